@@ -1,0 +1,2 @@
+// Package ast is the engine-neutral model of a statement.
+package ast

@@ -1,0 +1,88 @@
+package ast
+
+import (
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+)
+
+// CommandKind says where a command runs.
+type CommandKind uint8
+
+// The kinds of command.
+const (
+	// Show runs on any one shard and changes nothing.
+	Show CommandKind = iota
+	// OnFirstShard runs there alone: NOTIFY, LISTEN, temporary tables, descriptions of the catalog.
+	OnFirstShard
+	// Set changes session settings.
+	Set
+	// Schema changes the schema, on every shard.
+	Schema
+	// OnTables runs on every shard that holds rows of its Tables, or on all if it names none:
+	// TRUNCATE, LOCK, VACUUM, ANALYZE, SET CONSTRAINTS.
+	OnTables
+	// Block runs code that Riffle cannot plan: DO, CALL, or a query that only the engine's grammar could read.
+	// It runs on the first shard, unless it may touch a sharded table or write a reference table.
+	Block
+	// Explain shows the plan of Inner.
+	Explain
+
+	Begin
+	Commit
+	Rollback
+	Savepoint
+	Release
+	RollbackTo
+	SetTransaction
+)
+
+// Command is a statement other than a query, INSERT, UPDATE or DELETE, as its engine's grammar reads it.
+type Command struct {
+	Kind CommandKind
+	// Verb is the command tag to answer with when no shard is asked.
+	Verb string
+
+	// Tables are the existing tables, views and indexes that it acts on; Reads, those whose rows it reads,
+	// as CREATE TABLE AS does. A view's definition reads no rows.
+	Tables, Reads []catalog.Name
+	// Creates are the tables and views that it makes; Temporary says that they last for the session.
+	Creates   []catalog.Name
+	Temporary bool
+	// Drops says that it drops its Tables.
+	Drops bool
+	// Alters are the existing columns of Tables that it drops, renames or retypes; Renames says that it renames the tables.
+	Alters  []string
+	Renames bool
+	// Defines has the columns, unique indexes and foreign keys that it adds, so that an engine
+	// without TransactionalDDL can have them checked beforehand.
+	Defines []catalog.Table
+	// Unsteady says that it fills existing rows with values that may differ from shard to shard.
+	Unsteady bool
+	// Code is what a Block does, or what a Set's expressions do.
+	Code catalog.Function
+
+	// Writes says that an OnTables or OnFirstShard command changes rows, or holds locks that block readers.
+	Writes bool
+	// NoTransaction says that it cannot run inside one, like VACUUM.
+	NoTransaction bool
+	// Commits says that it commits the open transaction first.
+	Commits bool
+	// Pins says that it leaves state that cannot follow the client. Listens says that notifications may come.
+	Pins, Listens bool
+
+	// Settings are the names that a Set assigns; see db.Conn.Capture.
+	Settings []string
+	// Autocommit is a Set's assignment to autocommit, which the router keeps and no shard sees.
+	// Inner is then the statement without that assignment, and may be empty.
+	Autocommit db.Switch
+
+	// Inner is the statement that an Explain shows; Prefix is the text before it. Runs says that it is executed.
+	Inner, Prefix string
+	Runs          bool
+
+	// Name is a savepoint's name, folded as the engine compares such names.
+	Name string
+	// Tx is what Begin or SetTransaction asks for. Chain is AND CHAIN.
+	Tx    db.TxOptions
+	Chain bool
+}

@@ -1,0 +1,154 @@
+// Package catalog describes a shard's schema.
+//
+// Names are as the lexer gives them: an engine that ignores letter case in a kind of name lists it in lower case.
+package catalog
+
+// Name is a table or function. An empty Schema in a statement leaves it to the search path.
+type Name struct{ Schema, Name string }
+
+func (n Name) String() string {
+	if n.Schema == "" {
+		return n.Name
+	}
+	return n.Schema + "." + n.Name
+}
+
+// Catalog is one reading of the schema. It is never modified, and two readings of one schema are deeply equal.
+type Catalog struct {
+	// DefaultSchema is where the config's bare table names lie.
+	DefaultSchema string
+	// SystemSchemas hold the server's own tables and Riffle's, which are not listed in Tables.
+	SystemSchemas []string
+	// Tables has the users' tables and views, without temporary ones.
+	Tables map[Name]*Table
+	// Functions has, by bare name, each built-in or user function, procedure and operator that is more than
+	// a pure function of its arguments. Overloads and namesakes are folded into one entry.
+	Functions map[string]*Function
+}
+
+// Table is a table or a view.
+type Table struct {
+	Name        Name
+	Columns     []Column
+	Indexes     []Index
+	ForeignKeys []ForeignKey
+	// Parent is the topmost table of which this is a partition or heir.
+	Parent Name
+	// Triggers has the folded effects of its triggers and rules; Policies, of its row security conditions. Each may be nil.
+	Triggers, Policies *Function
+	RowSecurity        bool
+
+	// View is a view's query, with its tables qualified, in the syntax of the engine's default mode.
+	View string
+	// Materialized says that the view's rows are stored.
+	Materialized bool
+	// AsInvoker says that the view reads its tables with the rights of whoever reads the view.
+	AsInvoker bool
+}
+
+// Class is what a column holds, as far as placement cares.
+type Class uint8
+
+// The classes.
+const (
+	Other Class = iota
+	Integer
+	Text
+	UUID
+)
+
+// Column is a column of a table or view.
+type Column struct {
+	Name    string
+	Type    string // as SQL spells it
+	Class   Class
+	Max     int64 // an Integer's largest value, capped at that of int64
+	Length  int   // the most characters that a Text holds; 0 is any number
+	NotNull bool
+	Hidden  bool // left out of *
+
+	// PadSpace says that trailing spaces do not count when Text is compared.
+	PadSpace bool
+	// Folds says that Text of different bytes may be equal for some further reason, such as letter case.
+	Folds bool
+
+	// Auto marks a serial, identity or AUTO_INCREMENT column; Always, one that needs OVERRIDING SYSTEM VALUE.
+	Auto, Always bool
+	// Sequence is an Auto column's sequence, on engines that have them.
+	Sequence Name
+	// Computed marks a generated column.
+	Computed bool
+	// Unsteady says that its default or ON UPDATE value may differ from shard to shard, as now() does.
+	Unsteady bool
+}
+
+// Index is a valid index, or the index behind a constraint.
+type Index struct {
+	Name string
+	// Columns are its key columns; an expression, or a prefix of a column, is an empty string.
+	Columns    []string
+	Descending []bool
+	Primary    bool
+	Unique     bool // or an exclusion constraint
+	Partial    bool // it has a WHERE
+	Ordered    bool // it can return rows in order, as a B-tree can
+}
+
+// ForeignKey is a foreign key constraint.
+type ForeignKey struct {
+	Name       string
+	Columns    []string
+	Table      Name
+	References []string
+	// Rewrites says that an action (SET NULL, SET DEFAULT, ON UPDATE CASCADE) may change Columns.
+	Rewrites bool
+}
+
+// Effects are what a function does beyond computing a value from its arguments.
+type Effects uint16
+
+// The effects.
+const (
+	Aggregate    Effects = 1 << iota
+	SetReturning         // it returns many rows
+	Volatile             // each call may give another value, as random() does
+	Clock                // its value is the shard's own time, as now() is
+	Writes               // it may change rows
+	SetsSettings         // as set_config does; its first argument is the setting's name
+	Pins                 // it leaves state that cannot follow the client: a session lock, a temporary table
+	FirstShard           // its meaning lies on one server: sequences, notifications, locks, large objects
+	RunsAnySQL           // it runs SQL that cannot be read beforehand
+	UserDefined
+	SetsSequence // as setval does, with the sequence and the value as its first arguments
+	PerShard     // it measures one shard's part of the table that its first argument names, as pg_table_size does
+)
+
+// Function is what is known of a function.
+type Function struct {
+	Effects Effects
+	// Mentions are the identifiers in its body, sorted: any of them may be a table that it reads or a function that it calls.
+	Mentions []string
+}
+
+// Find resolves a table's name.
+func (c *Catalog) Find(name Name, searchPath []string) *Table {
+	if name.Schema != "" {
+		return c.Tables[name]
+	}
+	for _, schema := range searchPath {
+		if table := c.Tables[Name{schema, name.Name}]; table != nil {
+			return table
+		}
+	}
+	return nil
+}
+
+// Column finds a column by name.
+func (t *Table) Column(name string) *Column {
+	for i := range t.Columns {
+		if t.Columns[i].Name == name {
+			return &t.Columns[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package db
+
+import (
+	"context"
+	"time"
+
+	"riffle/internal/catalog"
+	"riffle/internal/netbuf"
+	"riffle/internal/sqlerr"
+)
+
+// Query is one statement for a shard.
+type Query struct {
+	SQL    string
+	Args   []Value // in the order of the engine's placeholders
+	Format Format
+
+	// Keep says that this text will come again, so the connection keeps it prepared (in a bounded cache).
+	// A query with no Args, no Keep, no Batch and a text Format travels as plain text.
+	// On an engine whose prepared statements return binary rows only, one with a text Format
+	// always travels as plain text, with any Args written into it as literals.
+	Keep bool
+	// Epoch changes whenever the schema or the session's PlanKey does. A statement is prepared anew for each.
+	Epoch uint64
+
+	// Batch is set, inside a transaction only, when the reply may be large or may pause while other requests
+	// use the connection. Engines that can then fetch this many rows at a time, one batch ahead.
+	Batch func() int
+}
+
+// Description is what a statement takes and returns.
+type Description struct {
+	Params  []TypeID
+	Columns []Column // nil when it returns no rows
+}
+
+// Login is whom a shard connection acts for. Connections are pooled by it.
+type Login struct {
+	User     string
+	Password string
+	Options  uint32 // the engine's own choices that are fixed at the handshake
+}
+
+// Target is a server to connect to.
+type Target struct {
+	Shard string // its name, for errors
+	First bool   // the first shard, whose type numbers clients see
+	URL   string
+	Login Login // overrides the URL's user and password
+}
+
+// Dialer opens shard connections.
+type Dialer interface {
+	// Dial fails with a *sqlerr.Error if the server refused the login, and with another error if it is unreachable.
+	Dial(ctx context.Context, target Target) (Conn, error)
+}
+
+// Listener receives what a shard says beside its replies.
+type Listener interface {
+	// Notice is a notice or a warning. Its SQLState is the shard's own, or Riffle's if Raw is nil.
+	Notice(*sqlerr.Error)
+	// Notify is a notification that the session listens for, as a wire message.
+	Notify(raw []byte)
+}
+
+// Conn is a connection to a shard, used by one goroutine at a time; Cancel and Close may come from any.
+//
+// Requests are buffered until Flush, or until a reply is waited for, so that several share one write.
+// Every error is a *sqlerr.Error. When the connection fails, or the server ends it, that is sqlerr.Down.
+type Conn interface {
+	// Start buffers q and returns its reply; q is not used afterwards. Several replies may be open:
+	// reading a later one first moves what has been asked for of the earlier ones into memory, charged to the meter.
+	Start(q *Query) Rows
+	// Queue buffers a statement whose reply matters only if it fails; the next reply then fails with that error.
+	Queue(sql string)
+	// Flush writes the buffered requests. An error shows in their replies.
+	Flush()
+
+	// Describe prepares sql without running it. A type of 0, or a missing one, is left to the shard.
+	Describe(sql string, params []TypeID) (Description, error)
+	// Inspect finds the type of each column of q: a SELECT that ends in LIMIT 0, with columns named c1, c2 and so on.
+	// q.Format.Binary is the client's format, which decides the encoding that the types' functions will be given.
+	Inspect(q *Query) ([]*Type, error)
+	// Stage creates a temporary table with the given name and these columns, named c1, c2 and so on, and loads rows
+	// into it. like is the query that was inspected; each cell is from its type's Exact column.
+	// indexed lists columns that the table will be searched by. It is called outside transactions only,
+	// works whatever the session's read-only default, and lasts until Unstage.
+	Stage(name string, like *Query, types []*Type, indexed []int, rows Rows) error
+	// Unstage drops all staged tables, and closes the connection if it cannot.
+	Unstage()
+
+	// Adopt makes the session's settings those given, before the next request and with no cost if they are already.
+	// If that fails, so does the next request, without running. nil means the server's defaults.
+	// The connection itself notices when a commit or rollback may have changed its settings.
+	Adopt(*Settings)
+	// Capture reads the settings after a statement that may have changed them; the connection has then adopted them.
+	// names are those that the statement was seen to set, for settings that the server cannot list.
+	Capture(before *Settings, names []string) (*Settings, error)
+	// Taint says that unknown session state may be left, to be wiped before the next Adopt outside a transaction.
+	Taint()
+
+	// LoadCatalog reads the schema as this connection sees it, in a transaction or outside.
+	LoadCatalog() (*catalog.Catalog, error)
+
+	// Attach names who is told of notices and who pays for buffers. Both are nil between users.
+	Attach(Listener, netbuf.Meter)
+	// Watch delivers notifications from another goroutine while the connection is idle, until stop returns.
+	Watch() (stop func())
+	// SetDeadline bounds all reads and writes; past it the connection is broken. The zero time lifts it.
+	SetDeadline(time.Time)
+
+	// Cancel asks the server, over a connection of its own, to stop the running statement.
+	// When it returns the server has taken the request, so it cannot hit a later statement.
+	Cancel()
+	// Broken reports whether the connection has failed or was closed.
+	Broken() bool
+	// Idle reports whether it can serve another client: not broken, no reply open or queued, no transaction.
+	Idle() bool
+	Close()
+}
+
+// Exec runs a statement of Riffle's own and returns its outcome. Each argument is untyped text.
+func Exec(conn Conn, sql string, args ...string) (Outcome, error) {
+	return Each(conn.Start(textQuery(sql, args)), nil)
+}
+
+// Strings runs a query of Riffle's own and returns its rows, with NULL as the empty string.
+func Strings(conn Conn, sql string, args ...string) (rows [][]string, err error) {
+	_, err = Each(conn.Start(textQuery(sql, args)), func(row Row) error {
+		texts := make([]string, len(row))
+		for i, cell := range row {
+			texts[i] = string(cell)
+		}
+		rows = append(rows, texts)
+		return nil
+	})
+	return rows, err
+}
+
+func textQuery(sql string, args []string) *Query {
+	q := &Query{SQL: sql}
+	for _, arg := range args {
+		q.Args = append(q.Args, Value{Data: append([]byte{}, arg...)})
+	}
+	return q
+}

@@ -1,0 +1,64 @@
+package db
+
+import "riffle/internal/sqltext"
+
+// Setting is a session variable. Its spelling and its value's form are the engine's own.
+type Setting struct{ Name, Value string }
+
+// Settings is the session state that follows a client from connection to connection. It is never modified.
+type Settings struct {
+	// Key is equal for two Settings exactly when a connection that has adopted one has adopted the other.
+	Key string
+	// PlanKey covers the settings that change how a statement is read, resolved or typed.
+	PlanKey string
+
+	Startup  []Setting // what the client asked for at login, and RESET returns to
+	Changed  []Setting // all that differs from the server's defaults
+	Reported []Setting // what the engine tells its clients of
+
+	Mode       sqltext.Mode
+	SearchPath []string // the schemas in which a bare name is looked for, in order
+	Isolation  Isolation
+	ReadOnly   bool
+
+	// RowLimit caps a SELECT with no LIMIT of its own, if HasRowLimit. The connection applies it too.
+	RowLimit    int64
+	HasRowLimit bool
+	// ZeroGeneratesID says that 0 in an auto-increment column asks for an id.
+	ZeroGeneratesID bool
+}
+
+// Isolation is a transaction's isolation level.
+type Isolation uint8
+
+// The isolation levels. DefaultIsolation leaves it to the session.
+const (
+	DefaultIsolation Isolation = iota
+	ReadUncommitted
+	ReadCommitted
+	RepeatableRead
+	Serializable
+)
+
+// String gives the level as SQL spells it.
+func (i Isolation) String() string {
+	return [...]string{"", "READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"}[i]
+}
+
+// Switch is a choice that may be left as it is.
+type Switch uint8
+
+// The positions of a Switch.
+const (
+	Unset Switch = iota
+	On
+	Off
+)
+
+// TxOptions are the characteristics of a transaction.
+type TxOptions struct {
+	Isolation  Isolation
+	ReadOnly   Switch
+	Deferrable Switch
+	Snapshot   bool // WITH CONSISTENT SNAPSHOT
+}

@@ -1,0 +1,70 @@
+package shardmap
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Range is the slots from First to Last, both included.
+type Range struct{ First, Last int }
+
+// Slots is a set of slots, as sorted ranges that neither overlap nor touch. It is never modified.
+type Slots []Range
+
+// Normalize sorts and joins ranges, in place, into a set.
+func Normalize(ranges []Range) Slots {
+	if len(ranges) < 2 {
+		return ranges
+	}
+	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.First, b.First) })
+	set := ranges[:1]
+	for _, r := range ranges[1:] {
+		if last := &set[len(set)-1]; r.First <= last.Last+1 {
+			last.Last = max(last.Last, r.Last)
+		} else {
+			set = append(set, r)
+		}
+	}
+	return set
+}
+
+// Intersect returns the slots that are in both sets.
+func (s Slots) Intersect(other Slots) (both Slots) {
+	for len(s) > 0 && len(other) > 0 {
+		if r := (Range{max(s[0].First, other[0].First), min(s[0].Last, other[0].Last)}); r.First <= r.Last {
+			both = append(both, r)
+		}
+		if s[0].Last < other[0].Last {
+			s = s[1:]
+		} else {
+			other = other[1:]
+		}
+	}
+	return both
+}
+
+// Contains reports whether every slot of other is in s.
+func (s Slots) Contains(other Slots) bool {
+	for _, r := range other {
+		for len(s) > 0 && s[0].Last < r.First {
+			s = s[1:]
+		}
+		if len(s) == 0 || s[0].First > r.First || s[0].Last < r.Last {
+			return false
+		}
+	}
+	return true
+}
+
+// String writes the set as the config does: "0-255,512".
+func (s Slots) String() string {
+	parts := make([]string, len(s))
+	for i, r := range s {
+		if parts[i] = strconv.Itoa(r.First); r.Last != r.First {
+			parts[i] += "-" + strconv.Itoa(r.Last)
+		}
+	}
+	return strings.Join(parts, ",")
+}

@@ -1,0 +1,39 @@
+package sqlrewrite
+
+import (
+	"riffle/internal/db"
+	"riffle/internal/sqltext"
+)
+
+// Dialect is the SQL that the planner needs of an engine. Arguments named expr are SQL text, to be wrapped but not read.
+type Dialect interface {
+	Traits() db.Traits
+
+	// Cast converts expr to one of the types that Riffle's own functions take and return.
+	Cast(expr string, to Cast) string
+	// TimeFromMillis turns milliseconds since 1970 into a point in time.
+	TimeFromMillis(expr string) string
+	// SumOfCounts adds up partial counts, with the type of count(); over no rows it gives 0.
+	SumOfCounts(expr string) string
+	// SumOfSums adds up partial sums, with the type that sum() has for an argument of this kind.
+	SumOfSums(expr string, argument db.Number) string
+	// Average combines partial sums and counts, with exactly the value and type of avg(), or returns "" if it cannot.
+	Average(sums, counts string, argument db.Number) string
+
+	// Scalar decodes a parameter.
+	Scalar(db.Value) db.Scalar
+	// Elements splits an array parameter, or an untyped one that spells an array, into its elements.
+	Elements(db.Value) (elements []db.Value, ok bool)
+	// Literal gives the parameter that means the same as a literal of this kind with this decoded text.
+	Literal(kind sqltext.Kind, text []byte) db.Value
+}
+
+// Cast is a type that Riffle's functions use.
+type Cast uint8
+
+// The types. AsBoolean is an integer on engines with no boolean.
+const (
+	AsText Cast = iota
+	AsBigint
+	AsBoolean
+)
