@@ -114,6 +114,10 @@ type Conn interface {
 	Cancel()
 	// Broken reports whether the connection has failed or was closed.
 	Broken() bool
+	// HungUp reports, without reading or waiting, whether the server has closed it: netbuf.HungUp beneath any TLS.
+	HungUp() bool
+	// Backend is the server's number for the connection: its process id, or its connection id. Any goroutine may ask.
+	Backend() uint64
 	// Idle reports whether it can serve another client: not broken, no reply open or queued, no transaction.
 	Idle() bool
 	Close()
