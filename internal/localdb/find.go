@@ -45,14 +45,43 @@ func findIn(dirs []string, names ...string) (path string, ok bool) {
 	return "", false
 }
 
-// packages names one program's package in each package manager.
-type packages struct{ apt, dnf, brew string }
+// Software is a program that the system's package manager can install.
+type Software struct {
+	What           string
+	Programs       []string // any one of them will do
+	Apt, Dnf, Brew []string // its packages in each manager
+}
 
-func (p packages) missing(what string) error {
+// The software that tests and the benchmark run.
+var (
+	PostgresServer = Software{
+		What: "a Postgres server (initdb)", Programs: []string{"initdb"},
+		Apt: []string{"postgresql"}, Dnf: []string{"postgresql-server", "postgresql-contrib"}, Brew: []string{"postgresql@18"},
+	}
+	MySQLServer = Software{
+		What: "a MariaDB or MySQL server (mariadbd or mysqld)", Programs: []string{"mariadbd", "mysqld"},
+		// The core package has the server without a system service.
+		Apt: []string{"mariadb-server-core", "mariadb-client"}, Dnf: []string{"mariadb-server"}, Brew: []string{"mariadb"},
+	}
+	PgBouncer = Software{
+		What: "PgBouncer", Programs: []string{"pgbouncer"},
+		Apt: []string{"pgbouncer"}, Dnf: []string{"pgbouncer"}, Brew: []string{"pgbouncer"},
+	}
+)
+
+// Locate returns the program's path, or an error that says what to install.
+func (s Software) Locate() (string, error) {
+	if path, ok := Find(s.Programs...); ok {
+		return path, nil
+	}
+	return "", s.missing(s.What)
+}
+
+func (s Software) missing(what string) error {
 	return fmt.Errorf(`cannot find %s; put its directory on PATH, or install it:
   Debian, Ubuntu:  sudo apt-get install %s
   Fedora, RHEL:    sudo dnf install %s
-  macOS:           brew install %s`, what, p.apt, p.dnf, p.brew)
+  macOS:           brew install %s`, what, strings.Join(s.Apt, " "), strings.Join(s.Dnf, " "), strings.Join(s.Brew, " "))
 }
 
 // settingFlags spells settings as --name=value. Both servers let a later flag

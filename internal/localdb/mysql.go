@@ -12,8 +12,6 @@ import (
 	"riffle/internal/child"
 )
 
-var mysqlPackages = packages{apt: "mariadb-server", dnf: "mariadb-server", brew: "mariadb"}
-
 // mysqlSetup runs at every start, so it must be repeatable.
 const mysqlSetup = "SET sql_log_bin = 0;\n" +
 	"CREATE DATABASE IF NOT EXISTS " + Database + ";\n" +
@@ -30,9 +28,9 @@ type mysqld struct {
 }
 
 func findMySQL(ctx context.Context) (*mysqld, error) {
-	path, ok := Find("mariadbd", "mysqld")
-	if !ok {
-		return nil, mysqlPackages.missing("a MariaDB or MySQL server (mariadbd or mysqld)")
+	path, err := MySQLServer.Locate()
+	if err != nil {
+		return nil, err
 	}
 	version, err := child.Run(child.Command(ctx, nil, path, "--no-defaults", "--version"))
 	if err != nil {
@@ -67,7 +65,7 @@ func (m *mysqld) initialize(ctx context.Context, at paths) error {
 		bin := filepath.Dir(m.path)
 		installer, ok := findIn([]string{bin, filepath.Join(bin, "../bin"), filepath.Join(bin, "../scripts")}, "mariadb-install-db")
 		if !ok {
-			return mysqlPackages.missing(fmt.Sprintf("mariadb-install-db beside %s", m.path))
+			return MySQLServer.missing(fmt.Sprintf("mariadb-install-db beside %s", m.path))
 		}
 		argv = append(m.argv(installer, at), "--skip-test-db")
 	}

@@ -17,8 +17,6 @@ import (
 
 const oldestPostgres, firstPostgresWithICU = 14, 15
 
-var postgresPackages = packages{apt: "postgresql", dnf: "postgresql-server", brew: "postgresql@18"}
-
 type postgres struct {
 	bin, version string
 	initFlags    []string
@@ -26,12 +24,11 @@ type postgres struct {
 }
 
 func findPostgres(ctx context.Context, icu bool) (*postgres, error) {
-	initdb, ok := Find("initdb")
-	if !ok {
-		return nil, postgresPackages.missing("a Postgres server (initdb)")
-	}
-	initdb, err := filepath.EvalSymlinks(initdb)
+	initdb, err := PostgresServer.Locate()
 	if err != nil {
+		return nil, err
+	}
+	if initdb, err = filepath.EvalSymlinks(initdb); err != nil {
 		return nil, err
 	}
 	p := &postgres{bin: filepath.Dir(initdb)}
@@ -43,7 +40,7 @@ func findPostgres(ctx context.Context, icu bool) (*postgres, error) {
 	}
 	var major int
 	if _, err := fmt.Sscanf(p.version, "initdb (PostgreSQL) %d", &major); err != nil || major < oldestPostgres {
-		return nil, postgresPackages.missing(fmt.Sprintf("Postgres %d or later (found %s)", oldestPostgres, strings.TrimSpace(p.version)))
+		return nil, PostgresServer.missing(fmt.Sprintf("Postgres %d or later (found %s)", oldestPostgres, strings.TrimSpace(p.version)))
 	}
 
 	locale := "C.UTF-8"

@@ -1,0 +1,36 @@
+# ENGINE is postgres or mysql. ARGS goes to riffle dev, go test or the benchmark.
+ENGINE ?= postgres
+ARGS ?=
+
+INSTALL_SERVERS := go run ./internal/localdb/install
+LINT_VERSION := v2.15.0
+LINT := $(or $(shell command -v golangci-lint),bin/golangci-lint)
+
+.PHONY: build demo test bench lint tools
+
+build: tools
+	go build -o bin/riffle ./cmd/riffle
+
+demo: build
+	@$(INSTALL_SERVERS) $(ENGINE)
+	bin/riffle dev --engine $(ENGINE) --demo $(ARGS)
+
+test: tools
+	@$(INSTALL_SERVERS) postgres mysql
+	go test $(ARGS) ./...
+
+bench: build
+	@$(INSTALL_SERVERS) $(ENGINE) $(if $(filter postgres,$(ENGINE)),pgbouncer)
+	go run ./bench --engine $(ENGINE) $(ARGS)
+
+lint: tools $(LINT)
+	$(LINT) run ./...
+	go vet ./...
+
+bin/golangci-lint:
+	GOBIN="$(CURDIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+tools:
+	@command -v go >/dev/null || { echo "Riffle needs Go 1.26 or later: see https://go.dev/doc/install"; exit 1; }
+	@command -v $$(go env CC) >/dev/null || { echo "Postgres's parser needs a C compiler:" \
+		"sudo apt-get install build-essential, sudo dnf install gcc, or xcode-select --install"; exit 1; }
