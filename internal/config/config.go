@@ -1,0 +1,144 @@
+// Package config reads and checks Riffle's config file.
+package config
+
+import (
+	"crypto/tls"
+	"time"
+
+	"riffle/shardmap"
+)
+
+// The engines.
+const (
+	Postgres = "postgres"
+	MySQL    = "mysql"
+)
+
+// Config is the config file. Load and Parse return it checked; one that is built in code starts
+// from Default and ends with Resolve. It is never modified afterwards.
+type Config struct {
+	Engine  string `mapstructure:"engine"`
+	Listen  string `mapstructure:"listen"`
+	Metrics string `mapstructure:"metrics"` // empty: no metrics port
+
+	Shards []Shard `mapstructure:"shards"`
+	Tables []Table `mapstructure:"tables"`
+	Users  []User  `mapstructure:"users"`
+	IDs    IDs     `mapstructure:"ids"`
+
+	Memory Bytes  `mapstructure:"memory"`
+	Pool   Pool   `mapstructure:"pool"`
+	Cursor Cursor `mapstructure:"cursor"`
+	Gather Gather `mapstructure:"gather"`
+	Feed   Feed   `mapstructure:"feed"`
+	TLS    TLS    `mapstructure:"tls"`
+
+	// LoginTimeout bounds a client's handshake.
+	LoginTimeout time.Duration `mapstructure:"login_timeout"`
+	// ShardTimeout bounds connecting to a shard, and Riffle's own short statements there.
+	ShardTimeout time.Duration `mapstructure:"shard_timeout"`
+
+	Resolved `mapstructure:"-"`
+}
+
+// Resolved is what Resolve works out from the file's keys.
+type Resolved struct {
+	Map *shardmap.Map
+	// Database is the one that clients connect to: that of the first shard's URL.
+	Database string
+	// Admin is the login of the shard URLs.
+	Admin User
+	// ServerTLS is nil without a certificate.
+	ServerTLS *tls.Config
+}
+
+// Shard is one database.
+type Shard struct {
+	Name  string `mapstructure:"name"`
+	URL   string `mapstructure:"url"`
+	Slots string `mapstructure:"slots"`
+}
+
+// Table places a table.
+type Table struct {
+	Name           string   `mapstructure:"name"`
+	Key            string   `mapstructure:"key"`
+	ID             string   `mapstructure:"id"`
+	Placement      string   `mapstructure:"placement"`
+	Reference      bool     `mapstructure:"reference"`
+	UniquePerShard []string `mapstructure:"unique_per_shard"`
+}
+
+// User is a login, which reaches the shards as itself.
+type User struct {
+	Name     string `mapstructure:"name"`
+	Password string `mapstructure:"password"`
+}
+
+// IDs describes the ids that carry a slot.
+type IDs struct {
+	Layout string    `mapstructure:"layout"`
+	Epoch  time.Time `mapstructure:"epoch"`
+}
+
+// Pool limits the connections to each shard for each login.
+type Pool struct {
+	Size int           `mapstructure:"size"`
+	Wait time.Duration `mapstructure:"wait"`
+}
+
+// Cursor limits pages.
+type Cursor struct {
+	TTL         time.Duration `mapstructure:"ttl"`
+	MaxPageSize int64         `mapstructure:"max_page_size"`
+}
+
+// Gather limits the rows that one statement may bring together on one shard.
+type Gather struct {
+	MaxRows int64 `mapstructure:"max_rows"`
+}
+
+// Feed names the tables whose changes are recorded.
+type Feed struct {
+	Tables []string      `mapstructure:"tables"`
+	Keep   time.Duration `mapstructure:"keep"`
+}
+
+// TLS is the certificate that clients see.
+type TLS struct {
+	Cert     string `mapstructure:"cert"`
+	Key      string `mapstructure:"key"`
+	Required bool   `mapstructure:"required"`
+}
+
+// Bytes is a size, written as "256MiB".
+type Bytes int64
+
+// Default returns the defaults, with no engine and no shards.
+func Default() *Config {
+	return &Config{
+		Listen:       "127.0.0.1:6432",
+		Metrics:      "127.0.0.1:9432",
+		IDs:          IDs{Layout: shardmap.DefaultLayout, Epoch: time.UnixMilli(shardmap.DefaultEpochMillis).UTC()},
+		Memory:       256 << 20,
+		Pool:         Pool{Size: 32, Wait: 30 * time.Second},
+		Cursor:       Cursor{TTL: 15 * time.Minute, MaxPageSize: 10_000},
+		Gather:       Gather{MaxRows: 5_000_000},
+		Feed:         Feed{Keep: 168 * time.Hour},
+		LoginTimeout: 30 * time.Second,
+		ShardTimeout: 5 * time.Second,
+	}
+}
+
+// Password returns the password of a login: the shard URLs' or one of Users.
+func (c *Config) Password(user string) (password string, known bool) {
+	if user == c.Admin.Name {
+		return c.Admin.Password, true
+	}
+	for _, u := range c.Users {
+		if u.Name == user {
+			return u.Password, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,222 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/go-viper/mapstructure/v2"
+	"github.com/spf13/viper"
+	"go.yaml.in/yaml/v3"
+)
+
+// Load reads a config file. Relative paths in it start from the file's folder.
+func Load(path string) (*Config, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the config: %w", err)
+	}
+	c, err := parse(text, filepath.Dir(path))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return c, nil
+}
+
+// Parse reads the text of a config file.
+func Parse(text []byte) (*Config, error) { return parse(text, "") }
+
+func parse(text []byte, folder string) (*Config, error) {
+	tree, err := readYAML(text)
+	if err != nil {
+		return nil, err
+	}
+	v, c := viper.New(), Default()
+	if err := v.MergeConfigMap(tree); err != nil {
+		return nil, err
+	}
+	if err := v.Unmarshal(c, viper.DecodeHook(convert)); err != nil {
+		if cause, ok := errors.AsType[*mapstructure.DecodeError](err); ok {
+			return nil, cause
+		}
+		return nil, err
+	}
+	for _, path := range []*string{&c.TLS.Cert, &c.TLS.Key} {
+		if *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(folder, *path)
+		}
+	}
+	if err := c.Resolve(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// readYAML returns the file's one document with every value as the text that was written:
+// a password of 007 or 1e3 is no number.
+func readYAML(text []byte) (tree map[string]any, err error) {
+	var document, second yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&document); err == io.EOF {
+		return nil, errors.New("the config is empty; it needs `engine` and `shards`")
+	} else if err != nil {
+		return nil, fmt.Errorf("%w (indent with spaces, and put URLs and ${VARIABLES} in quotes)", err)
+	}
+	if err := decoder.Decode(&second); err != io.EOF && (err != nil || second.Content[0].ShortTag() != "!!null") {
+		return nil, errors.New("there is more after the first YAML document; remove the --- between them")
+	}
+	if err := prepare(document.Content[0], reflect.TypeFor[Config](), "the config"); err != nil {
+		return nil, err
+	}
+	return tree, document.Decode(&tree)
+}
+
+// prepare checks a node's keys against the type that it will fill, and expands its variables.
+// Both are done here, where line numbers are known and a variable's value cannot be taken for YAML.
+func prepare(node *yaml.Node, into reflect.Type, where string) (err error) {
+	isSection := into.Kind() == reflect.Struct && into != reflect.TypeFor[time.Time]()
+	switch {
+	case node.Kind == yaml.AliasNode || node.ShortTag() == "!!null":
+		return nil
+	case node.Kind == yaml.MappingNode && isSection:
+		return prepareSection(node, into, where)
+	case isSection:
+		return fmt.Errorf("line %d: %s must be a map with the keys %s", node.Line, where, strings.Join(keysOf(into), ", "))
+	case node.Kind == yaml.SequenceNode && into.Kind() == reflect.Slice:
+		for _, item := range node.Content {
+			if err := prepare(item, into.Elem(), "an entry of "+where); err != nil {
+				return err
+			}
+		}
+		return nil
+	case into.Kind() == reflect.Slice && (node.Kind != yaml.ScalarNode || into.Elem().Kind() != reflect.String):
+		return fmt.Errorf("line %d: %s must be a list, with a - before each entry", node.Line, where)
+	case node.Kind != yaml.ScalarNode:
+		return fmt.Errorf("line %d: %s must be a single value", node.Line, where)
+	}
+	node.Tag = "!!str"
+	if node.Value, err = expand(node.Value, where == "`url`"); err != nil {
+		return fmt.Errorf("line %d: %w", node.Line, err)
+	}
+	return nil
+}
+
+func prepareSection(node *yaml.Node, into reflect.Type, where string) error {
+	keys := keysOf(into)
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, value := pair[0], pair[1]
+		if key.ShortTag() == "!!merge" {
+			if err := prepare(value, into, where); err != nil {
+				return err
+			}
+			continue
+		}
+		key.Value = strings.ToLower(key.Value)
+		field := slices.Index(keys, key.Value)
+		if field < 0 {
+			return fmt.Errorf("line %d: unknown key %q in %s; the keys are %s", key.Line, key.Value, where, strings.Join(keys, ", "))
+		}
+		if err := prepare(value, into.Field(field).Type, "`"+key.Value+"`"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keysOf lists the keys of a section, in the order of its fields.
+func keysOf(section reflect.Type) (keys []string) {
+	for field := range section.Fields() {
+		if key := field.Tag.Get("mapstructure"); key != "-" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+var variable = regexp.MustCompile(`\$?\$\{\w+\}`)
+
+// expand replaces ${NAME} from the environment; $${NAME} stands for that text itself.
+// In the login part of a URL the value is escaped, so that a password may hold any character.
+func expand(text string, isURL bool) (expanded string, err error) {
+	replace := func(text string, escape bool) string {
+		return variable.ReplaceAllStringFunc(text, func(match string) string {
+			if match[1] == '$' {
+				return match[1:]
+			}
+			name := match[2 : len(match)-1]
+			value, set := os.LookupEnv(name)
+			if !set {
+				err = fmt.Errorf("the environment variable %s is not set", name)
+			}
+			if escape {
+				return url.User(value).String()
+			}
+			return value
+		})
+	}
+	if scheme, at := strings.Index(text, "://"), strings.LastIndexByte(text, '@'); isURL && 0 <= scheme && scheme < at {
+		expanded = replace(text[:at], true) + replace(text[at:], false)
+	} else {
+		expanded = replace(text, false)
+	}
+	return expanded, err
+}
+
+// convert reads the values whose text has a form of its own.
+func convert(_, into reflect.Type, value any) (any, error) {
+	text, isText := value.(string)
+	if !isText {
+		return value, nil
+	}
+	switch into {
+	case reflect.TypeFor[time.Duration]():
+		if d, err := time.ParseDuration(strings.ToLower(text)); err == nil {
+			return d, nil
+		}
+		return nil, fmt.Errorf("is %q; write a duration with its unit, such as 500ms, 30s, 15m or 168h", text)
+	case reflect.TypeFor[Bytes]():
+		if n, err := humanize.ParseBytes(text); err == nil && n < 1<<60 && !strings.Contains(text, ",") {
+			return Bytes(n), nil
+		}
+		return nil, fmt.Errorf("is %q; write a size such as 256MiB", text)
+	case reflect.TypeFor[time.Time]():
+		return ParseTime(text)
+	case reflect.TypeFor[int](), reflect.TypeFor[int64]():
+		if n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64); err == nil {
+			return n, nil
+		}
+		return nil, fmt.Errorf("is %q; write a whole number", text)
+	case reflect.TypeFor[bool]():
+		var b bool
+		if err := yaml.Unmarshal([]byte(text), &b); err != nil || text == "" {
+			return nil, fmt.Errorf("is %q; write true or false", text)
+		}
+		return b, nil
+	}
+	return value, nil
+}
+
+// ParseTime reads a date, an RFC 3339 time, or milliseconds since 1970.
+func ParseTime(text string) (time.Time, error) {
+	// A smaller number is more likely seconds, or a date without its hyphens.
+	if millis, err := strconv.ParseInt(text, 10, 64); err == nil && (millis == 0 || millis >= 1e11) {
+		return time.UnixMilli(millis).UTC(), nil
+	}
+	for _, layout := range []string{time.DateOnly, time.RFC3339Nano} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("is %q; write 2020-01-01, 2020-01-01T00:00:00Z, or milliseconds since 1970", text)
+}
