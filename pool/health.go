@@ -1,0 +1,131 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+const (
+	probeEvery = time.Second
+	// A shard that is down is probed after firstRetry, and then ever more slowly, up to slowestRetry.
+	firstRetry, slowestRetry = 20 * time.Millisecond, 300 * time.Millisecond
+)
+
+var errClosed = errors.New("the proxy is stopping")
+
+// health is a shard's breaker. A failed dial opens it, and then only the probe dials until the shard answers.
+//
+// The probe has a connection of its own, which tells a stalled server from a long statement:
+// a server that is merely busy with one still answers another.
+type health struct {
+	pools *Pools
+	shard int
+	down  atomic.Pointer[sqlerr.Error]
+	nudge chan struct{}
+	conn  db.Conn // the probe's
+}
+
+func (h *health) name() string { return h.pools.options.Shards[h.shard].Name }
+
+// markDown opens the breaker, and returns the error for those who need the shard.
+func (h *health) markDown(cause error) error {
+	down, ok := errors.AsType[*sqlerr.Error](cause)
+	if !ok || down.SQLState != sqlerr.ShardDown {
+		down = sqlerr.Down(h.name(), cause)
+	}
+	if h.down.Swap(down) == nil && cause != errClosed {
+		slog.Warn("shard is down", "shard", h.name(), "cause", cause)
+		select {
+		case h.nudge <- struct{}{}:
+		default:
+		}
+	}
+	return down
+}
+
+func (h *health) watch(ctx context.Context) {
+	retry := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: slowestRetry, Multiplier: 2, RandomizationFactor: 0.5}
+	retry.Reset()
+	defer h.disconnect()
+	for pause := time.Duration(0); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-h.nudge:
+			h.disconnect() // what failed was a new connection
+			pause = retry.NextBackOff()
+			continue
+		case <-time.After(pause):
+		}
+		stalled, err := h.probe(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			pause = retry.NextBackOff()
+			_ = h.markDown(err) // no one waits for the probe's own error
+		} else if pause = probeEvery; h.down.Swap(nil) != nil {
+			retry.Reset()
+			slog.Info("shard is up", "shard", h.name())
+		}
+		for _, pool := range h.pools.ofShard(h.shard) {
+			if pool.trim(keepIdle); stalled {
+				pool.sever()
+			}
+		}
+	}
+}
+
+// probe fails if the shard is unreachable. It has stalled if it let a new connection time out as well.
+func (h *health) probe(ctx context.Context) (stalled bool, err error) {
+	timeout := h.pools.options.Timeout
+	if h.conn != nil {
+		stop := context.AfterFunc(ctx, h.conn.Close)
+		h.conn.SetDeadline(time.Now().Add(timeout / 2))
+		_, err = db.Exec(h.conn, "SELECT 1")
+		if stop(); err == nil {
+			return false, nil
+		}
+		h.disconnect()
+	}
+	started := time.Now()
+	conn, err := h.pools.dial(ctx, h.shard, h.pools.options.Probe)
+	if isUnreachable(err) {
+		return time.Since(started) >= timeout, err
+	} else if err == nil {
+		h.conn = conn
+	}
+	return false, nil
+}
+
+func (h *health) disconnect() {
+	if h.conn != nil {
+		h.conn.Close()
+		h.conn = nil
+	}
+}
+
+// isUnreachable tells a server that takes no one from one that refused a login.
+func isUnreachable(err error) bool {
+	refusal, ok := errors.AsType[*sqlerr.Error](err)
+	if !ok {
+		return err != nil
+	}
+	switch refusal.SQLState {
+	case sqlerr.ShardDown, "57P01", "57P02", "57P03", "08S01": // starting up, or shutting down
+		return true
+	}
+	return false
+}
+
+func isServerFull(err error) bool {
+	return err != nil && (sqlerr.Is(err, sqlerr.NoConnection) || sqlerr.Is(err, "08004"))
+}

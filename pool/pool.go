@@ -1,0 +1,250 @@
+package pool
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+const (
+	// trustIdle is how long an idle connection is taken to be alive unchecked. No server restarts in less.
+	trustIdle = 5 * time.Millisecond
+	// keepIdle is how long an unused connection stays open.
+	keepIdle = 5 * time.Minute
+	// lookBack is how many idle connections are searched for one with the same settings.
+	lookBack = 16
+)
+
+// The pools' clock counts from here, which makes reading it half as costly as time.Now.
+var origin = time.Now()
+
+// Pool is one login's connections to one shard. The one that was returned last is lent first.
+type Pool struct {
+	pools *Pools
+	shard int
+	key   groupKey
+	size  int
+
+	mu      sync.Mutex
+	open    int // lent, idle or being opened
+	idle    []*Lease
+	leases  map[*Lease]struct{}
+	waiters []chan *Lease // each is sent a connection, or nil as leave to open one
+	counts  Counts
+}
+
+// Lease is a lent connection.
+type Lease struct {
+	Conn db.Conn
+	// Settings is the key of the settings that it adopted last. The borrower keeps it up to date.
+	Settings string
+
+	pool      *Pool
+	idleSince time.Duration
+}
+
+// Shard is the index of the shard that it leads to.
+func (l *Lease) Shard() int { return l.pool.shard }
+
+// Get lends a connection, preferring one with these settings. It waits its turn if all are in use.
+func (p *Pool) Get(settings string, cancel <-chan struct{}) (*Lease, error) {
+	return p.get(settings, true, cancel)
+}
+
+// TryGet is like Get, but returns nil if all connections are in use.
+func (p *Pool) TryGet(settings string, cancel <-chan struct{}) (*Lease, error) {
+	return p.get(settings, false, cancel)
+}
+
+func (p *Pool) get(settings string, wait bool, cancel <-chan struct{}) (*Lease, error) {
+	for serverFull := false; ; {
+		if err := p.pools.Check(p.shard); err != nil {
+			return nil, err
+		}
+		var lease *Lease
+		var err error
+		p.mu.Lock()
+		switch {
+		case len(p.idle) > 0:
+			lease = p.takeIdle(settings)
+			p.mu.Unlock()
+		case p.open < p.size && (!serverFull || p.open == 0):
+			p.open++
+			p.mu.Unlock()
+		case !wait:
+			p.mu.Unlock()
+			return nil, nil
+		default:
+			if lease, err = p.waitAndUnlock(cancel); err != nil {
+				return nil, err
+			}
+		}
+		if lease == nil {
+			lease, err = p.connect(cancel)
+			if serverFull = isServerFull(err) && p.Stats().Open > 0; !serverFull {
+				return lease, err
+			}
+		} else if time.Since(origin)-lease.idleSince < trustIdle || !lease.Conn.HungUp() {
+			return lease, nil
+		} else {
+			lease.Discard()
+		}
+	}
+}
+
+func (p *Pool) takeIdle(settings string) *Lease {
+	last := len(p.idle) - 1
+	best := last
+	for i := last; i >= 0 && i > last-lookBack; i-- {
+		if p.idle[i].Settings == settings {
+			best = i
+			break
+		}
+	}
+	lease := p.idle[best]
+	p.idle = slices.Delete(p.idle, best, best+1)
+	return lease
+}
+
+func (p *Pool) waitAndUnlock(cancel <-chan struct{}) (lease *Lease, err error) {
+	turn, started := make(chan *Lease, 1), time.Now()
+	p.waiters = append(p.waiters, turn)
+	p.mu.Unlock()
+	timer := time.NewTimer(p.pools.options.Wait)
+	defer timer.Stop()
+	select {
+	case lease = <-turn:
+	case <-cancel:
+		err = Cancelled()
+	case <-timer.C:
+		err = sqlerr.New(sqlerr.NoConnection, "no connection to shard %s came free within %v", p.name(), p.pools.options.Wait).
+			WithHint("end idle transactions, or raise pool.size or pool.wait")
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.counts.Waits++
+	p.counts.Waited += time.Since(started)
+	if err == nil {
+		return lease, nil
+	}
+	i := slices.Index(p.waiters, turn)
+	if i < 0 { // its turn came meanwhile
+		return <-turn, nil
+	}
+	p.waiters = slices.Delete(p.waiters, i, i+1)
+	if sqlerr.Is(err, sqlerr.NoConnection) {
+		p.counts.Timeouts++
+	}
+	return nil, err
+}
+
+// Cancelled is the error of a statement that its client cancelled.
+func Cancelled() *sqlerr.Error {
+	return sqlerr.New(sqlerr.Cancelled, "canceling statement due to user request")
+}
+
+// connect opens a connection in a place that the caller has been given.
+func (p *Pool) connect(cancel <-chan struct{}) (*Lease, error) {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	go func() {
+		select {
+		case <-cancel:
+			stop()
+		case <-ctx.Done():
+		}
+	}()
+	var conn db.Conn
+	err := p.pools.Check(p.shard)
+	if err == nil {
+		if conn, err = p.pools.dial(ctx, p.shard, p.key.login); err != nil && ctx.Err() != nil {
+			err = Cancelled()
+		} else if isUnreachable(err) {
+			err = p.pools.health[p.shard].markDown(err)
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err != nil {
+		if isServerFull(err) && p.open > 1 {
+			p.open-- // another waiter would fare no better
+		} else {
+			p.vacate()
+		}
+		return nil, err
+	}
+	lease := &Lease{Conn: conn, pool: p}
+	p.leases[lease] = struct{}{}
+	p.counts.Opened++
+	return lease, nil
+}
+
+// Release returns the connection. One that cannot serve another client is closed.
+func (l *Lease) Release() {
+	if !l.Conn.Idle() {
+		l.Discard()
+		return
+	}
+	p := l.pool
+	l.idleSince = time.Since(origin)
+	p.mu.Lock()
+	if !p.handOver(l) {
+		p.idle = append(p.idle, l)
+	}
+	p.mu.Unlock()
+}
+
+// Discard closes the connection in place of Release.
+func (l *Lease) Discard() {
+	l.Conn.Close()
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	delete(l.pool.leases, l)
+	l.pool.vacate()
+}
+
+func (p *Pool) vacate() {
+	if !p.handOver(nil) {
+		p.open--
+	}
+}
+
+func (p *Pool) handOver(lease *Lease) bool {
+	if len(p.waiters) == 0 {
+		return false
+	}
+	p.waiters[0] <- lease
+	p.waiters = slices.Delete(p.waiters, 0, 1)
+	return true
+}
+
+// trim closes the connections that have been idle for this long.
+func (p *Pool) trim(age time.Duration) {
+	p.mu.Lock()
+	n, now := 0, time.Since(origin)
+	for n < len(p.idle) && now-p.idle[n].idleSince >= age {
+		n++
+	}
+	old := slices.Clone(p.idle[:n])
+	p.idle = slices.Delete(p.idle, 0, n)
+	p.mu.Unlock()
+	for _, lease := range old {
+		lease.Discard()
+	}
+}
+
+// sever closes every connection, which fails the statements that wait on them.
+func (p *Pool) sever() {
+	p.trim(0)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for lease := range p.leases {
+		lease.Conn.Close()
+	}
+}
+
+func (p *Pool) name() string { return p.pools.options.Shards[p.shard].Name }
