@@ -1,0 +1,190 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/shardmap"
+)
+
+// copySums has a checksum of the primary keys in each reference table of a shard.
+type copySums map[catalog.Name]copySum
+
+type copySum struct {
+	query      string
+	rows, hash uint64
+}
+
+// adopt checks that a shard's rows lie where m would look for them. With a former map it checks only the tables
+// whose placement differs. It returns the sums of the reference tables that it checked.
+func (c *Cluster) adopt(s *shard, conn db.Conn, m, former *shardmap.Map) (copySums, error) {
+	cat, err := c.readCatalog(conn)
+	if err != nil {
+		return nil, err
+	}
+	schema, before := shardmap.NewSchema(m, cat), shardmap.NewSchema(cmp.Or(former, &shardmap.Map{}), cat)
+	conn.SetDeadline(time.Time{}) // large tables take their time
+	sums := copySums{}
+	for _, name := range slices.SortedFunc(maps.Keys(cat.Tables), compareNames) {
+		t := cat.Tables[name]
+		if t.View != "" || t.Parent != (catalog.Name{}) && t.Parent != name {
+			continue
+		}
+		was, is := before.Placement(t), schema.Placement(t)
+		switch {
+		case former != nil && describe(was) == describe(is):
+		case was != nil && is != nil && (was.Placement != is.Placement || was.Key != is.Key):
+			err = c.requireEmpty(conn, t, fmt.Sprintf("they are placed %s, and cannot be moved to be placed %s; restore the table's entry in `tables`",
+				describe(was), describe(is)))
+		case is == nil && s.index > 0:
+			err = c.requireEmpty(conn, t, "the table is not listed, so only the first shard's rows would be seen; "+
+				"list it in `tables` with its `key` or as `reference: true`, or empty it here")
+		case is == nil:
+		case is.Placement == shardmap.Reference:
+			sums[name], err = sumCopy(conn, c.keysQuery(t))
+		default:
+			err = c.checkPlacement(s, conn, m, t, is)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return sums, schema.Check()
+}
+
+func compareNames(a, b catalog.Name) int { return cmp.Compare(a.String(), b.String()) }
+
+func describe(t *shardmap.Table) string {
+	switch {
+	case t == nil:
+		return "on the first shard"
+	case t.Placement == shardmap.Reference:
+		return "on every shard"
+	case t.ID != "":
+		return fmt.Sprintf("by the %s of %s, with the slot in %s too", t.Placement, t.Key, t.ID)
+	}
+	return fmt.Sprintf("by the %s of %s", t.Placement, t.Key)
+}
+
+func (c *Cluster) requireEmpty(conn db.Conn, t *catalog.Table, otherwise string) error {
+	rows, err := db.Strings(conn, "SELECT 1 FROM "+c.engine.QuoteTable(t.Name)+" LIMIT 1")
+	if len(rows) > 0 {
+		return fmt.Errorf("it has rows of %s, but %s", t.Name, otherwise)
+	}
+	return err
+}
+
+// checkPlacement fails at the first row whose key or id belongs to another shard, or whose two slots differ.
+func (c *Cluster) checkPlacement(s *shard, conn db.Conn, m *shardmap.Map, t *catalog.Table, placed *shardmap.Table) error {
+	names := []string{placed.Key, cmp.Or(placed.ID, placed.Key)}
+	columns := []*catalog.Column{t.Column(names[0]), t.Column(names[1])}
+	var rules [2]shardmap.Placement
+	for i, name := range names {
+		if rules[i], _ = placed.SlotRule(name); columns[i] == nil || rules[i] == shardmap.Bits && columns[i].Max < m.Layout.MaxID() {
+			return nil // Schema.Check says what is wrong with the column
+		}
+	}
+	key, id := c.engine.QuoteColumn(names[0]), c.engine.QuoteColumn(names[1])
+	query := fmt.Sprintf("SELECT %s, %s FROM %s", key, id, c.engine.QuoteTable(t.Name))
+	if placed.Placement == shardmap.Bits {
+		query += " WHERE " + suspects(m.Layout, s.Slots, key, id)
+	}
+	_, err := db.Each(conn.Start(&db.Query{SQL: query}), func(row db.Row) error {
+		keySlot := -1
+		for i, cell := range row {
+			slot, ok := m.KeySlot(rules[i], columns[i], db.Scalar{Kind: db.Text, Bytes: cell})
+			switch {
+			case !ok || cell == nil:
+			case i == 1 && keySlot >= 0 && slot != keySlot:
+				return fmt.Errorf("a row of %s has its %s in slot %d but its %s in slot %d; remove `id:` from the table's entry, or renumber the rows",
+					t.Name, names[0], keySlot, names[1], slot)
+			case m.ShardOf(slot) != s.index:
+				return fmt.Errorf("it has a row of %s whose %s belongs to slot %d, on shard %s; check the shards' order and the table's entry, "+
+					"or load the rows through Riffle, which places them", t.Name, names[i], slot, m.Shards[m.ShardOf(slot)].Name)
+			default:
+				keySlot = slot
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+// suspects is a condition that holds for at least the misplaced rows, so that the others need not be fetched.
+func suspects(layout shardmap.Layout, own shardmap.Slots, key, id string) string {
+	field, _ := layout.Field(shardmap.SlotField)
+	slotOf := func(column string) string {
+		if layout.SlotLeads() {
+			return fmt.Sprintf("(%s >> %d)", column, field.Shift)
+		}
+		return fmt.Sprintf("((%s >> %d) & %d)", column, field.Shift, field.Max())
+	}
+	outside := func(column string) string {
+		var ranges []string
+		for _, r := range own {
+			if layout.SlotLeads() { // in this form an index answers
+				ranges = append(ranges, fmt.Sprintf("%s BETWEEN %d AND %d", column, int64(r.First)<<field.Shift, int64(r.Last+1)<<field.Shift-1))
+			} else {
+				ranges = append(ranges, fmt.Sprintf("%s BETWEEN %d AND %d", slotOf(column), r.First, r.Last))
+			}
+		}
+		return "NOT (" + strings.Join(ranges, " OR ") + ")"
+	}
+	if id == key {
+		return outside(key)
+	}
+	return fmt.Sprintf("%s OR %s OR %s <> %s", outside(key), outside(id), slotOf(key), slotOf(id))
+}
+
+func (c *Cluster) keysQuery(t *catalog.Table) string {
+	list := "1"
+	for _, index := range t.Indexes {
+		for _, name := range index.Columns {
+			if index.Primary && name != "" {
+				list += ", " + c.engine.QuoteColumn(name)
+			}
+		}
+	}
+	return "SELECT " + list + " FROM " + c.engine.QuoteTable(t.Name)
+}
+
+func sumCopy(conn db.Conn, query string) (copySum, error) {
+	sum, digest := copySum{query: query}, xxhash.New()
+	conn.SetDeadline(time.Time{})
+	_, err := db.Each(conn.Start(&db.Query{SQL: query}), func(row db.Row) error {
+		digest.Reset()
+		for _, cell := range row {
+			_, _ = digest.Write(cell) // it never fails
+			_, _ = digest.WriteString("\x00")
+		}
+		sum.rows, sum.hash = sum.rows+1, sum.hash+digest.Sum64()
+		return nil
+	})
+	return sum, err
+}
+
+// compareCopies checks a shard's sums against another shard's, and reads those that known lacks.
+func (c *Cluster) compareCopies(sums copySums, model *shard, conn db.Conn, known copySums) (err error) {
+	for _, name := range slices.SortedFunc(maps.Keys(sums), compareNames) {
+		own := sums[name]
+		other, ok := known[name]
+		if !ok {
+			if other, err = sumCopy(conn, own.query); err != nil {
+				return model.blame(err)
+			}
+		}
+		if own.rows != other.rows || own.hash != other.hash {
+			return fmt.Errorf("its %d rows of the reference table %s are not the %d rows on shard %s; give every shard the same rows",
+				own.rows, name, other.rows, model.Name)
+		}
+	}
+	return nil
+}
