@@ -34,6 +34,12 @@ func (m Mode) TableName(token string) string {
 	return name
 }
 
+// Label decodes a Word or QuotedName as a result shows it.
+func (m Mode) Label(token string) string {
+	m.FoldTables = false
+	return m.TableName(token)
+}
+
 func lowerASCII(text string) string {
 	lower := []byte(text)
 	for i, c := range lower {

@@ -1,0 +1,145 @@
+package sqlparse
+
+import (
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+)
+
+func (p *parser) sources() (list []*ast.Source) {
+	for more := true; more; more = p.accept(",") {
+		list = append(list, p.joined())
+	}
+	return list
+}
+
+var joinKinds = map[string]ast.JoinKind{"inner": ast.InnerJoin, "cross": ast.InnerJoin,
+	"left": ast.LeftJoin, "right": ast.RightJoin, "full": ast.FullJoin}
+
+func (p *parser) seesJoin() bool {
+	_, named := joinKinds[p.word(0)]
+	return named || p.sees("join") || p.sees("natural") || p.Backticks && p.sees("straight_join")
+}
+
+func (p *parser) joined() *ast.Source { return p.joinsAfter(p.source()) }
+
+func (p *parser) joinsAfter(left *ast.Source) *ast.Source {
+	p.descend()
+	for p.seesJoin() {
+		join := &ast.Source{Kind: ast.Join, Left: left, Natural: p.accept("natural")}
+		needsCondition := !join.Natural && !p.sees("cross")
+		if kind, named := joinKinds[p.word(0)]; named {
+			join.Join = kind
+			p.next()
+			p.accept("outer")
+		}
+		if !p.accept("straight_join") {
+			p.expect("join")
+		}
+		join.Right = p.source()
+		// In a JOIN b JOIN c ON x ON y, the second join is the right side of the first.
+		if needsCondition && p.seesJoin() && (!p.Backticks || join.Join != ast.InnerJoin) {
+			join.Right = p.joinsAfter(join.Right)
+		}
+		takesCondition := needsCondition || p.Backticks && !join.Natural
+		switch {
+		case takesCondition && !p.sees("on", "duplicate", "key") && p.accept("on"):
+			join.On = p.expr()
+		case takesCondition && p.accept("using"):
+			join.Using = p.columnNames()
+		}
+		join.Span, left = p.from(left.Start), join
+	}
+	p.depth--
+	return left
+}
+
+func (p *parser) source() *ast.Source {
+	start := p.start()
+	s := &ast.Source{Lateral: p.accept("lateral")}
+	switch {
+	case p.seesQuery():
+		s.Kind, s.Query = ast.Derived, p.bracketedQuery()
+	case p.accept("("):
+		return p.bracketedJoin(start)
+	case p.accept("rows", "from"):
+		s.Kind, s.Call = ast.Function, &ast.Expr{Args: p.bracketedList()}
+		s.Call.Span = p.from(start)
+	default:
+		first := p.at
+		if p.table(s); p.sees("(") {
+			p.at = first
+			s.Kind, s.Call = ast.Function, p.primary()
+		}
+	}
+	p.accept("with", "ordinality")
+	if p.Backticks && p.accept("partition") {
+		p.skipOne()
+	}
+	p.alias(s)
+	p.tableOptions(s)
+	s.Span = p.from(start)
+	return s
+}
+
+func (p *parser) bracketedJoin(start int) *ast.Source {
+	list := p.sources()
+	p.expect(")")
+	s := list[0]
+	for _, right := range list[1:] {
+		s = &ast.Source{Kind: ast.Join, Left: s, Right: right, Span: ast.Span{Start: s.Start, End: right.End}}
+	}
+	if s.Kind == ast.Join {
+		p.alias(s)
+		s.Span = p.from(start)
+	}
+	return s
+}
+
+func (p *parser) table(s *ast.Source) {
+	if !p.Backticks {
+		p.accept("only")
+	}
+	start := p.start()
+	if reserved[p.word(0)] {
+		p.fail()
+	}
+	for s.Name = (catalog.Name{Name: p.tableName()}); p.sees(".") && p.word(1) != "*"; {
+		p.next()
+		s.Name = catalog.Name{Schema: s.Name.Name, Name: p.tableName()}
+	}
+	s.NameSpan = p.from(start)
+	_ = !p.Backticks && p.accept("*")
+}
+
+func (p *parser) alias(s *ast.Source) {
+	if !p.accept("as") && !p.seesAlias() {
+		return
+	}
+	if !p.sees("(") {
+		s.Alias = p.tableName()
+	}
+	if p.accept("(") {
+		for more := true; more; more = p.accept(",") {
+			s.Columns = append(s.Columns, p.columnName())
+			p.skipArgument() // its type
+		}
+		p.expect(")")
+	}
+}
+
+var indexHints = words(`use force ignore`)
+
+func (p *parser) tableOptions(s *ast.Source) {
+	for {
+		switch {
+		case p.Backticks && p.acceptAny(indexHints), p.accept("tablesample"), s.Sampled && p.accept("repeatable"):
+			s.Sampled = !p.Backticks
+			for !p.sees("(") {
+				p.next()
+			}
+			p.skipOne()
+		default:
+			return
+		}
+	}
+}
