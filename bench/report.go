@@ -1,0 +1,148 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+const nameWidth, cellWidth = 40, 22
+
+// unit is what a figure counts.
+type unit uint8
+
+const (
+	rate unit = iota // operations a second
+	seconds
+	size // bytes
+)
+
+func (u unit) format(figure float64) string {
+	switch {
+	case u == size:
+		return humanize.IBytes(uint64(figure))
+	case u == rate:
+		return significant(figure) + "/s"
+	case figure < 1:
+		return significant(figure*1000) + " ms"
+	}
+	return significant(figure) + " s"
+}
+
+func significant(figure float64) string {
+	switch {
+	case figure >= 100:
+		return count(int(figure + 0.5))
+	case figure >= 10:
+		return fmt.Sprintf("%.1f", figure)
+	}
+	return fmt.Sprintf("%.2f", figure)
+}
+
+func count(n int) string { return humanize.Comma(int64(n)) }
+
+func median(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// cell is one contender's figures, one for each round. It has none if it did not take part.
+type cell struct {
+	samples []float64
+	err     error
+}
+
+func (c cell) measured() bool { return c.err == nil && len(c.samples) > 0 }
+
+// line is one measure of all contenders, Riffle first.
+type line struct {
+	name  string
+	unit  unit
+	cells []cell
+}
+
+func newLine(name string, u unit, contenders int) line {
+	return line{name: name, unit: u, cells: make([]cell, contenders)}
+}
+
+// speedup returns how many times as fast as another Riffle was: the median over the rounds.
+func (l line) speedup(other cell) float64 {
+	var ratios []float64
+	for round := range min(len(l.cells[0].samples), len(other.samples)) {
+		ratio := l.cells[0].samples[round] / other.samples[round]
+		if l.unit != rate {
+			ratio = 1 / ratio
+		}
+		ratios = append(ratios, ratio)
+	}
+	return median(ratios)
+}
+
+func (l line) format(i int) string {
+	c := l.cells[i]
+	switch {
+	case c.err != nil:
+		return "failed"
+	case !c.measured():
+		return ""
+	case i == 0 || !l.cells[0].measured():
+		return l.unit.format(median(c.samples))
+	}
+	return fmt.Sprintf("%s (%sx)", l.unit.format(median(c.samples)), significant(l.speedup(c)))
+}
+
+// report prints a Markdown table, a line at a time.
+type report struct {
+	out        io.Writer
+	err        error // the first failure to print
+	contenders []*contender
+	failures   []string
+	invalid    bool // Riffle failed somewhere
+}
+
+func (r *report) printf(format string, args ...any) {
+	if r.err == nil {
+		_, r.err = fmt.Fprintf(r.out, format, args...)
+	}
+}
+
+func (r *report) row(name string, cell func(i int) string) {
+	r.printf("| %-*s |", nameWidth, name)
+	for i := range r.contenders {
+		r.printf(" %*s |", cellWidth, cell(i))
+	}
+	r.printf("\n")
+}
+
+func (r *report) begin(contenders []*contender) {
+	r.contenders = contenders
+	r.printf("In parentheses: Riffle's speed as a multiple of that contender's.\n\n")
+	r.row("workload", func(i int) string { return contenders[i].name })
+	r.row(strings.Repeat("-", nameWidth), func(int) string { return strings.Repeat("-", cellWidth-1) + ":" })
+}
+
+func (r *report) add(lines []line) {
+	for _, l := range lines {
+		r.row(l.name, l.format)
+		r.invalid = r.invalid || l.cells[0].err != nil
+		for i, c := range l.cells {
+			if c.err != nil {
+				r.failures = append(r.failures, fmt.Sprintf("- %s, at %s: %v\n", r.contenders[i].name, l.name, c.err))
+			}
+		}
+	}
+}
+
+func (r *report) end() error {
+	if len(r.failures) > 0 {
+		r.printf("\nFailures:\n\n%s", strings.Join(r.failures, ""))
+	}
+	if r.invalid {
+		return errors.New("riffle failed a workload")
+	}
+	return r.err
+}
