@@ -121,7 +121,7 @@ func (s *shard) takeIdle() db.Conn {
 	defer s.mu.Unlock()
 	for len(s.idle) > 0 {
 		last := s.idle[len(s.idle)-1]
-		if s.idle = s.idle[:len(s.idle)-1]; time.Since(last.since) < maxIdleTime {
+		if s.idle = s.idle[:len(s.idle)-1]; time.Since(last.since) < maxIdleTime && !last.conn.HungUp() {
 			return last.conn
 		}
 		last.conn.Close()

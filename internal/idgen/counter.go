@@ -1,0 +1,322 @@
+package idgen
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"riffle/internal/catalog"
+	"riffle/internal/cluster"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+const (
+	// A segment of numbers doubles, up to maxSegment, whenever the last was reserved less than busyInterval ago.
+	minSegment, usualSegment, maxSegment = 16, 1000, 1 << 16
+	busyInterval                         = 2 * time.Second
+
+	// workerLease is a Snowflake segment, in milliseconds.
+	workerLease = 2000
+	// clockSkew is how far behind another Riffle's clock is assumed to be at most, in milliseconds.
+	// A greater skew can make it generate an id that was written explicitly, but never one that was generated.
+	clockSkew = 60_000
+
+	maxSpent = 64
+)
+
+// counter is this Riffle's side of one ledger.
+type counter struct {
+	*Generator
+	key    counterKey
+	entry  string // the ledger's name
+	home   int    // the ledger's shard
+	scheme scheme
+
+	// mu is held while a caller waits for the shard, but not by work that is done ahead of need.
+	mu             sync.Mutex
+	current, spare segment
+	usedSeqs       int64 // of a Snowflake id, in the millisecond current.first
+	lastUsed       int64 // the highest tick that has been given out
+	size           int64 // of the next segment of numbers
+	reservedAt     time.Time
+	floor          int64
+	floorReadAt    time.Time
+	refreshing     bool
+	surveyedAt     uint64 // the cluster's count of changes at the last survey
+
+	clear    int64     // no Riffle will generate a tick up to this one
+	spent    []segment // nor these, which this one has used
+	headroom int64     // is added to a raised floor while explicit values keep rising
+	raisedAt time.Time
+}
+
+func newCounter(g *Generator, key counterKey) *counter {
+	kind := "slotted"
+	if key.shard == denseShard {
+		kind = "dense"
+	}
+	return &counter{
+		Generator: g, key: key, home: max(key.shard, 0), size: usualSegment,
+		entry:  fmt.Sprintf("ids/%s/%s/%s", kind, key.table, key.column),
+		scheme: newScheme(g.shards.Layout, key.shard == denseShard),
+	}
+}
+
+func (c *counter) next(table *catalog.Table, column *catalog.Column, slot int, n int64, dst []int64) (_ []int64, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if changes := c.cluster.Changes(); changes != c.surveyedAt {
+		// DDL may have restarted the sequence or replaced the table.
+		l, err := c.survey(table, column, true)
+		if err != nil && c.surveyedAt == 0 {
+			return nil, err
+		}
+		c.surveyedAt = changes
+		c.learnFloor(l.Floor, c.floorReadAt)
+	}
+	if c.current.size()+c.spare.size() > 0 && time.Since(c.floorReadAt) >= cluster.Lease {
+		// No one can raise the floor while its shard is down, so the segments in hand stay good.
+		asked := time.Now()
+		if l, err := c.readLedger(); err == nil {
+			c.learnFloor(l.Floor, asked)
+		} else if !sqlerr.Is(err, sqlerr.ShardDown) {
+			return nil, err
+		}
+	}
+	if c.scheme.timed {
+		dst, err = c.takeTimed(column, slot, n, dst)
+	} else {
+		dst, err = c.takeNumbers(column, slot, n, dst)
+	}
+	if err == nil {
+		c.workAhead(column)
+	}
+	return dst, err
+}
+
+func (c *counter) takeNumbers(column *catalog.Column, slot int, n int64, dst []int64) ([]int64, error) {
+	for c.current.size() < n {
+		if err := c.advance(column, n); err != nil {
+			return nil, err
+		}
+	}
+	first := c.current.first
+	for tick := first; tick < first+n; tick++ {
+		dst = append(dst, c.scheme.id(slot, tick))
+	}
+	c.lastUsed = first + n - 1
+	c.current = c.current.above(c.lastUsed)
+	if last := len(c.spent) - 1; last >= 0 && c.spent[last].last == first-1 {
+		c.spent[last].last = c.lastUsed
+	} else {
+		c.spent = append(c.spent[max(0, len(c.spent)-maxSpent):], segment{first: first, last: c.lastUsed})
+	}
+	return dst, nil
+}
+
+// takeTimed never goes back: when the clock does, or a millisecond's seqs run out, it goes on from the last tick used.
+func (c *counter) takeTimed(column *catalog.Column, slot int, n int64, dst []int64) ([]int64, error) {
+	seqs := c.scheme.seq.Max() + 1
+	for n > 0 {
+		passed := max(c.clockTick(), c.lastUsed) - 1
+		if c.usedSeqs+min(n, seqs) > seqs { // ids that fit one millisecond share one, and so are consecutive
+			if c.lastUsed > c.clockTick()+workerLease {
+				time.Sleep(time.Millisecond) // the lead over the clock must not grow without end
+			}
+			passed = max(passed, c.lastUsed)
+		}
+		if c.current = c.current.above(passed); c.current.size() == 0 {
+			if err := c.advance(column, 1); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if c.current.first != c.lastUsed {
+			c.lastUsed, c.usedSeqs = c.current.first, 0
+		}
+		prefix := c.scheme.id(slot, c.lastUsed) | c.current.worker<<c.scheme.worker.Shift
+		for ; n > 0 && c.usedSeqs < seqs; n, c.usedSeqs = n-1, c.usedSeqs+1 {
+			dst = append(dst, prefix|c.usedSeqs<<c.scheme.seq.Shift)
+		}
+	}
+	return dst, nil
+}
+
+func (c *counter) clockTick() int64 { return c.clock().UnixMilli() - c.scheme.epoch }
+
+// advance moves on to the spare segment, or else to a new one with at least n ticks.
+func (c *counter) advance(column *catalog.Column, n int64) error {
+	next := c.spare.above(c.lastUsed)
+	if c.spare = (segment{}); next.size() == 0 {
+		asked := time.Now()
+		reserved, floor, err := c.reserve(column, c.nextRequest(column, n))
+		if err != nil {
+			return err
+		}
+		c.learnFloor(floor, asked)
+		next = reserved
+	}
+	if !c.scheme.timed && c.current.size() > 0 && c.current.last+1 == next.first {
+		next.first = c.current.first
+	}
+	c.current = next
+	return nil
+}
+
+// request asks for size ticks, and at least least. A Snowflake segment starts after the tick after.
+type request struct{ least, size, after int64 }
+
+func (c *counter) nextRequest(column *catalog.Column, least int64) request {
+	if c.scheme.timed {
+		return request{least, workerLease, max(c.clockTick()-1, c.lastUsed, c.current.last)}
+	}
+	if time.Since(c.reservedAt) < busyInterval {
+		c.size = min(c.size*2, maxSegment)
+	} else {
+		c.size = min(c.size*2, usualSegment)
+	}
+	c.reservedAt = time.Now()
+	// A restart loses the segments in hand, which a narrow column could not afford.
+	c.size = min(c.size, c.scheme.lastTick(column)>>12+1)
+	return request{least: least, size: max(c.size, least)}
+}
+
+func (c *counter) reserve(column *catalog.Column, r request) (s segment, floor int64, err error) {
+	lastTick := c.scheme.lastTick(column)
+	l, err := c.updateLedger(func(l *ledger) error {
+		if c.scheme.timed {
+			s = l.leaseWorker(r.after, r.size, lastTick, c.scheme.worker.Max())
+		} else {
+			s = l.nextNumbers(r.size, lastTick)
+		}
+		if s.size() < r.least {
+			return c.exhausted(column)
+		}
+		l.grant(s, c.name)
+		return nil
+	})
+	return s, l.Floor, err
+}
+
+func (c *counter) exhausted(column *catalog.Column) error {
+	err := sqlerr.New(sqlerr.SequenceExhausted, "no ids are left for %s.%s", c.key.table, c.key.column)
+	if c.scheme.dense {
+		return err.Because("they have reached the largest " + column.Type).WithHint("give the column a wider type")
+	}
+	return err.Because(fmt.Sprintf("the %s field of the layout %s is full", c.scheme.tick.Name, c.shards.Layout))
+}
+
+// workAhead reads the floor before its lease ends, and reserves a spare segment once half of the current one is gone.
+func (c *counter) workAhead(column *catalog.Column) {
+	size := c.size
+	if c.scheme.timed {
+		size = workerLease
+	}
+	needsSpare := c.spare.size() == 0 && c.current.size() < size/2 && c.current.last < c.scheme.lastTick(column)
+	if c.refreshing || !needsSpare && time.Since(c.floorReadAt) < cluster.Lease/2 || c.cluster.Verified(c.home) != nil {
+		return
+	}
+	var r request
+	if c.refreshing = true; needsSpare {
+		r = c.nextRequest(column, 1)
+	}
+	c.workers.Go(func() { c.refresh(column, r) })
+}
+
+func (c *counter) refresh(column *catalog.Column, r request) {
+	var spare segment
+	var l ledger
+	var err error
+	asked := time.Now()
+	if r.size > 0 {
+		spare, l.Floor, err = c.reserve(column, r)
+	} else {
+		l, err = c.readLedger()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.refreshing = false; err != nil {
+		return // the caller who needs the answer will ask again, and get the error
+	}
+	if r.size > 0 {
+		c.spare = spare
+	}
+	c.learnFloor(l.Floor, asked)
+}
+
+func (c *counter) learnFloor(floor int64, asked time.Time) {
+	if asked.After(c.floorReadAt) {
+		c.floorReadAt = asked
+	}
+	if c.floor = max(c.floor, floor); c.current.size() > 0 && c.current.last <= c.floor {
+		c.size = minSegment // where explicit values keep voiding segments, small ones waste less
+	}
+	c.current, c.spare = c.current.above(c.floor), c.spare.above(c.floor)
+}
+
+func (c *counter) isClear(tick int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return tick <= c.clear || c.scheme.timed && tick < c.clockTick()-clockSkew ||
+		slices.ContainsFunc(c.spent, func(s segment) bool { return s.first <= tick && tick <= s.last })
+}
+
+// raise lifts the floor to a tick or beyond. Other Riffles may not know until a lease has passed.
+func (c *counter) raise(tick int64, column *catalog.Column) (ledger, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if lastTick := c.scheme.lastTick(column); !c.scheme.timed && time.Since(c.raisedAt) < busyInterval {
+		c.headroom = min(c.headroom*2+1, maxSegment, lastTick>>12, (lastTick-tick)/2)
+	} else {
+		c.headroom = 0
+	}
+	asked := time.Now()
+	l, err := c.updateLedger(func(l *ledger) error {
+		if tick > l.Floor {
+			// Voiding every segment of numbers spares the next explicit values the wait.
+			if l.Floor = tick + c.headroom; !c.scheme.timed {
+				l.Floor = max(l.Floor, l.Reserved)
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		c.raisedAt = asked
+		c.learnFloor(l.Floor, asked)
+	}
+	return l, err
+}
+
+// settle is called once every Riffle honours the floor of a raised ledger.
+func (c *counter) settle(raised ledger) {
+	c.mu.Lock()
+	c.clear = max(c.clear, raised.Floor)
+	c.mu.Unlock()
+	if raised.heldByOthers(c.name) && raised.Floor >= raised.Reserved {
+		// If this fails, the next explicit value only waits for nothing.
+		_, _ = c.updateLedger(func(l *ledger) error {
+			if l.Reserved <= raised.Floor {
+				l.Holder = ""
+			}
+			return nil
+		})
+	}
+}
+
+func (c *counter) readLedger() (l ledger, err error) {
+	err = c.cluster.Admin(c.home, func(conn db.Conn) (err error) {
+		l, err = cluster.Read[ledger](c.cluster, conn, c.entry)
+		return err
+	})
+	return l, err
+}
+
+func (c *counter) updateLedger(change func(*ledger) error) (l ledger, err error) {
+	err = c.cluster.Admin(c.home, func(conn db.Conn) (err error) {
+		l, err = cluster.Update(c.cluster, conn, c.entry, change)
+		return err
+	})
+	return l, err
+}

@@ -1,0 +1,143 @@
+// Package idgen generates the values of serial, identity and AUTO_INCREMENT columns.
+//
+// Each column has a ledger on a shard, from which Riffles reserve segments that never overlap: runs of numbers
+// or, for Snowflake ids, stretches of time under one worker number. So no id repeats, whatever any clock does.
+// Ids that carry a slot have a ledger on each shard, for its slots; dense ones have one, on the first shard.
+//
+// A ledger also has a floor, which explicit values raise. A Riffle uses a segment only within cluster.Lease
+// of reading the floor, and whoever raises it waits that long if another Riffle may hold a segment.
+package idgen
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"riffle/internal/catalog"
+	"riffle/internal/cluster"
+	"riffle/internal/db"
+	"riffle/shardmap"
+)
+
+// Engine is the SQL that a Generator needs.
+type Engine interface {
+	QuoteTable(catalog.Name) string
+	QuoteColumn(string) string
+	// LastSequenceValue is the number before the next one that the server itself would generate, or "".
+	LastSequenceValue(conn db.Conn, table catalog.Name, column *catalog.Column) (string, error)
+	// LimitLockWaits returns a statement after which a locked table soon gives an error, and one that undoes it.
+	LimitLockWaits() (limit, undo string)
+	// IsMissingObject reports an unknown table or column.
+	IsMissingObject(error) bool
+}
+
+// Generator is safe for concurrent use.
+type Generator struct {
+	cluster *cluster.Cluster
+	engine  Engine
+	shards  *shardmap.Map
+	name    string // tells this Riffle from others in a ledger
+	clock   func() time.Time
+
+	mu       sync.RWMutex
+	counters map[counterKey]*counter
+
+	ctx     context.Context // ends with Close
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+// denseShard stands in a counterKey for ids with no slot.
+const denseShard = -1
+
+type counterKey struct {
+	table  catalog.Name
+	column string
+	shard  int
+}
+
+// New returns a Generator, which starts to look at what the tables hold.
+func New(c *cluster.Cluster, engine Engine) *Generator {
+	g := &Generator{cluster: c, engine: engine, shards: c.Map(), name: rand.Text(), clock: time.Now, counters: map[counterKey]*counter{}}
+	g.ctx, g.stop = context.WithCancel(context.Background())
+	g.workers.Go(g.surveyAhead)
+	return g
+}
+
+// Close ends the background work. No other call may be running.
+func (g *Generator) Close() {
+	g.stop()
+	g.workers.Wait()
+}
+
+// Next appends n new, rising values for a column, all in one slot; a slot of -1 asks for small dense numbers.
+// They are consecutive unless the layout's seq field is not last, or a Snowflake seq has fewer than n values.
+func (g *Generator) Next(table *catalog.Table, column *catalog.Column, slot, n int, dst []int64) (ids []int64, consecutive bool, err error) {
+	if n <= 0 {
+		return dst, true, nil
+	}
+	shard := denseShard
+	if slot >= 0 {
+		shard = g.shards.ShardOf(slot)
+	}
+	if ids, err = g.counter(table, column, shard).next(table, column, slot, int64(n), dst); err != nil {
+		return dst, false, err
+	}
+	return ids, ids[len(ids)-1]-ids[len(dst)] == int64(n-1), nil
+}
+
+// Saw is called before explicit values are written to a column, or its sequence is set.
+// When it returns, no Riffle will generate them. It asks no shard about values that it knows to be clear.
+func (g *Generator) Saw(table *catalog.Table, column *catalog.Column, slotted bool, explicit []int64) error {
+	var settled time.Time
+	for shard := range g.shards.Shards {
+		var c *counter
+		var highest int64
+		for _, id := range explicit {
+			if slotted && g.shards.ShardOf(g.shards.Layout.Slot(id)) != shard || !slotted && shard > 0 {
+				continue
+			}
+			if c == nil && slotted {
+				c = g.counter(table, column, shard)
+			} else if c == nil {
+				c = g.counter(table, column, denseShard)
+			}
+			if tick := c.scheme.tickOf(id, column); tick > highest && !c.isClear(tick) {
+				highest = tick
+			}
+		}
+		if highest == 0 {
+			continue
+		}
+		raised, err := c.raise(highest, column)
+		if err != nil {
+			return err
+		}
+		defer func() {
+			time.Sleep(time.Until(settled)) // one wait serves all the shards
+			c.settle(raised)
+		}()
+		if raised.heldByOthers(g.name) {
+			settled = time.Now().Add(cluster.Lease)
+		}
+	}
+	return nil
+}
+
+func (g *Generator) counter(table *catalog.Table, column *catalog.Column, shard int) *counter {
+	key := counterKey{cmp.Or(table.Parent, table.Name), column.Name, shard}
+	g.mu.RLock()
+	c := g.counters[key]
+	g.mu.RUnlock()
+	if c != nil {
+		return c
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.counters[key] == nil {
+		g.counters[key] = newCounter(g, key)
+	}
+	return g.counters[key]
+}
