@@ -44,6 +44,8 @@ type Error struct {
 
 	// Raw is a shard's own wire message, relayed unchanged. It is nil in Riffle's own errors.
 	Raw []byte
+	// Statement is the text that the shard was sent, if Raw points to a place in it.
+	Statement string
 	// Code is the engine's error number, where it has such numbers.
 	Code uint16
 	// RolledBack says that the shard undid the whole transaction, not only the statement.
