@@ -2,7 +2,6 @@ package idgen
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -21,7 +20,7 @@ const (
 	workerLease = 2000
 	// clockSkew is how far behind another Riffle's clock is assumed to be at most, in milliseconds.
 	// A greater skew can make it generate an id that was written explicitly, but never one that was generated.
-	clockSkew = 60_000
+	clockSkew = 1000
 
 	maxSpent = 64
 )
@@ -254,55 +253,6 @@ func (c *counter) learnFloor(floor int64, asked time.Time) {
 		c.size = minSegment // where explicit values keep voiding segments, small ones waste less
 	}
 	c.current, c.spare = c.current.above(c.floor), c.spare.above(c.floor)
-}
-
-func (c *counter) isClear(tick int64) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return tick <= c.clear || c.scheme.timed && tick < c.clockTick()-clockSkew ||
-		slices.ContainsFunc(c.spent, func(s segment) bool { return s.first <= tick && tick <= s.last })
-}
-
-// raise lifts the floor to a tick or beyond. Other Riffles may not know until a lease has passed.
-func (c *counter) raise(tick int64, column *catalog.Column) (ledger, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if lastTick := c.scheme.lastTick(column); !c.scheme.timed && time.Since(c.raisedAt) < busyInterval {
-		c.headroom = min(c.headroom*2+1, maxSegment, lastTick>>12, (lastTick-tick)/2)
-	} else {
-		c.headroom = 0
-	}
-	asked := time.Now()
-	l, err := c.updateLedger(func(l *ledger) error {
-		if tick > l.Floor {
-			// Voiding every segment of numbers spares the next explicit values the wait.
-			if l.Floor = tick + c.headroom; !c.scheme.timed {
-				l.Floor = max(l.Floor, l.Reserved)
-			}
-		}
-		return nil
-	})
-	if err == nil {
-		c.raisedAt = asked
-		c.learnFloor(l.Floor, asked)
-	}
-	return l, err
-}
-
-// settle is called once every Riffle honours the floor of a raised ledger.
-func (c *counter) settle(raised ledger) {
-	c.mu.Lock()
-	c.clear = max(c.clear, raised.Floor)
-	c.mu.Unlock()
-	if raised.heldByOthers(c.name) && raised.Floor >= raised.Reserved {
-		// If this fails, the next explicit value only waits for nothing.
-		_, _ = c.updateLedger(func(l *ledger) error {
-			if l.Reserved <= raised.Floor {
-				l.Holder = ""
-			}
-			return nil
-		})
-	}
 }
 
 func (c *counter) readLedger() (l ledger, err error) {

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"riffle/internal/catalog"
 	"riffle/internal/cluster"
 	"riffle/internal/db"
@@ -91,39 +93,28 @@ func (g *Generator) Next(table *catalog.Table, column *catalog.Column, slot, n i
 // Saw is called before explicit values are written to a column, or its sequence is set.
 // When it returns, no Riffle will generate them. It asks no shard about values that it knows to be clear.
 func (g *Generator) Saw(table *catalog.Table, column *catalog.Column, slotted bool, explicit []int64) error {
-	var settled time.Time
-	for shard := range g.shards.Shards {
-		var c *counter
-		var highest int64
-		for _, id := range explicit {
-			if slotted && g.shards.ShardOf(g.shards.Layout.Slot(id)) != shard || !slotted && shard > 0 {
-				continue
-			}
-			if c == nil && slotted {
-				c = g.counter(table, column, shard)
-			} else if c == nil {
-				c = g.counter(table, column, denseShard)
-			}
-			if tick := c.scheme.tickOf(id, column); tick > highest && !c.isClear(tick) {
-				highest = tick
-			}
+	var highest map[*counter]int64
+	for _, id := range explicit {
+		shard := denseShard
+		if slotted {
+			shard = g.shards.ShardOf(g.shards.Layout.Slot(id))
 		}
-		if highest == 0 {
-			continue
-		}
-		raised, err := c.raise(highest, column)
-		if err != nil {
-			return err
-		}
-		defer func() {
-			time.Sleep(time.Until(settled)) // one wait serves all the shards
-			c.settle(raised)
-		}()
-		if raised.heldByOthers(g.name) {
-			settled = time.Now().Add(cluster.Lease)
+		c := g.counter(table, column, shard)
+		if tick := c.scheme.tickOf(id, column); tick > highest[c] && !c.isClear(tick) {
+			if highest == nil {
+				highest = map[*counter]int64{}
+			}
+			highest[c] = tick
 		}
 	}
-	return nil
+	if highest == nil {
+		return nil
+	}
+	var group errgroup.Group // one wait serves all the shards
+	for c, tick := range highest {
+		group.Go(func() error { return c.void(tick, column) })
+	}
+	return group.Wait()
 }
 
 func (g *Generator) counter(table *catalog.Table, column *catalog.Column, shard int) *counter {

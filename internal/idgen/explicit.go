@@ -1,0 +1,65 @@
+package idgen
+
+import (
+	"slices"
+	"time"
+
+	"riffle/internal/catalog"
+	"riffle/internal/cluster"
+)
+
+// void returns once no Riffle will generate this tick or a lower one.
+func (c *counter) void(tick int64, column *catalog.Column) error {
+	raised, err := c.raise(tick, column)
+	if err != nil {
+		return err
+	}
+	if raised.heldByOthers(c.name) {
+		time.Sleep(cluster.Lease)
+		// If this fails, the next explicit value only waits for nothing.
+		_, _ = c.updateLedger(func(l *ledger) error {
+			if l.Reserved <= raised.Floor {
+				l.Holder = ""
+			}
+			return nil
+		})
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.clear = max(c.clear, raised.Floor)
+	return nil
+}
+
+// isClear reports whether it is known that no Riffle will generate a tick.
+func (c *counter) isClear(tick int64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return tick <= c.clear || c.scheme.timed && tick < c.clockTick()-clockSkew ||
+		slices.ContainsFunc(c.spent, func(s segment) bool { return s.first <= tick && tick <= s.last })
+}
+
+// raise lifts the floor to a tick or beyond. Other Riffles may not know until a lease has passed.
+func (c *counter) raise(tick int64, column *catalog.Column) (ledger, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if lastTick := c.scheme.lastTick(column); !c.scheme.timed && time.Since(c.raisedAt) < busyInterval {
+		c.headroom = min(c.headroom*2+1, maxSegment, lastTick>>12, (lastTick-tick)/2)
+	} else {
+		c.headroom = 0
+	}
+	asked := time.Now()
+	l, err := c.updateLedger(func(l *ledger) error {
+		if tick > l.Floor {
+			// Voiding every segment of numbers spares the next explicit values the wait.
+			if l.Floor = tick + c.headroom; !c.scheme.timed {
+				l.Floor = max(l.Floor, l.Reserved)
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		c.raisedAt = asked
+		c.learnFloor(l.Floor, asked)
+	}
+	return l, err
+}
