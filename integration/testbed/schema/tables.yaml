@@ -1,0 +1,15 @@
+tables:
+  - {name: customers, key: id}
+  - {name: parcels, key: customer_id, id: id}
+  - {name: scans, key: depot, placement: hash}
+  - {name: samples, key: id}
+  - {name: ledger, key: id}
+  - {name: timeline, key: id}
+  - {name: regions, reference: true}
+  - {name: wallets, key: id}
+  - {name: members, key: id}
+  - {name: messages, key: customer_id, id: id}
+  - {name: stock, key: sku, placement: hash}
+  - {name: receipts, key: till, placement: hash}
+  - {name: couriers, reference: true}
+  - {name: drafts, key: id}

@@ -1,0 +1,49 @@
+# a listed table from creation to its end
+DROP TABLE IF EXISTS drafts
+CREATE TABLE drafts (id bigint PRIMARY KEY, title varchar(20) NOT NULL)
+CREATE TABLE drafts (id bigint PRIMARY KEY) -- error
+INSERT INTO drafts VALUES (?{customer 0}, 'd'), (?{customer 1}, 'c'), (?{customer 2}, 'b'), (?{customer 3}, 'b')
+SELECT * FROM drafts ORDER BY title, id
+ALTER TABLE drafts ADD COLUMN pages int NOT NULL DEFAULT 9
+UPDATE drafts SET pages = 10 WHERE id = ?{customer 1}
+CREATE INDEX drafts_pages ON drafts (pages)
+SELECT * FROM drafts ORDER BY pages, id
+postgres: ALTER TABLE drafts ALTER COLUMN pages TYPE text
+mysql: ALTER TABLE drafts MODIFY pages varchar(5)
+SELECT * FROM drafts ORDER BY pages, id
+ALTER TABLE drafts RENAME COLUMN title TO heading
+SELECT title FROM drafts ORDER BY id -- error
+SELECT heading, count(*) FROM drafts GROUP BY heading
+DROP TABLE drafts
+SELECT * FROM drafts ORDER BY id -- error
+
+# what the shards cannot enforce is refused
+DROP TABLE IF EXISTS drafts
+CREATE TABLE drafts (id bigint PRIMARY KEY, title varchar(20) UNIQUE) -- refused
+CREATE TABLE drafts (id bigint PRIMARY KEY, editor bigint, FOREIGN KEY (editor) REFERENCES wallets (id)) -- refused
+postgres: CREATE TABLE drafts (id serial PRIMARY KEY) -- refused
+mysql: CREATE TABLE drafts (id int AUTO_INCREMENT PRIMARY KEY) -- refused
+CREATE TABLE drafts (id bigint PRIMARY KEY, title varchar(20), UNIQUE (title, id), FOREIGN KEY (id) REFERENCES wallets (id))
+CREATE UNIQUE INDEX drafts_title ON drafts (title) -- refused
+INSERT INTO drafts VALUES (?{customer 2}, 'a'), (?{customer 3}, 'a')
+INSERT INTO drafts VALUES (?{customer 22}, 'a') -- error
+DROP TABLE drafts
+
+# postgres: a migration is atomic
+DROP TABLE IF EXISTS drafts
+BEGIN
+CREATE TABLE drafts (id bigint PRIMARY KEY, title text)
+INSERT INTO drafts VALUES (?{customer 1}, 'b'), (?{customer 2}, 'a')
+INSERT INTO journal VALUES (1, 'create drafts')
+SELECT * FROM drafts ORDER BY title
+ROLLBACK
+SELECT * FROM drafts -- error
+UPDATE wallets SET memo = NULL WHERE id = ?{customer 3}
+ALTER TABLE wallets ALTER COLUMN memo SET NOT NULL -- error
+UPDATE wallets SET memo = NULL WHERE id = ?{customer 0}
+
+# views that are made through Riffle
+CREATE OR REPLACE VIEW richest AS SELECT id, coins FROM wallets ORDER BY coins DESC, id LIMIT 2
+UPDATE wallets SET coins = 500 WHERE id = ?{customer 3}
+SELECT * FROM richest
+DROP VIEW richest
