@@ -58,9 +58,14 @@ type selection struct {
 	lanes  []lane // by shard
 	offset int64
 
-	after  db.Row // the rows up to this key are skipped
-	left   int64  // the rows still to skip
-	stride int64  // how many the last cycle set out to skip; 0 before the first
+	after db.Row // the rows up to this key are skipped
+	left  int64  // the rows still to skip
+
+	cycles int
+	misses int   // the cycles that went otherwise than planned
+	stride int64 // the rows that the last one set out to skip
+	live   int64 // its lanes with rows left
+	led    bool  // it expected all rows from one lane
 }
 
 // mark is a place in a shard, with the number of the shard's rows in (after, key].

@@ -38,13 +38,22 @@ func (s *selection) plan() (leader int) {
 		leader = -1
 	}
 
+	// The first cycle guesses blindly, and a shard that ends is bound to fall short of its step.
+	missed := gave < s.stride/2 || s.led && givers > 1
+	if missed && s.cycles > 1 && live == s.live {
+		s.misses++
+	}
+	s.cycles, s.live, s.led = s.cycles+1, live, leader >= 0
+
 	trial := min(max(s.offset/32, 1024), blindStride)
 	switch {
 	case live == 1 || s.left <= blindStride && leader < 0:
 		s.stride = s.left
 	case leader >= 0:
 		s.stride = soloStep(s.lanes[leader].passed)
-	case s.stride == 0 || gave < s.stride/2: // the shares are unknown, or were wrong
+	case s.misses > 1: // the shares keep changing, so only a long stride can even them out
+		s.stride = max(trial, min(4*max(gave, s.stride/2), (s.offset-s.left)/2, s.left/2))
+	case s.cycles == 1 || missed:
 		s.stride = trial
 	default:
 		s.stride = max(trial, min(sample*maxGrowth, max(freeStride, s.offset-s.left)))
@@ -58,6 +67,8 @@ func (s *selection) plan() (leader int) {
 // share divides the stride among the live lanes, by what each gave in the last cycle.
 func (s *selection) share(live, sample int64) {
 	even := s.looksEven(live, sample)
+	// Each miss moves the steps toward equal ones, which no sudden change can cut short by much.
+	floor := [...]float64{0.005, 0.1, 1, 2}[min(s.misses, 3)] * float64(sample) / float64(live)
 	weight := func(l *lane) float64 {
 		switch {
 		case l.spent():
@@ -67,7 +78,7 @@ func (s *selection) share(live, sample int64) {
 		}
 		// A small count is uncertain. Erring high keeps a minor shard from cutting short the step of a major one.
 		gave := float64(l.gave)
-		return gave + 2*math.Sqrt(gave) + 2 + 0.005*float64(sample)/float64(live)
+		return gave + 2*math.Sqrt(gave) + 2 + floor
 	}
 	var total float64
 	for i := range s.lanes {
