@@ -87,6 +87,11 @@ func TestScripts(t *testing.T) {
 					check(t, pair.Step(step, mode))
 				}
 				check(t, compareWritten(pair, shards))
+				for i, shard := range shards {
+					if left := shard.Rows(bed.Engine.Pick("SELECT gid FROM pg_prepared_xacts", "XA RECOVER")); len(left) > 0 {
+						t.Fatalf("shard %d still has %q prepared", i, left)
+					}
+				}
 				pair.Close()
 			}
 		})

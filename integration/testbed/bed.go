@@ -35,6 +35,9 @@ func (b *Bed) Connect(t testing.TB) *Conn {
 	return b.Riffles[0].Connect(t)
 }
 
+// OracleAddress is the oracle's host and port.
+func (b *Bed) OracleAddress() string { return b.servers[0].Address() }
+
 // Reset restores WrittenTables, on the oracle and on the shards.
 func (b *Bed) Reset(t testing.TB) {
 	t.Helper()

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// Case is a titled list of statements from a case file. docs/testing.md describes the format.
+// Case is a titled list of statements from a case file. integration/README.md describes the format.
 type Case struct {
 	Title string
 	Steps []Step

@@ -25,6 +25,14 @@ func SQLState(err error) string {
 	return ""
 }
 
+// Explain gives an error's text, with the detail and hint that pgconn leaves out.
+func Explain(err error) string {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return strings.TrimSpace(e.Error() + " " + e.Detail + " " + e.Hint)
+	}
+	return fmt.Sprint(err)
+}
+
 func failed(err error) Result { return Result{Err: err, State: SQLState(err)} }
 
 // Expectation loosens or tightens the rule that Riffle answers as the oracle does.
@@ -124,7 +132,7 @@ func DiffRows(got, want [][]string) error {
 
 func (r Result) outcome() string {
 	if r.Err != nil {
-		return "error " + Shorten(r.Err.Error())
+		return "error " + Shorten(Explain(r.Err))
 	}
 	return fmt.Sprintf("success with %d rows", len(r.Rows))
 }

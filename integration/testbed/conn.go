@@ -124,7 +124,7 @@ func (c *Conn) Must(sql string, mode Mode) Result {
 	c.t.Helper()
 	r := c.Run(sql, mode)
 	if r.Err != nil {
-		c.t.Fatalf("%s\n  %s: %v", Shorten(Inline(sql)), mode, r.Err)
+		c.t.Fatalf("%s\n  %s: %s", Shorten(Inline(sql)), mode, r.outcome())
 	}
 	return r
 }
@@ -170,7 +170,7 @@ func (c *Conn) WantState(sql, state string) (message string) {
 			c.t.Errorf("%s\n  %s: got %s, want error %s", Shorten(Inline(sql)), mode, r.outcome(), state)
 			return ""
 		}
-		message = r.Err.Error()
+		message = Explain(r.Err)
 	}
 	return message
 }

@@ -45,7 +45,7 @@ func dialMySQL(ctx context.Context, url string) (driver, error) {
 }
 
 // database/sql gives either rows or a count, and has to be told beforehand which.
-var returnsRowsPattern = regexp.MustCompile(`(?i)^(\s|\(|/\*.*?\*/)*(SELECT|WITH|VALUES|TABLE|SHOW|EXPLAIN|DESCRIBE|EXECUTE)\b`)
+var returnsRowsPattern = regexp.MustCompile(`(?i)^(\s|\(|/\*.*?\*/)*(SELECT|WITH|VALUES|TABLE|SHOW|EXPLAIN|DESCRIBE|EXECUTE|XA RECOVER)\b`)
 
 func returnsRows(text string) bool {
 	return returnsRowsPattern.MatchString(text) || strings.Contains(text, " RETURNING ")

@@ -53,7 +53,9 @@ var (
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }
 
-func oneOf(values []string, row, salt int) string { return Quote(values[scatter(row, salt, len(values))]) }
+func oneOf(values []string, row, salt int) string {
+	return Quote(values[scatter(row, salt, len(values))])
+}
 
 // orNull makes one value in five NULL.
 func orNull(row, salt int, value string) string {

@@ -2,7 +2,7 @@
 // that holds the same rows and serves as the oracle.
 //
 // A test asks for a Bed with Each or On, and compares Riffle with the oracle through a Pair.
-// docs/testing.md lists the environment variables.
+// integration/README.md lists the environment variables.
 package testbed
 
 import (

@@ -1,14 +1,33 @@
 package testbed
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 )
 
-// A statement may hold marks. ?{12}, ?{'text'}, ?{NULL}, ?{customer 3} and ?{parcel 7} are bound when the
-// statement is prepared and written out when it is not. #{…} is always written out.
-var markPattern = regexp.MustCompile(`[?#]\{('(?:[^']|'')*'|[^}]*)\}`)
+// replaceMarks rewrites a statement's marks. ?{12}, ?{'text'}, ?{NULL}, ?{customer 3} and ?{parcel 7} are bound
+// when the statement is prepared and written out when it is not. #{…} is always written out.
+func replaceMarks(sql string, replace func(value literal, bindable bool) string) string {
+	var out strings.Builder
+	for {
+		open := strings.IndexByte(sql, '{')
+		if open < 0 {
+			return out.String() + sql
+		}
+		if open == 0 || (sql[open-1] != '?' && sql[open-1] != '#') {
+			out.WriteString(sql[:open+1])
+			sql = sql[open+1:]
+			continue
+		}
+		end := open
+		for quoted := false; quoted || sql[end] != '}'; end++ {
+			quoted = quoted != (sql[end] == '\'')
+		}
+		out.WriteString(sql[:open-1])
+		out.WriteString(replace(resolve(sql[open+1:end]), sql[open-1] == '?'))
+		sql = sql[end+1:]
+	}
+}
 
 // Quote makes a string literal.
 func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
@@ -25,8 +44,7 @@ func (l literal) unquoted() string {
 	return strings.ReplaceAll(string(l[1:len(l)-1]), "''", "'")
 }
 
-func resolve(mark string) literal {
-	body := mark[2 : len(mark)-1]
+func resolve(body string) literal {
 	kind, number, _ := strings.Cut(body, " ")
 	if n, err := strconv.Atoi(number); err == nil {
 		switch kind {
@@ -41,15 +59,15 @@ func resolve(mark string) literal {
 
 // Inline writes out every mark.
 func Inline(sql string) string {
-	return markPattern.ReplaceAllStringFunc(sql, func(mark string) string { return string(resolve(mark)) })
+	return replaceMarks(sql, func(value literal, _ bool) string { return string(value) })
 }
 
 func bind(e Engine, sql string) (text string, args []literal) {
-	text = markPattern.ReplaceAllStringFunc(sql, func(mark string) string {
-		if mark[0] == '#' {
-			return string(resolve(mark))
+	text = replaceMarks(sql, func(value literal, bindable bool) string {
+		if !bindable {
+			return string(value)
 		}
-		args = append(args, resolve(mark))
+		args = append(args, value)
 		return e.Pick("$"+strconv.Itoa(len(args)), "?")
 	})
 	return text, args

@@ -1,0 +1,165 @@
+package integration
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"riffle/integration/testbed"
+	"riffle/internal/localdb"
+)
+
+func fourBytes(n uint32) string { return string(binary.LittleEndian.AppendUint32(nil, n)) }
+
+// executeWith is the body of COM_STMT_EXECUTE for a statement with one BIGINT parameter.
+func executeWith(statement string, cursor byte, value int64, sendType bool) string {
+	types := "\x00"
+	if sendType {
+		types = "\x01\x08\x00"
+	}
+	return statement + string(cursor) + fourBytes(1) + "\x00" + types + string(binary.LittleEndian.AppendUint64(nil, uint64(value)))
+}
+
+// dirty gives a session every kind of state, and forgotten reads it back.
+func dirty(c *rawMySQL) []string {
+	return []string{
+		c.query("SET @kept = 5, time_zone = '+02:00'"), c.query("CREATE TEMPORARY TABLE basket (n int)"),
+		c.query("BEGIN"), c.query(addCoins(1, 1)), c.query(addCoins(2, 1)),
+	}
+}
+
+func forgotten(c *rawMySQL, statement string) []string {
+	return []string{
+		c.query("SELECT @kept, @@time_zone, coins FROM wallets ORDER BY id"), c.query("SELECT n FROM basket"),
+		c.command(mysql.COM_STMT_EXECUTE, executeWith(statement, 0, 1, true)),
+	}
+}
+
+func fetchAll(c *rawMySQL) (seen []string) {
+	const fetchBits = mysql.SERVER_STATUS_CURSOR_EXISTS | mysql.SERVER_STATUS_LAST_ROW_SEND
+	statements := []string{
+		c.prepare("SELECT id, price, delivered_at FROM parcels WHERE weight < ? ORDER BY label, id"),
+		c.prepare("SELECT id FROM parcels WHERE customer_id = #{customer 2} AND weight < ? ORDER BY id"),
+		c.prepare("SELECT weight, count(*) FROM parcels WHERE weight < ? GROUP BY weight ORDER BY weight"),
+	}
+	for _, statement := range statements {
+		seen = append(seen, c.command(mysql.COM_STMT_EXECUTE, executeWith(statement, 1, 20, true)))
+		_, status := c.untilEOF()
+		seen = append(seen, fmt.Sprint("opened ", status&fetchBits))
+	}
+	for _, count := range []uint32{1, 7, 10_000} {
+		for _, statement := range statements {
+			c.send(mysql.COM_STMT_FETCH, statement+fourBytes(count))
+			rows, status := c.untilEOF()
+			for _, row := range rows {
+				seen = append(seen, string(row))
+			}
+			seen = append(seen, fmt.Sprint("last row sent ", status&mysql.SERVER_STATUS_LAST_ROW_SEND != 0))
+		}
+		seen = append(seen, c.query("SELECT id FROM customers ORDER BY credit, id LIMIT 2"))
+	}
+	return append(seen, c.command(mysql.COM_STMT_FETCH, statements[0]+fourBytes(1)))
+}
+
+func TestMySQLCommands(t *testing.T) {
+	scripts := map[string]func(*rawMySQL) []string{
+		"handshake": func(c *rawMySQL) []string {
+			return []string{c.version, fmt.Sprint(strings.Contains(c.query("SELECT concat('<', connection_id(), '>')"), fmt.Sprintf("<%d>", c.id)))}
+		},
+		"ping, init-db and statistics": func(c *rawMySQL) []string {
+			return []string{
+				c.command(mysql.COM_PING, ""), c.command(mysql.COM_INIT_DB, localdb.Database), c.command(mysql.COM_INIT_DB, "elsewhere"),
+				c.query("SELECT database()"), fmt.Sprint(strings.HasPrefix(c.command(mysql.COM_STATISTICS, ""), "Uptime: ")),
+			}
+		},
+		"field list": func(c *rawMySQL) (names []string) {
+			c.send(mysql.COM_FIELD_LIST, "customers\x00")
+			packets, _ := c.untilEOF()
+			for _, packet := range packets {
+				names = append(names, string(must(mysql.FieldData(packet).Parse())(c.t).Name))
+			}
+			return names
+		},
+		"transaction status": func(c *rawMySQL) (seen []string) {
+			for _, sql := range []string{"BEGIN", addCoins(2, 1), "COMMIT", "SET autocommit = 0", addCoins(3, 1), "ROLLBACK"} {
+				c.send(mysql.COM_QUERY, testbed.Inline(sql))
+				reply := c.read()
+				seen = append(seen, fmt.Sprint(sql, ": ", reply[:3], reply[3]&byte(mysql.SERVER_STATUS_IN_TRANS|mysql.SERVER_STATUS_AUTOCOMMIT)))
+			}
+			return seen
+		},
+		"the text of an UPDATE's reply": func(c *rawMySQL) []string {
+			c.send(mysql.COM_QUERY, "UPDATE wallets SET coins = IF(memo LIKE 'w1%', 5, coins)")
+			_, text, _ := strings.Cut(string(c.read()), "Rows matched")
+			return []string{text}
+		},
+		"reset connection": func(c *rawMySQL) []string {
+			statement := c.prepare("SELECT ?")
+			return append(append(dirty(c), c.command(mysql.COM_RESET_CONNECTION, "")), forgotten(c, statement)...)
+		},
+		"change user": func(c *rawMySQL) []string {
+			statement := c.prepare("SELECT ?")
+			return append(append(dirty(c), c.changeUser(localdb.Password)), forgotten(c, statement)...)
+		},
+		"change user with a wrong password": func(c *rawMySQL) []string { return []string{c.changeUser("guess")} },
+		"cursor fetches":                    fetchAll,
+		"types are sent once": func(c *rawMySQL) (seen []string) {
+			statement := c.prepare("SELECT name FROM customers WHERE id = ?")
+			for n := range 6 {
+				c.command(mysql.COM_STMT_EXECUTE, executeWith(statement, 0, testbed.CustomerID(n), n == 0))
+				c.untilEOF()
+				rows, _ := c.untilEOF()
+				seen = append(seen, fmt.Sprintf("%q", rows))
+			}
+			seen = append(seen, c.command(mysql.COM_STMT_RESET, statement))
+			c.send(mysql.COM_STMT_CLOSE, statement)
+			return append(seen, c.command(mysql.COM_STMT_RESET, statement))
+		},
+	}
+	testbed.On(t, testbed.MySQL, func(t *testing.T, bed *testbed.Bed) {
+		for name, script := range scripts {
+			t.Run(name, func(t *testing.T) {
+				bed.Reset(t)
+				replies := func(address string) (rows [][]string) {
+					for _, reply := range script(dialRawMySQL(t, address, mysql.AUTH_NATIVE_PASSWORD)) {
+						rows = append(rows, []string{reply})
+					}
+					return rows
+				}
+				check(t, testbed.DiffRows(replies(bed.Riffles[0].Address), replies(bed.OracleAddress())))
+			})
+		}
+		dialRawMySQL(t, bed.Riffles[0].Address, mysql.AUTH_CACHING_SHA2_PASSWORD)
+	})
+}
+
+func TestMalformedMySQLCommands(t *testing.T) {
+	testbed.On(t, testbed.MySQL, func(t *testing.T, bed *testbed.Bed) {
+		bystander := bed.Connect(t)
+		for name, payload := range map[string]func(statement string) string{
+			"an empty packet":          func(string) string { return "" },
+			"an unknown command":       func(string) string { return "\x7e" },
+			"an empty query":           func(string) string { return "\x03" },
+			"an unknown statement":     func(string) string { return "\x17" + executeWith(fourBytes(999), 0, 1, true) },
+			"a statement id cut short": func(string) string { return "\x17\x63" },
+			"no parameters":            func(s string) string { return "\x17" + s + "\x00" + fourBytes(1) },
+			"types cut short":          func(s string) string { return "\x17" + s + "\x00" + fourBytes(1) + "\x00\x01" },
+			"a fetch with no cursor":   func(s string) string { return "\x1c" + s + fourBytes(1) },
+			"a change of user cut off": func(string) string { return "\x11app" },
+		} {
+			t.Run(name, func(t *testing.T) {
+				c := dialRawMySQL(t, bed.Riffles[0].Address, mysql.AUTH_NATIVE_PASSWORD)
+				bytes := payload(c.prepare("SELECT name FROM customers WHERE id = ?"))
+				c.sequence = 0
+				c.write([]byte(bytes))
+				if reply, err := c.tryRead(); isTimeout(err) || (err == nil && reply[0] != mysql.ERR_HEADER) {
+					t.Errorf("got %q and %v, want an error or a closed connection", reply, err)
+				}
+			})
+		}
+		bystander.WantValue("SELECT count(*) FROM regions", "6")
+	})
+}

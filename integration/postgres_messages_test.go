@@ -1,0 +1,203 @@
+package integration
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"riffle/integration/testbed"
+)
+
+type messages = []pgproto3.FrontendMessage
+
+func parse(name, sql string) *pgproto3.Parse {
+	return &pgproto3.Parse{Name: name, Query: testbed.Inline(sql)}
+}
+
+func bindTo(portal, statement string, values ...string) *pgproto3.Bind {
+	bind := &pgproto3.Bind{DestinationPortal: portal, PreparedStatement: statement}
+	for _, value := range values {
+		bind.Parameters = append(bind.Parameters, []byte(testbed.Inline(value)))
+	}
+	return bind
+}
+
+func execute(portal string, rows uint32) *pgproto3.Execute {
+	return &pgproto3.Execute{Portal: portal, MaxRows: rows}
+}
+
+func simple(sql string) messages { return messages{&pgproto3.Query{String: testbed.Inline(sql)}} }
+
+func extended(sql string) messages { return messages{parse("", sql), bindTo("", ""), execute("", 0)} }
+
+var synced = messages{&pgproto3.Sync{}}
+
+// transcript sends all messages in one write, and lists the replies without what may differ between two databases.
+func transcript(t *testing.T, url string, script messages) (replies [][]string) {
+	t.Helper()
+	conn := connectPgx(t, url).PgConn()
+	check(t, conn.Conn().SetDeadline(time.Now().Add(testbed.Patience)))
+	frontend, pending := conn.Frontend(), 0
+	for _, message := range script {
+		frontend.Send(message)
+		switch message.(type) {
+		case *pgproto3.Sync, *pgproto3.Query:
+			pending++
+		}
+	}
+	check(t, frontend.Flush())
+	for pending > 0 {
+		message, err := frontend.Receive()
+		if err != nil {
+			return append(replies, []string{err.Error()})
+		}
+		reply := []string{fmt.Sprintf("%T", message)}
+		switch m := message.(type) {
+		case *pgproto3.RowDescription:
+			for _, f := range m.Fields {
+				reply = append(reply, fmt.Sprint(string(f.Name), " type ", f.DataTypeOID, " modifier ", f.TypeModifier, " format ", f.Format))
+			}
+		case *pgproto3.ParameterDescription:
+			reply = append(reply, fmt.Sprint(m.ParameterOIDs))
+		case *pgproto3.DataRow:
+			reply = append(reply, testbed.TextRow(m.Values)...)
+		case *pgproto3.CommandComplete:
+			reply = append(reply, string(m.CommandTag))
+		case *pgproto3.ErrorResponse:
+			reply = append(reply, m.Code)
+		case *pgproto3.ReadyForQuery:
+			reply = append(reply, string(m.TxStatus))
+			pending--
+		}
+		replies = append(replies, reply)
+	}
+	return replies
+}
+
+func TestPostgresMessages(t *testing.T) {
+	const (
+		merged  = "SELECT id, price FROM parcels WHERE weight < $1 ORDER BY label, id"
+		routed  = "SELECT id FROM parcels WHERE customer_id = $1 ORDER BY id"
+		grouped = "SELECT weight, count(*) FROM parcels GROUP BY weight ORDER BY weight"
+		balance = "SELECT id, coins FROM wallets ORDER BY id"
+	)
+	describe := func(kind byte, name string) *pgproto3.Describe {
+		return &pgproto3.Describe{ObjectType: kind, Name: name}
+	}
+	scripts := map[string][]messages{
+		"describe": {
+			{parse("m", merged+" LIMIT $2"), describe('S', "m"), parse("w", "UPDATE wallets SET memo = $1 WHERE id = $2"), describe('S', "w")},
+			{parse("g", grouped), describe('S', "g"), bindTo("", "m", "2", "3"), describe('P', ""), execute("", 0)}, synced,
+		},
+		"mixed formats and declared types": {{
+			&pgproto3.Parse{Query: "SELECT price, id, sent_at FROM parcels WHERE customer_id IN ($1, $2) AND weight > $3 ORDER BY price, sent_at, id", ParameterOIDs: []uint32{20, 0, 21}},
+			&pgproto3.Bind{
+				ParameterFormatCodes: []int16{1, 0, 1}, ResultFormatCodes: []int16{1, 0, 1},
+				Parameters: [][]byte{binary.BigEndian.AppendUint64(nil, uint64(testbed.CustomerID(2))), fmt.Append(nil, testbed.CustomerID(3)), {0, 15}},
+			},
+			describe('P', ""), execute("", 0),
+		}, synced},
+		"portals take turns": {
+			simple("BEGIN"),
+			{parse("m", merged), parse("r", routed), parse("g", grouped), bindTo("a", "m", "9"), bindTo("b", "r", "#{customer 1}"), bindTo("c", "g"), bindTo("d", "m", "3")},
+			{execute("a", 3), execute("b", 2), execute("c", 4), execute("d", 1), execute("a", 150)}, synced,
+			simple(addCoins(1, 1)),
+			{execute("b", 0), execute("c", 5), &pgproto3.Close{ObjectType: 'P', Name: "d"}, execute("a", 0), execute("a", 1)}, synced,
+			simple("COMMIT"), {execute("c", 1)}, synced,
+		},
+		"a portal is suspended on its last row": {
+			{parse("", merged+" LIMIT 4"), bindTo("", "", "9"), execute("", 4), execute("", 4)}, synced,
+		},
+		"Sync ends an unfinished portal": {
+			{parse("", merged), bindTo("p", "", "30"), execute("p", 1)}, synced, {execute("p", 1)}, synced, simple(grouped),
+		},
+		"a pipeline is one transaction": {
+			extended(addCoins(1, 1)), extended(addCoins(2, 1)), extended(balance), synced,
+			extended(addCoins(1, 5)), extended(addCoins(3, -500)), extended(addCoins(2, 5)), synced, simple(balance),
+		},
+		"several statements in one message": {
+			simple(addCoins(1, 1) + "; " + grouped + ";; " + addCoins(2, 1)),
+			simple(addCoins(1, 5) + "; " + addCoins(3, -500) + "; " + addCoins(2, 5)),
+			simple(addCoins(0, 7) + "; SELEC"),
+			simple("BEGIN; " + addCoins(2, 9) + "; COMMIT; " + addCoins(3, 9) + "; SELECT 1/0"), simple(balance),
+		},
+		"a failed transaction": {
+			simple("BEGIN"), extended(addCoins(2, -500)), synced, extended(grouped), synced, simple(balance), extended("COMMIT"), synced,
+		},
+		"empty statements": {simple(""), simple(" -- nothing"), simple(";"), {parse("", ""), bindTo("", ""), describe('P', ""), execute("", 0)}, synced},
+		"misuse": {
+			{bindTo("", "unknown")}, synced, {execute("unknown", 0)}, synced, {describe('S', "unknown")}, synced,
+			{parse("r", routed), parse("r", routed)}, synced, {bindTo("", "r")}, synced, {bindTo("", "r", "1", "2")}, synced,
+			{parse("", "SELECT 1; SELECT 2")}, synced, {parse("", "SELECT nothing FROM parcels ORDER BY id")}, synced,
+			{&pgproto3.Close{ObjectType: 'S', Name: "r"}, &pgproto3.Close{ObjectType: 'S', Name: "r"}, bindTo("", "r", "1")}, synced,
+		},
+	}
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		for name, script := range scripts {
+			t.Run(name, func(t *testing.T) {
+				bed.Reset(t)
+				all := slices.Concat(script...)
+				check(t, testbed.DiffRows(transcript(t, bed.Riffles[0].URL, all), transcript(t, bed.OracleURL, all)))
+			})
+		}
+	})
+}
+
+func TestFlushDeliversWithoutSync(t *testing.T) {
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		conn := connectPgx(t, bed.Riffles[0].URL).PgConn()
+		for _, message := range (messages{parse("", "SELECT id FROM parcels ORDER BY price, id"), bindTo("", ""), execute("", 2), &pgproto3.Flush{}}) {
+			conn.Frontend().Send(message)
+		}
+		check(t, conn.Frontend().Flush())
+		for _, want := range []string{"ParseComplete", "BindComplete", "DataRow", "DataRow", "PortalSuspended"} {
+			if got := fmt.Sprintf("%T", must(conn.ReceiveMessage(patient(t)))(t)); got != "*pgproto3."+want {
+				t.Fatalf("got %s, want %s", got, want)
+			}
+		}
+	})
+}
+
+func TestMalformedPostgresMessages(t *testing.T) {
+	framed := func(kind, body string) string {
+		return kind + string(binary.BigEndian.AppendUint32(nil, uint32(4+len(body)))) + body + "S\x00\x00\x00\x04"
+	}
+	prepared := "P\x00\x00\x00\x11\x00SELECT $1\x00\x00\x00"
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		bystander := bed.Connect(t)
+		for name, bytes := range map[string]string{
+			"an unknown type":             framed("~", "abc"),
+			"a length below its own size": "Q\x00\x00\x00\x01",
+			"a negative length":           "Q\xff\xff\xff\xfe",
+			"a length of 2 GB":            "Q\x7f\xff\xff\xf0SELECT",
+			"a query without its end":     framed("Q", "SELECT 1"),
+			"a Parse that is cut short":   framed("P", "\x00SELECT 1\x00\x00\x09"),
+			"a Bind with too few values":  prepared + framed("B", "\x00\x00\x00\x00\x7f\xff"),
+			"a value past the message":    prepared + framed("B", "\x00\x00\x00\x00\x00\x01\x7f\xff\xff\xffx"),
+			"a negative value length":     prepared + framed("B", "\x00\x00\x00\x00\x00\x01\xff\xff\xff\x00\x00\x00"),
+			"more formats than values":    prepared + framed("B", "\x00\x00\x00\x02\x00\x00\x00\x00\x00\x01\x00\x00\x00\x01x\x00\x00"),
+			"an empty Describe":           framed("D", ""),
+			"an empty Execute":            framed("E", ""),
+		} {
+			t.Run(name, func(t *testing.T) {
+				conn := connectPgx(t, bed.Riffles[0].URL).PgConn()
+				check(t, conn.Conn().SetDeadline(time.Now().Add(5*time.Second)))
+				must(conn.Conn().Write([]byte(bytes)))(t)
+				for {
+					message, err := conn.Frontend().Receive()
+					if _, refused := message.(*pgproto3.ErrorResponse); refused || (err != nil && !isTimeout(err)) {
+						return
+					}
+					if _, ready := message.(*pgproto3.ReadyForQuery); ready || err != nil {
+						t.Fatalf("got %T and %v, want an error or a closed connection", message, err)
+					}
+				}
+			})
+		}
+		bystander.WantValue("SELECT count(*) FROM regions", "6")
+	})
+}
