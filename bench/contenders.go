@@ -49,7 +49,7 @@ func onDemand(start func() (string, error)) func(bool) ([]string, error) {
 }
 
 func (l *lab) enlist(ctx context.Context) (err error) {
-	if l.proxy, err = l.startProxy(ctx, urlsOf(l.shards), max(32, l.clients)); err != nil {
+	if l.proxy, err = l.startProxy(ctx, localdb.URLs(l.shards), max(32, l.clients)); err != nil {
 		return err
 	}
 	l.contenders = []*contender{
@@ -65,7 +65,7 @@ func (l *lab) enlist(ctx context.Context) (err error) {
 	} else if !strings.Contains(l.version, "MariaDB") {
 		others = nil
 	}
-	others = append(others, &contender{"shards directly", bareShards, at(urlsOf(l.shards)...)})
+	others = append(others, &contender{"shards directly", bareShards, at(localdb.URLs(l.shards)...)})
 	for _, peer := range l.peers {
 		name, address, _ := strings.Cut(peer, "=")
 		others = append(others, &contender{name, givenPeer, onDemand(func() (string, error) { return address, l.fillPeer(ctx, address) })})

@@ -106,7 +106,7 @@ func (l *lab) startLoaded(ctx context.Context, n int) ([]*localdb.Server, error)
 		return nil, err
 	}
 	progress("Loading %s orders on %d server(s)", count(l.rows), n)
-	if err := l.shop().CreateSharded(ctx, l.engine, urlsOf(servers)...); err != nil {
+	if err := l.shop().CreateSharded(ctx, l.engine, localdb.URLs(servers)...); err != nil {
 		return servers, err
 	}
 	return servers, os.WriteFile(loadedMark, nil, 0o644)
@@ -124,14 +124,6 @@ func (l *lab) settings(n int) map[string]string {
 	}
 }
 
-func urlsOf(servers []*localdb.Server) []string {
-	urls := make([]string, len(servers))
-	for i, s := range servers {
-		urls[i] = s.URL(localdb.Database)
-	}
-	return urls
-}
-
 // The write workloads insert into payments. Whoever bypasses Riffle uses
 // direct_payments, because the shards' own ids would collide with Riffle's.
 const paymentsShape = " (id bigint {generated} PRIMARY KEY, user_id bigint NOT NULL, amount decimal(12,2) NOT NULL)"
@@ -146,7 +138,7 @@ func (l *lab) resetPayments(ctx context.Context) error {
 		"CREATE TABLE payments"+paymentsShape,
 		"CREATE TABLE direct_payments"+paymentsShape,
 		"CREATE TABLE direct_decisions (name varchar(64) PRIMARY KEY)")
-	for _, address := range append(urlsOf(l.shards), l.one.URL(localdb.Database)) {
+	for _, address := range append(localdb.URLs(l.shards), l.one.URL(localdb.Database)) {
 		if err := localdb.Exec(ctx, address, statements...); err != nil {
 			return err
 		}

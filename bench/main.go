@@ -25,7 +25,7 @@ const (
 	randomOrder = "random"
 	timeOrder   = "time"
 
-	minRows, maxShards, maxClients = 1000, 64, 100
+	maxShards, maxClients = 64, 100
 )
 
 type options struct {
@@ -89,8 +89,8 @@ func (o options) check() error {
 		return fmt.Errorf("--engine is %q; write postgres or mysql", o.engine)
 	case o.order != randomOrder && o.order != timeOrder:
 		return fmt.Errorf("--order is %q; write random or time", o.order)
-	case o.rows < minRows || o.rows > sample.MaxOrders:
-		return fmt.Errorf("--rows must be from %d to %d", minRows, sample.MaxOrders)
+	case o.rows < sample.MinOrders || o.rows > sample.MaxOrders:
+		return fmt.Errorf("--rows must be from %d to %d", sample.MinOrders, sample.MaxOrders)
 	case o.shardCount < 2 || o.shardCount > maxShards:
 		return fmt.Errorf("--shards must be from 2 to %d", maxShards)
 	case o.clients < 1 || o.clients > maxClients:

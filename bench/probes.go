@@ -123,7 +123,7 @@ func peakMemory(ctx context.Context, l *lab, w workload) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	p, err := l.startProxy(ctx, urlsOf(l.shards), l.merges)
+	p, err := l.startProxy(ctx, localdb.URLs(l.shards), l.merges)
 	if err != nil {
 		return 0, err
 	}

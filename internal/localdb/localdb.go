@@ -126,6 +126,15 @@ func StartMany(ctx context.Context, n int, o Options) ([]*Server, error) {
 	return servers, nil
 }
 
+// URLs returns the URL of each server's standard database.
+func URLs(servers []*Server) []string {
+	urls := make([]string, len(servers))
+	for i, s := range servers {
+		urls[i] = s.URL(Database)
+	}
+	return urls
+}
+
 // StopAll stops the servers in parallel, passing over nil ones.
 func StopAll(servers []*Server) error {
 	var group errgroup.Group

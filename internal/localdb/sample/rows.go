@@ -34,8 +34,8 @@ var (
 	}
 )
 
-// MaxOrders is the size of the largest Shop.
-const MaxOrders = 1_000_000_000
+// The sizes of the smallest and the largest Shop.
+const MinOrders, MaxOrders = 1000, 1_000_000_000
 
 // Shop is a data set whose every row follows from these fields. Users and
 // orders are numbered from 0, and the orders spread evenly over one year.
@@ -63,7 +63,7 @@ func (p Part) holds(id int64) bool { return p.FirstID() <= id && id < p.EndID() 
 func ShardOf(id int64, shards int) int { return ((int(id>>slotShift)+1)*shards - 1) / slotCount }
 
 // Users returns the number of users.
-func (s Shop) Users() int { return max(1, s.Orders/ordersPerUser) }
+func (s Shop) Users() int { return s.Orders / ordersPerUser }
 
 // UserID returns the id of a user. Consecutive users lie in distant slots.
 func (s Shop) UserID(user int) int64 { return int64(user*633%slotCount)<<slotShift | int64(user+1) }

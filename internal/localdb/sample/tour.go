@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"strings"
 	"text/tabwriter"
 
@@ -21,14 +20,13 @@ const (
 	shownWidth   = 27 // longer values, which are cursors, are cut short for display
 )
 
-// ClientCommand returns a shell command that opens the engine's own client on the URL.
-func ClientCommand(address *url.URL) string {
-	if address.Scheme != localdb.MySQL {
-		return "psql " + address.String()
+// ClientCommand returns a shell command that opens the engine's own client on the shop at host:port.
+func ClientCommand(engine, address string) string {
+	if engine == localdb.Postgres {
+		return "psql " + localdb.URL(engine, address, localdb.Database)
 	}
-	password, _ := address.User.Password()
-	return fmt.Sprintf("mysql -h %s -P %s -u %s -p%s %s",
-		address.Hostname(), address.Port(), address.User.Username(), password, strings.TrimPrefix(address.Path, "/"))
+	host, port, _ := strings.Cut(address, ":")
+	return fmt.Sprintf("mysql -h %s -P %s -u %s -p%s %s", host, port, localdb.User, localdb.Password, localdb.Database)
 }
 
 // Tour shows paging on a Riffle that serves the shop: a merged page, the page
