@@ -17,7 +17,7 @@ demo: build
 
 test: tools
 	@$(INSTALL_SERVERS) postgres mysql
-	go test $(ARGS) ./...
+	go test -count=1 $(ARGS) ./...
 
 bench: build
 	@$(INSTALL_SERVERS) $(ENGINE) $(if $(filter postgres,$(ENGINE)),pgbouncer)

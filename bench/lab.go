@@ -163,7 +163,7 @@ func productVersion(version string) string {
 // proxy is a running riffle serve.
 type proxy struct {
 	*child.Process
-	url, metrics string
+	url, profiler string
 }
 
 // startProxy runs Riffle before the shards at the URLs, with pools of that size.
@@ -172,18 +172,22 @@ func (l *lab) startProxy(ctx context.Context, shardURLs []string, poolSize int) 
 	if err != nil {
 		return nil, err
 	}
-	metrics, err := l.reservePort()
+	profiler, err := l.reservePort()
 	if err != nil {
 		return nil, err
 	}
-	config := sample.Config(l.engine, listen.Address(), metrics.Address(), shardURLs) +
+	config := sample.Config(l.engine, listen.Address(), child.Host+":0", shardURLs) +
 		fmt.Sprintf("  - {name: payments, key: user_id, id: id}\nmemory: %dMiB\npool: {size: %d}\ncursor: {ttl: 24h}\n", l.memoryMiB, poolSize)
 	file := filepath.Join(l.scratch, fmt.Sprint("riffle-", listen.Number))
 	if err := os.WriteFile(file+".yaml", []byte(config), 0o600); err != nil {
 		return nil, err
 	}
-	p := &proxy{url: localdb.URL(l.engine, listen.Address(), localdb.Database), metrics: metrics.Address()}
-	p.Process, err = l.spawn(ctx, child.Program{Argv: []string{l.riffle, "serve", "--config", file + ".yaml"}, Log: file + ".log"}, p.url)
+	p := &proxy{url: localdb.URL(l.engine, listen.Address(), localdb.Database), profiler: profiler.Address()}
+	p.Process, err = l.spawn(ctx, child.Program{
+		Argv: []string{l.riffle, "serve", "--config", file + ".yaml"},
+		Env:  []string{"RIFFLE_PPROF=" + p.profiler},
+		Log:  file + ".log",
+	}, p.url)
 	return p, err
 }
 

@@ -174,7 +174,7 @@ func (l *lab) profileProxy(ctx context.Context, w workload, e *entrant) error {
 	file := filepath.Join(l.profile, notAlphanumeric.ReplaceAllString(w.name, "-")+".prof")
 	var group errgroup.Group
 	group.Go(func() error {
-		return download(ctx, fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", l.proxy.metrics, duration.Seconds()), file)
+		return download(ctx, fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", l.proxy.profiler, duration.Seconds()), file)
 	})
 	_, err := hammer(e.clients, w.op, duration)
 	return errors.Join(err, group.Wait())

@@ -25,6 +25,7 @@ const (
 // Program says how to run a long-lived child.
 type Program struct {
 	Argv  []string
+	Env   []string       // added to ours
 	Log   string         // the file that its output is appended to
 	Owner *Owner         // nil runs it as the current user
 	Fatal syscall.Signal // ends it at once; zero means SIGKILL
@@ -51,6 +52,7 @@ func Start(ctx context.Context, program Program, ready func(context.Context) err
 
 	p := &Process{program: program, ended: make(chan struct{})}
 	p.cmd = Command(context.WithoutCancel(ctx), program.Owner, program.Argv...)
+	p.cmd.Env = append(p.cmd.Environ(), program.Env...)
 	p.cmd.Stdout, p.cmd.Stderr = log, log
 	dieWithParent(p.cmd.SysProcAttr, program.Fatal)
 
