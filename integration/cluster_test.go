@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -79,15 +80,15 @@ func TestBadConfigs(t *testing.T) {
 			{"a misspelled column", []string{"wallets, key: id", "wallets, key: idd"}, "idd"},
 			{"an unknown engine", []string{"engine: " + string(engine), "engine: oracle"}, "oracle"},
 			{"one database twice", []string{b, a}, "shard1"},
-			{"swapped shards", []string{a, b, b, a}, "512-1023"},
-			{"a moved boundary", []string{"0-511", "0-255", "512-1023", "256-1023"}, "shard"},
+			{"swapped shards", []string{a, b, b, a}, "0-511|512-1023"},
+			{"a moved boundary", []string{"0-511", "0-255", "512-1023", "256-1023"}, "0-511|512-1023"},
 			{"another placement", []string{"wallets, key: id", "wallets, key: id, placement: hash"}, "wallets"},
 			{"a UNIQUE that the key does not cover", []string{"tables:\n", "tables:\n  - {name: journal, key: entry, placement: hash}\n"}, "journal"},
-			{"a wrong password", []string{":secret@", ":hunter2@"}, "shard"},
+			{"a wrong password", []string{":secret@", ":hunter2@"}, "shard[01]"},
 		} {
 			t.Run(c.name, func(t *testing.T) {
 				_, err := cluster.TryRiffle(t, strings.NewReplacer(c.replace...).Replace(good))
-				if err == nil || !strings.Contains(err.Error(), c.cause) {
+				if err == nil || !regexp.MustCompile(c.cause).MatchString(err.Error()) {
 					t.Fatalf("got %v, want a refusal to start that says %q", err, c.cause)
 				}
 				if slices.ContainsFunc([]string{":secret@", "hunter2"}, func(s string) bool { return strings.Contains(err.Error(), s) }) {

@@ -19,7 +19,7 @@ func compareGenerated(t *testing.T, quick int, settings []setting, draw func(*sq
 			g := sqlgen.New(bed.Engine, seed)
 			query, mode := draw(g), modes[g.IntN(len(modes))]
 			ok := settings[g.IntN(len(settings))].within(t, bed, &pair, func() error {
-				if err := pair.Compare(query.SQL, mode, testbed.Expectation{Unordered: query.Unordered}); err != nil {
+				if err := pair.Compare(query.SQL, mode, testbed.Expectation{Unordered: query.Unordered, AnyIntWidth: true}); err != nil {
 					return fmt.Errorf("%s\n%w", testbed.Replay(seed), err)
 				}
 				return nil

@@ -106,14 +106,18 @@ func wantClosed(t *testing.T, socket net.Conn) {
 func TestGarbageInsteadOfALogin(t *testing.T) {
 	testbed.NeedsRiffle(t)
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		r := bed.StartRiffle(t, "login_timeout: 300ms")
+		r := bed.StartRiffle(t, "login_timeout: 1s")
 		bystander := r.Connect(t)
+		var sockets []net.Conn
 		for _, garbage := range []string{
 			"", "\x00", "GET / HTTP/1.1\r\n\r\n", "\x00\x00\x00\x00", "\xff\xff\xff\xff\xff\xff\xff\xff",
 			"\x00\x00\x00\x0c\x00\x03\x00\x00user", "\x04\x00\x00\x01\x00\x82\x08\x00",
 		} {
 			socket := must(net.Dial("tcp", r.Address))(t)
 			_, _ = socket.Write([]byte(garbage))
+			sockets = append(sockets, socket)
+		}
+		for _, socket := range sockets {
 			wantClosed(t, socket)
 			_ = socket.Close()
 		}

@@ -87,7 +87,7 @@ func TestMySQLCommands(t *testing.T) {
 			for _, sql := range []string{"BEGIN", addCoins(2, 1), "COMMIT", "SET autocommit = 0", addCoins(3, 1), "ROLLBACK"} {
 				c.send(mysql.COM_QUERY, testbed.Inline(sql))
 				reply := c.read()
-				seen = append(seen, fmt.Sprint(sql, ": ", reply[:3], reply[3]&byte(mysql.SERVER_STATUS_IN_TRANS|mysql.SERVER_STATUS_AUTOCOMMIT)))
+				seen = append(seen, fmt.Sprintf("%s: % x, status %d", sql, reply[:3], reply[3]&byte(mysql.SERVER_STATUS_IN_TRANS|mysql.SERVER_STATUS_AUTOCOMMIT)))
 			}
 			return seen
 		},

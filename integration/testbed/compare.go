@@ -40,6 +40,15 @@ type Expectation struct {
 	Unordered bool // the rows may come in any order
 	Fails     bool // the oracle must fail; without this it must succeed
 	Refusable bool // 0A000 is as good as the answer
+	// AnyIntWidth takes MySQL's INT for BIGINT: which of them a computed column has depends on the server's plan.
+	AnyIntWidth bool
+}
+
+func (e Expectation) sameColumn(a, b Column) bool {
+	if e.AnyIntWidth {
+		a.Type, b.Type = strings.Replace(a.Type, "BIGINT", "INT", 1), strings.Replace(b.Type, "BIGINT", "INT", 1)
+	}
+	return a == b
 }
 
 // Pair is a connection to the oracle and one to Riffle, which get the same statements.
@@ -97,7 +106,7 @@ func Diff(got, want Result, expect Expectation) error {
 		return fmt.Errorf("got %s, want %s", got.outcome(), want.outcome())
 	case want.Err != nil:
 		return nil
-	case !slices.Equal(got.Columns, want.Columns):
+	case !slices.EqualFunc(got.Columns, want.Columns, expect.sameColumn):
 		return fmt.Errorf("got columns %v, want %v", got.Columns, want.Columns)
 	}
 	if expect.Unordered {

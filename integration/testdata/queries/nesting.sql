@@ -72,4 +72,4 @@ postgres: VALUES (1, 'a'), (2, NULL) ORDER BY 1 DESC
 postgres: SELECT enum_range(NULL::plan_kind)::text, current_database(), current_user
 postgres: SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'customers'::regclass AND attnum > 0 ORDER BY attnum
 mysql: SELECT version(), database() FROM DUAL
-mysql: SELECT column_name FROM information_schema.columns WHERE table_schema = 'shop' AND table_name = 'customers' ORDER BY ordinal_position
+mysql: SELECT column_name AS name FROM information_schema.columns WHERE table_schema = 'shop' AND table_name = 'customers' ORDER BY ordinal_position
