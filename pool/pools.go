@@ -36,11 +36,10 @@ const (
 	Main     Tier = iota
 	Snapshot      // private snapshots beside a client's transaction
 	Scratch       // staged tables
-	Gate          // holding commits back while snapshots open
-	Upkeep        // recovery and the search for deadlocks
+	Recovery      // finishing what only this login may finish
 )
 
-func (t Tier) String() string { return [...]string{"main", "snapshot", "scratch", "gate", "upkeep"}[t] }
+func (t Tier) String() string { return [...]string{"main", "snapshot", "scratch", "recovery"}[t] }
 
 // Pools holds every connection to every shard.
 type Pools struct {

@@ -8,6 +8,8 @@ type Traits struct {
 	BatchIsTransaction bool
 	// TransactionalDDL: schema changes take part in transactions. Otherwise they commit the open one first.
 	TransactionalDDL bool
+	// TransactionalSettings: a rollback undoes SET, and a commit undoes SET LOCAL.
+	TransactionalSettings bool
 	// BeginCommits: BEGIN inside a transaction commits it. Otherwise it is a warning, as is COMMIT outside one.
 	BeginCommits bool
 	// SetsNextTransaction: SET TRANSACTION comes before the transaction that it is for.

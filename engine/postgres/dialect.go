@@ -1,0 +1,122 @@
+package postgres
+
+import (
+	"strings"
+
+	"riffle/engine/postgres/datum"
+	"riffle/internal/db"
+	"riffle/internal/sqltext"
+	"riffle/sqlrewrite"
+)
+
+// Traits says how Postgres behaves.
+func (*Engine) Traits() db.Traits {
+	return db.Traits{
+		ErrorFailsTransaction:    true,
+		BatchIsTransaction:       true,
+		TransactionalDDL:         true,
+		TransactionalSettings:    true,
+		RepeatableReadIsSnapshot: true,
+		MixedFormats:             true,
+		NumberedParams:           true,
+		RowComparisons:           true,
+	}
+}
+
+// Cast converts expr to text, bigint or boolean.
+func (*Engine) Cast(expr string, to sqlrewrite.Cast) string {
+	names := [...]string{sqlrewrite.AsText: "pg_catalog.text", sqlrewrite.AsBigint: "bigint", sqlrewrite.AsBoolean: "boolean"}
+	return "CAST(" + expr + " AS " + names[to] + ")"
+}
+
+// TimeFromMillis gives a timestamptz.
+func (*Engine) TimeFromMillis(expr string) string {
+	return "pg_catalog.to_timestamp((" + expr + ") / 1000.0)"
+}
+
+func sum(expr string) string { return "pg_catalog.sum(" + expr + ")" }
+
+// SumOfCounts adds up partial counts.
+func (*Engine) SumOfCounts(expr string) string {
+	return "CAST(COALESCE(" + sum(expr) + ", 0) AS bigint)"
+}
+
+// SumOfSums adds up partial sums. Those of small integers are bigints, whose own sum is a numeric.
+func (*Engine) SumOfSums(expr string, argument db.Number) string {
+	if argument == db.SmallInteger {
+		return "CAST(" + sum(expr) + " AS bigint)"
+	}
+	return sum(expr)
+}
+
+// Average divides as avg() does. It cannot for a real, which avg() adds up with more precision than sum().
+func (*Engine) Average(sums, counts string, argument db.Number) string {
+	count := "NULLIF(" + sum(counts) + ", 0)"
+	switch argument {
+	case db.SmallInteger, db.BigInteger, db.Decimal:
+		return "(" + sum(sums) + " / " + count + ")"
+	case db.DoubleFloat:
+		return "(" + sum(sums) + " / CAST(" + count + " AS double precision))"
+	}
+	return ""
+}
+
+// Scalar decodes a parameter.
+func (*Engine) Scalar(v db.Value) db.Scalar { return datum.Scalar(v) }
+
+// Elements splits an array parameter.
+func (*Engine) Elements(v db.Value) ([]db.Value, bool) { return datum.Elements(v) }
+
+// Literal gives a literal's value the type that the server's parser would.
+func (*Engine) Literal(kind sqltext.Kind, text []byte) db.Value {
+	v := db.Value{Data: text}
+	if text == nil {
+		v.Data = []byte{}
+	}
+	switch kind {
+	case sqltext.Int32:
+		v.Type = datum.Int4
+	case sqltext.Int64:
+		v.Type = datum.Int8
+	case sqltext.Decimal, sqltext.Float:
+		v.Type = datum.Numeric
+	}
+	return v
+}
+
+// AppendInteger appends n as a cell of a bigint or boolean column.
+func (*Engine) AppendInteger(dst []byte, n int64, column db.Column) []byte {
+	return datum.AppendInteger(dst, n, column)
+}
+
+// Begin starts a transaction. Postgres needs the id only to prepare it.
+func (*Engine) Begin(_ string, options db.TxOptions) []string {
+	words := []string{"BEGIN"}
+	if options.Isolation != db.DefaultIsolation {
+		words = append(words, "ISOLATION LEVEL", options.Isolation.String())
+	}
+	if options.ReadOnly != db.Unset {
+		words = append(words, [...]string{db.On: "READ ONLY", db.Off: "READ WRITE"}[options.ReadOnly])
+	}
+	if options.Deferrable != db.Unset {
+		words = append(words, [...]string{db.On: "DEFERRABLE", db.Off: "NOT DEFERRABLE"}[options.Deferrable])
+	}
+	return []string{strings.Join(words, " ")}
+}
+
+// Commit commits a transaction that was not prepared.
+func (*Engine) Commit(string) []string { return []string{"COMMIT"} }
+
+// Rollback undoes a transaction that was not prepared.
+func (*Engine) Rollback(string) []string { return []string{"ROLLBACK"} }
+
+// Prepare is the first phase of a commit.
+func (*Engine) Prepare(id string) []string { return []string{"PREPARE TRANSACTION '" + id + "'"} }
+
+// Resolve ends a prepared transaction.
+func (*Engine) Resolve(id string, commit bool) string {
+	if commit {
+		return "COMMIT PREPARED '" + id + "'"
+	}
+	return "ROLLBACK PREPARED '" + id + "'"
+}

@@ -1,0 +1,115 @@
+package txn
+
+import (
+	"slices"
+
+	"riffle/internal/catalog"
+	"riffle/internal/sqlerr"
+)
+
+// End is called once, after the statement's replies are closed, with its error if it failed. It commits or undoes
+// what the scope began, applies the error to the transaction and releases the connections.
+// It returns the error that the client is to be given.
+func (st *Statement) End(err error) error {
+	s := st.s
+	err = s.explain(err)
+	if st.aside != nil || st.scratch != nil {
+		st.dropExtras()
+	}
+	sets := st.effects&catalog.SetsSettings != 0 && len(st.shards) > 0
+	switch {
+	case st.owns && err == nil:
+		err = s.commit()
+	case st.owns:
+		s.abort()
+	case err != nil && !st.inside && st.wrote && sqlerr.Is(err, sqlerr.ShardDown) && st.lostConnection():
+		err = unknownOutcome(err)
+	case err != nil && len(st.guarded) > 0 && !s.tx.failed && !sqlerr.From(err).RolledBack:
+		_ = s.rollBackTo(statementSavepoint, st.guarded) // a failure loses the transaction, and is told next
+	}
+	if sets {
+		err = st.learnSettings(err)
+	}
+	if err != nil {
+		s.Fail(err)
+	}
+	for _, shard := range st.shards {
+		l := &s.links[shard]
+		if st.muted {
+			l.lease.Conn.Attach(s.listener, s.m.Meter)
+		}
+		l.users--
+		l.doubt = l.doubt || st.effects&catalog.Pins != 0
+		s.letGo(shard)
+	}
+	s.leave()
+	s.spare = append(s.spare, st)
+	return err
+}
+
+func (st *Statement) lostConnection() bool {
+	return slices.ContainsFunc(st.shards, func(shard int) bool { return st.s.links[shard].lease.Conn.Broken() })
+}
+
+func (st *Statement) dropExtras() {
+	s := st.s
+	calls := make([]call, len(st.aside))
+	for i, lease := range st.aside {
+		calls[i] = call{conn: lease.Conn, sql: s.m.Engine.Rollback(""), undoes: true}
+	}
+	_ = exchange(calls) // the pool closes a connection that is still in its transaction
+	if st.scratch != nil {
+		st.scratch.Conn.Unstage()
+		st.aside = append(st.aside, st.scratch)
+	}
+	for _, lease := range st.aside {
+		if st.effects&(catalog.SetsSettings|catalog.Pins) != 0 {
+			lease.Conn.Close()
+		}
+		s.giveBack(lease)
+	}
+}
+
+// learnSettings reads back the settings that the statement may have changed, and returns the statement's error.
+func (st *Statement) learnSettings(err error) error {
+	s, t := st.s, &st.s.tx
+	undoable := s.m.traits.TransactionalSettings
+	shard := st.shards[0]
+	if t.changedSettings && slices.Contains(st.shards, t.setter) {
+		shard = t.setter
+	}
+	// Code may set names that the server does not list and that the statement did not show.
+	unseen := st.purpose != SessionState && (len(st.names) == 0 || st.effects&(catalog.UserDefined|catalog.RunsAnySQL) != 0)
+	for _, other := range st.shards {
+		l := &s.links[other]
+		l.tainted = l.tainted || unseen || other != shard || err != nil && !undoable
+	}
+	if err != nil {
+		return err
+	}
+	before := s.settings
+	if err := s.capture(shard, st.names); err != nil || !undoable || !s.links[shard].joined {
+		return err
+	}
+	switch {
+	case !t.changedSettings || t.setter == shard:
+		t.changedSettings, t.setter, t.settingNames = true, shard, append(t.settingNames, st.names...)
+	case s.settings.Key != before.Key:
+		s.settings, s.links[shard].tainted = before, true
+		return sqlerr.Refuse("this transaction has already changed settings on another shard",
+			"Riffle could not tell which of them end with the transaction", "change settings in statements that read no table")
+	}
+	return nil
+}
+
+// capture makes a connection's settings the session's.
+func (s *Session) capture(shard int, names []string) error {
+	l := &s.links[shard]
+	settings, err := l.lease.Conn.Capture(s.settings, names)
+	if err != nil {
+		l.tainted = true
+		return err
+	}
+	s.settings, l.lease.Settings = settings, settings.Key
+	return nil
+}

@@ -1,0 +1,162 @@
+// Package txn keeps one client's shard connections, settings and transaction, and makes commits
+// across shards atomic. docs/transactions.md gives the guarantees and the protocol.
+package txn
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"riffle/internal/cluster"
+	"riffle/internal/db"
+	"riffle/internal/netbuf"
+	"riffle/pool"
+	"riffle/shardmap"
+)
+
+// loginSettingsLast is how long the settings that a login starts with are remembered.
+const loginSettingsLast = 5 * time.Second
+
+// Options configure a Manager. All are required, except Meter.
+type Options struct {
+	Engine  Engine
+	Cluster *cluster.Cluster
+	Pools   *pool.Pools
+	Meter   netbuf.Meter
+	// Logins are all that clients may use. The first is that of the shard URLs.
+	Logins []db.Login
+	// Timeout bounds Riffle's own short statements.
+	Timeout time.Duration
+}
+
+// Manager is what all sessions share. In the background it notices clients that hang up,
+// ends deadlocks across shards, and finishes commits that were left half done.
+type Manager struct {
+	Options
+	traits   db.Traits
+	instance string // tells this process from every other Riffle
+	serial   atomic.Uint64
+	tick     atomic.Int64 // the watchdog's clock, which starts at 1
+	shards   []shardmap.Shard
+	tables   db.CommitTables
+	allowed  sync.Map // of grantee
+	cuts     cuts
+
+	loginSettings *otter.Cache[loginKey, *db.Settings]
+
+	mu       sync.Mutex
+	sessions map[*Session]struct{}
+
+	stop     context.CancelFunc
+	stopping <-chan struct{}
+	running  sync.WaitGroup
+}
+
+type loginKey struct {
+	login   db.Login
+	startup string
+}
+
+// NewManager creates its tables on the shards, and starts the background work.
+func NewManager(o Options) (*Manager, error) {
+	var random [8]byte
+	_, _ = rand.Read(random[:]) // it never fails
+	ctx, stop := context.WithCancel(context.Background())
+	m := &Manager{
+		Options:  o,
+		traits:   o.Engine.Traits(),
+		instance: strconv.FormatUint(binary.BigEndian.Uint64(random[:]), 36),
+		shards:   o.Cluster.Map().Shards,
+		tables: db.CommitTables{
+			Decisions: o.Cluster.OwnTable("decisions"), Gates: o.Cluster.OwnTable("gates"), Waiters: o.Cluster.OwnTable("waiters"),
+		},
+		sessions: map[*Session]struct{}{},
+		stop:     stop,
+		stopping: ctx.Done(),
+		loginSettings: otter.Must(&otter.Options[loginKey, *db.Settings]{
+			MaximumSize:      1024,
+			ExpiryCalculator: otter.ExpiryWriting[loginKey, *db.Settings](loginSettingsLast),
+		}),
+	}
+	err := o.Cluster.OnEachShard(func(shard int, conn db.Conn) error { return o.Engine.SetUpCommits(conn, m.tables, m.gate(shard)) })
+	if err != nil {
+		m.Close()
+		return nil, err
+	}
+	m.tick.Store(1)
+	m.every(tickLength, m.watchClients)
+	if m.shardCount() > 1 {
+		m.every(deadlockEvery, (&detector{Manager: m}).round)
+		m.every(recoverEvery, (&recovery{Manager: m}).round)
+	}
+	return m, nil
+}
+
+// Close stops the background work. It leaves the pools open.
+func (m *Manager) Close() {
+	m.stop()
+	m.running.Wait()
+	m.loginSettings.StopAllGoroutines()
+}
+
+func (m *Manager) every(period time.Duration, work func()) {
+	m.running.Go(func() {
+		for {
+			select {
+			case <-m.stopping:
+				return
+			case <-time.After(period):
+				work()
+			}
+		}
+	})
+}
+
+func (m *Manager) shardCount() int            { return len(m.shards) }
+func (m *Manager) shardName(shard int) string { return m.shards[shard].Name }
+
+// onEveryShard calls work for all shards at once, and waits for it.
+func (m *Manager) onEveryShard(work func(shard int)) {
+	var calls sync.WaitGroup
+	for shard := range m.shardCount() {
+		calls.Go(func() { work(shard) })
+	}
+	calls.Wait()
+}
+
+// admin lends one of Riffle's own connections, for a bounded time.
+func (m *Manager) admin(shard int, use func(db.Conn) error) error {
+	return m.Cluster.Admin(shard, func(conn db.Conn) error {
+		defer m.bound(conn)()
+		return use(conn)
+	})
+}
+
+// bound cancels what is asked of conn, if lift is not called in time.
+// A deadline alone would leave the server waiting for its lock, unaware that the connection is closed.
+func (m *Manager) bound(conn db.Conn) (lift func()) {
+	cancelled := make(chan struct{})
+	timer := time.AfterFunc(m.Timeout/2, func() {
+		defer close(cancelled)
+		conn.Cancel()
+	})
+	return func() {
+		if !timer.Stop() {
+			<-cancelled
+		}
+	}
+}
+
+// exec runs one statement of Riffle's own on a shard.
+func (m *Manager) exec(shard int, sql string) error {
+	return m.admin(shard, func(conn db.Conn) error {
+		_, err := db.Exec(conn, sql)
+		return err
+	})
+}

@@ -1,0 +1,18 @@
+package txn
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"riffle/internal/metrics"
+)
+
+func counter(name, help string) prometheus.Counter {
+	return metrics.Factory.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+}
+
+var (
+	twoPhaseCommits = counter("riffle_two_phase_commits_total", "Transactions committed on several shards.")
+	commitsInDoubt  = counter("riffle_commits_in_doubt_total", "Commits on several shards whose outcome the client was not told.")
+	recovered       = counter("riffle_recovered_transactions_total", "Prepared transactions that recovery finished.")
+	deadlocks       = counter("riffle_deadlocks_total", "Transactions stopped to end a deadlock across shards.")
+)

@@ -1,0 +1,263 @@
+package txn
+
+import (
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/pool"
+)
+
+// Session is one client's connections, settings and transaction. Only Cancel may be called from another goroutine.
+//
+// It holds a shard's connection while a statement uses it, while the shard takes part in the transaction,
+// and while state that cannot follow the client pins it.
+type Session struct {
+	m        *Manager
+	login    db.Login
+	pools    pool.Group
+	socket   net.Conn
+	listener db.Listener
+	// favourite is the shard for statements that any can answer. Sessions differ in it, which spreads that work.
+	favourite int
+
+	atLogin, settings *db.Settings
+	autocommit        bool
+	next              db.TxOptions // from SET TRANSACTION, for the next transaction
+	listening         bool
+	// orphaned is set once a pinned connection is lost. The client's locks and temporary tables went with it.
+	orphaned error
+
+	links []link
+	tx    transaction
+	spare []*Statement
+	open  int // statements and commits under way
+
+	// busySince is the watchdog's tick at which the latest of them began, or 0 if none is open.
+	busySince atomic.Int64
+	// interrupted is why the running statement was told to stop.
+	interrupted atomic.Pointer[sqlerr.Error]
+
+	// mu guards what other goroutines look at. A cancel holds it throughout,
+	// so that no connection passes to another client while a cancel is on its way to it.
+	mu     sync.Mutex
+	held   []*pool.Lease
+	cancel chan struct{}
+	phase  phase
+}
+
+// A link is the session's use of one shard.
+type link struct {
+	lease   *pool.Lease
+	users   int // open statements
+	pinned  bool
+	doubt   bool // what pinned it may be gone
+	tainted bool
+	branch
+}
+
+// Open starts a session. It fails if a shard rejects the login or its start-up settings.
+func (m *Manager) Open(login db.Login, hello client.Hello) (*Session, error) {
+	s := &Session{
+		m: m, login: login, pools: m.Pools.Group(login, pool.Main), socket: hello.Socket, listener: hello.Listener,
+		favourite: int(m.serial.Add(1) % uint64(m.shardCount())), autocommit: true,
+		links: make([]link, m.shardCount()), cancel: make(chan struct{}),
+	}
+	asked := m.Engine.StartupSettings(hello.Startup)
+	key := loginKey{login, settingsKey(asked)}
+	settings, known := m.loginSettings.GetIfPresent(key)
+	if !known {
+		var err error
+		if settings, err = s.readLoginSettings(asked); err != nil {
+			return nil, err
+		}
+		m.loginSettings.Set(key, settings)
+	}
+	s.atLogin, s.settings = settings, settings
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sessions[s] = struct{}{}
+	return s, nil
+}
+
+// readLoginSettings asks the first shard that has a connection free, so that a login need not wait for a busy one.
+func (s *Session) readLoginSettings(asked *db.Settings) (settings *db.Settings, err error) {
+	for _, get := range []func(*pool.Pool, string, <-chan struct{}) (*pool.Lease, error){(*pool.Pool).TryGet, (*pool.Pool).Get} {
+		for _, shard := range s.pools {
+			var lease *pool.Lease
+			if lease, err = get(shard, settingsKey(asked), nil); lease != nil {
+				lease.Conn.Adopt(asked)
+				if settings, err = lease.Conn.Capture(asked, nil); err == nil {
+					lease.Settings = settings.Key
+					lease.Release()
+					return settings, nil
+				}
+				lease.Discard()
+			}
+			if err != nil && !sqlerr.Is(err, sqlerr.ShardDown) {
+				return nil, err
+			}
+		}
+	}
+	return nil, err
+}
+
+func settingsKey(settings *db.Settings) string {
+	if settings == nil {
+		return ""
+	}
+	return settings.Key
+}
+
+// Settings is the session's current state.
+func (s *Session) Settings() *db.Settings { return s.settings }
+
+// Autocommit is false after SET autocommit = 0.
+func (s *Session) Autocommit() bool { return s.autocommit }
+
+// AnyShard returns a shard that is up, preferring one that the session holds already.
+func (s *Session) AnyShard() int {
+	if s.tx.changedSettings {
+		return s.tx.setter
+	}
+	if len(s.tx.joined) > 0 {
+		return s.tx.joined[0]
+	}
+	if s.links[0].lease != nil {
+		return 0
+	}
+	return s.firstUp(s.favourite)
+}
+
+// HomeShard returns the first shard or, while that is down, a stand-in that can answer for the catalog.
+func (s *Session) HomeShard() int {
+	if s.links[0].lease != nil {
+		return 0
+	}
+	return s.firstUp(0)
+}
+
+func (s *Session) firstUp(from int) int {
+	for i := range s.links {
+		if shard := (from + i) % len(s.links); s.m.Pools.Check(shard) == nil {
+			return shard
+		}
+	}
+	return from
+}
+
+// Listen says that notifications may come on the first shard's pinned connection.
+func (s *Session) Listen() { s.listening = true }
+
+// Watch passes notifications on until stop returns. It returns nil if none can come now.
+func (s *Session) Watch() (stop func()) {
+	if l := &s.links[0]; s.listening && l.pinned && l.users == 0 && !l.joined && !l.lease.Conn.Broken() {
+		return l.lease.Conn.Watch()
+	}
+	return nil
+}
+
+// hold makes a lease the session's, so that a cancel reaches it.
+func (s *Session) hold(lease *pool.Lease) {
+	lease.Conn.Attach(s.listener, s.m.Meter)
+	s.mu.Lock()
+	s.held = append(s.held, lease)
+	s.mu.Unlock()
+}
+
+func (s *Session) giveBack(lease *pool.Lease) {
+	s.mu.Lock()
+	i := slices.Index(s.held, lease)
+	s.held = slices.Delete(s.held, i, i+1)
+	s.mu.Unlock()
+	lease.Conn.Attach(nil, nil)
+	lease.Release()
+}
+
+// connect returns the link to a shard, with a connection.
+func (s *Session) connect(shard int) (*link, error) {
+	l := &s.links[shard]
+	if l.lease == nil {
+		lease, err := s.pools[shard].Get(s.settings.Key, s.cancel)
+		if err != nil {
+			return nil, err
+		}
+		l.lease = lease
+		s.hold(lease)
+	}
+	return l, nil
+}
+
+func (s *Session) adopt(lease *pool.Lease) {
+	lease.Conn.Adopt(s.settings)
+	lease.Settings = s.settings.Key
+}
+
+// letGo returns a shard's connection to its pool, unless something still needs it.
+func (s *Session) letGo(shard int) {
+	l := &s.links[shard]
+	if l.lease == nil || l.users > 0 || l.joined || l.pinned && s.staysPinned(shard) {
+		return
+	}
+	if l.tainted {
+		l.lease.Conn.Taint()
+	}
+	s.giveBack(l.lease)
+	*l = link{}
+}
+
+func (s *Session) staysPinned(shard int) bool {
+	l := &s.links[shard]
+	if l.lease.Conn.Broken() {
+		s.orphaned = sqlerr.Down(s.m.shardName(shard), errors.New("this session's locks and temporary tables were lost")).WithHint("reconnect")
+		return false
+	}
+	if !l.doubt {
+		return true
+	}
+	l.doubt = false
+	holds, err := s.m.Engine.HoldsState(l.lease.Conn)
+	l.tainted = true
+	return holds || err != nil
+}
+
+// Reset rolls back, and returns the session to its state at login.
+func (s *Session) Reset() {
+	for shard := range s.links {
+		// Closing is the one wipe that leaves nothing, and it frees the session's locks at once.
+		if l := &s.links[shard]; l.pinned {
+			l.lease.Conn.Close()
+			l.pinned = false
+		}
+	}
+	s.Rollback(false)
+	for shard := range s.links {
+		s.letGo(shard)
+	}
+	s.settings, s.autocommit, s.next, s.listening, s.orphaned = s.atLogin, true, db.TxOptions{}, false, nil
+}
+
+// Close ends the session in whatever state it is, also after a panic. It is idempotent.
+func (s *Session) Close() {
+	s.m.mu.Lock()
+	delete(s.m.sessions, s)
+	s.m.mu.Unlock()
+	if s.open == 0 {
+		s.Reset()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cancelHeld()
+	for _, lease := range s.held {
+		lease.Conn.Close()
+		lease.Conn.Attach(nil, nil)
+		lease.Discard()
+	}
+	s.held, s.tx = nil, transaction{}
+	clear(s.links)
+}

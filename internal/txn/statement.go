@@ -1,0 +1,312 @@
+package txn
+
+import (
+	"cmp"
+	"slices"
+
+	"riffle/internal/catalog"
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/pool"
+)
+
+// Scope is what a statement needs of the shards that it uses.
+type Scope uint8
+
+// The scopes.
+const (
+	// Read is one request a shard.
+	Read Scope = iota
+	// ReadSteps is several requests or a Batch portal, so it runs inside a transaction on each shard.
+	ReadSteps
+	// ReadSnapshot is several requests that see one snapshot a shard. It needs Session.CanSnapshot.
+	ReadSnapshot
+	// Write is one request on one shard.
+	Write
+	// WriteAtomic is several requests or shards, which fail whole.
+	WriteAtomic
+)
+
+// Purpose tells statements that touch no rows from the rest.
+type Purpose uint8
+
+// The purposes.
+const (
+	Rows Purpose = iota
+	// SessionState reads or changes the session's state, as SHOW and SET do.
+	SessionState
+	// Locking takes table locks, or looks after tables. It may come before a transaction's snapshot.
+	Locking
+	// BlockingReaders is Locking with locks that other connections' reads would wait for.
+	BlockingReaders
+	// Altering changes the schema: in the Read scope outside any transaction, each shard by itself.
+	Altering
+)
+
+// Statement is one statement's use of the shards. It must not be used after End.
+type Statement struct {
+	s       *Session
+	scope   Scope
+	purpose Purpose
+	effects catalog.Effects
+	names   []string // of the settings that it sets
+
+	placed  bool // its first connection has decided the next three
+	owns    bool // the transaction is its own
+	inside  bool // it is part of a transaction
+	private bool // it reads snapshots of its own, beside the transaction
+	wrote   bool
+	muted   bool
+
+	shards  []int         // the links that it uses
+	guarded []int         // those on which it set statementSavepoint
+	aside   []*pool.Lease // the private snapshots
+	scratch *pool.Lease
+}
+
+// Begin starts a statement. Several may be open at once.
+func (s *Session) Begin(scope Scope, o client.Options) (*Statement, error) {
+	if err := s.Usable(); err != nil {
+		return nil, err
+	}
+	s.startBatch(o)
+	var st *Statement
+	if last := len(s.spare) - 1; last >= 0 {
+		st, s.spare = s.spare[last], s.spare[:last]
+	} else {
+		st = new(Statement)
+	}
+	*st = Statement{s: s, scope: scope, shards: st.shards[:0], guarded: st.guarded[:0]}
+	s.enter()
+	return st, nil
+}
+
+// For sets the purpose, before the first connection is asked for.
+func (st *Statement) For(purpose Purpose) { st.purpose = purpose }
+
+// Effects declares what the statement's functions do, and the settings that it is seen to set,
+// before the first connection is asked for.
+func (st *Statement) Effects(e catalog.Effects, settings []string) {
+	if e&catalog.RunsAnySQL != 0 {
+		e |= catalog.SetsSettings | catalog.Pins | catalog.Writes
+	}
+	st.effects, st.names = st.effects|e, append(st.names, settings...)
+}
+
+// Cancelled is closed when the statement is told to stop.
+func (st *Statement) Cancelled() <-chan struct{} { return st.s.cancel }
+
+// Conn returns the connection to a shard, with the session's settings and inside its transaction.
+// All that this takes is queued, not sent. It may be called again.
+func (st *Statement) Conn(shard int) (db.Conn, error) {
+	return st.conn(shard, st.scope >= Write || st.effects&catalog.Writes != 0)
+}
+
+// ReadConn is Conn for a shard that is only read.
+func (st *Statement) ReadConn(shard int) (db.Conn, error) { return st.conn(shard, false) }
+
+// Conns appends the connection to each shard. It leases them in ascending order, so that
+// statements that wait for each other's connections cannot form a cycle.
+func (st *Statement) Conns(dst []db.Conn, shards []int) ([]db.Conn, error) {
+	for _, shard := range shards {
+		if err := st.s.m.Pools.Check(shard); err != nil && st.s.links[shard].lease == nil {
+			return dst, err
+		}
+	}
+	if !slices.IsSorted(shards) {
+		if _, err := st.Conns(nil, slices.Sorted(slices.Values(shards))); err != nil {
+			return dst, err
+		}
+	}
+	for _, shard := range shards {
+		conn, err := st.Conn(shard)
+		if err != nil {
+			return dst, err
+		}
+		dst = append(dst, conn)
+	}
+	return dst, nil
+}
+
+// Mute keeps a shard's notices from the client until End, where the first shard says the same.
+func (st *Statement) Mute(conn db.Conn) {
+	conn.Attach(nil, st.s.m.Meter)
+	st.muted = true
+}
+
+func (st *Statement) conn(shard int, writes bool) (db.Conn, error) {
+	s := st.s
+	if reason := s.interrupted.Load(); reason != nil {
+		return nil, reason
+	}
+	if !st.placed {
+		if err := st.place(); err != nil {
+			return nil, err
+		}
+	}
+	if st.private {
+		return st.privateConn(shard)
+	}
+	if !slices.Contains(st.shards, shard) {
+		if err := st.use(shard); err != nil {
+			return nil, err
+		}
+	}
+	l := &s.links[shard]
+	if st.inside && !l.joined {
+		return nil, cmp.Or(s.Usable(), error(sqlerr.New(sqlerr.NoTransaction, "the statement's transaction has ended")))
+	}
+	if writes {
+		st.noteWrite(shard)
+	}
+	s.adopt(l.lease)
+	return l.lease.Conn, nil
+}
+
+// place decides which transaction the statement runs in.
+func (st *Statement) place() error {
+	s := st.s
+	if st.purpose == SessionState && !s.m.traits.TransactionalSettings || st.purpose == Altering && st.scope == Read {
+		st.placed = true
+		return nil
+	}
+	if st.effects&catalog.Writes != 0 && st.scope < Write {
+		if st.scope == ReadSnapshot {
+			return sqlerr.New(sqlerr.Internal, "a statement that writes cannot be read in several steps")
+		}
+		st.scope = WriteAtomic
+	}
+	s.startUnasked()
+	switch t := &s.tx; {
+	case t.extent == noTransaction && (st.scope != Read && st.scope != Write || s.next != db.TxOptions{}):
+		s.start(oneStatement)
+		if st.owns = true; st.scope == ReadSnapshot && t.isolation() < db.RepeatableRead {
+			t.options.Isolation = db.RepeatableRead
+		}
+	case t.extent == noTransaction:
+	case st.scope == ReadSnapshot && t.isolation() < db.RepeatableRead:
+		if !s.CanSnapshot() {
+			return sqlerr.New(sqlerr.Internal, "a snapshot was asked for that could not see the transaction's own work")
+		}
+		st.private = true
+	case t.extent == explicit && t.isolation() == db.RepeatableRead && s.m.traits.RepeatableReadIsSnapshot &&
+		st.purpose != Locking && st.purpose != BlockingReaders:
+		if err := s.openCut(); err != nil {
+			return err
+		}
+	}
+	st.placed, st.inside = true, s.tx.extent != noTransaction
+	s.tx.locked = s.tx.locked || st.inside && st.purpose == BlockingReaders
+	return nil
+}
+
+// use leases a shard's connection and brings it into the transaction.
+func (st *Statement) use(shard int) error {
+	s := st.s
+	if err := st.admit(shard); err != nil {
+		return err
+	}
+	l, err := s.connect(shard)
+	if err != nil {
+		return err
+	}
+	l.users++
+	st.shards = append(st.shards, shard)
+	if st.effects&catalog.Pins != 0 {
+		l.pinned = true
+	}
+	if st.inside && !l.joined {
+		mayWrite := !st.owns || st.scope >= Write
+		if first := &s.links[0]; first.pinned && shard != 0 && len(s.tx.joined) == 0 && mayWrite && s.m.Engine.NamesTransactionsFirst() {
+			s.join(0, true) // it must be the one to decide, since temporary tables cannot be prepared
+		}
+		s.join(shard, mayWrite)
+	}
+	if l.joined {
+		s.catchUp(l)
+		l.read = l.read || st.purpose == Rows
+	}
+	return nil
+}
+
+// admit refuses a shard whose part would break what the transaction promises.
+func (st *Statement) admit(shard int) error {
+	s := st.s
+	isolation, others := s.settings.Isolation, len(st.shards) > 0
+	if st.inside {
+		if s.tx.failed {
+			return s.Usable()
+		}
+		if s.tx.cut && !s.links[shard].joined {
+			return sqlerr.New(sqlerr.ShardDown, "shard %s was down when this transaction took its snapshot", s.m.shardName(shard))
+		}
+		isolation = s.tx.isolation()
+		others = slices.ContainsFunc(s.tx.joined, func(other int) bool { return other != shard && s.links[other].read })
+	}
+	if isolation == db.Serializable && others && st.purpose == Rows {
+		return sqlerr.Refuse("a SERIALIZABLE transaction cannot use a second shard",
+			"no shard would see the conflicts on another", "keep the transaction to one shard key, or use REPEATABLE READ")
+	}
+	return nil
+}
+
+func (st *Statement) noteWrite(shard int) {
+	s, l := st.s, &st.s.links[shard]
+	st.wrote = true
+	switch {
+	case !st.inside || s.tx.readOnly():
+	case st.purpose == Altering:
+		l.altered, s.tx.altered = true, true
+	default:
+		l.wrote = true
+	}
+	if st.scope == WriteAtomic && !st.owns && !s.m.traits.ErrorFailsTransaction && !slices.Contains(st.guarded, shard) {
+		l.lease.Conn.Queue("SAVEPOINT " + statementSavepoint)
+		st.guarded = append(st.guarded, shard)
+	}
+}
+
+// privateConn returns a connection beside the client's, in a REPEATABLE READ transaction that lasts until End.
+func (st *Statement) privateConn(shard int) (db.Conn, error) {
+	s := st.s
+	for _, lease := range st.aside {
+		if lease.Shard() == shard {
+			return lease.Conn, nil
+		}
+	}
+	// It never waits for the main pool, whose connections this very client may hold.
+	reserve := s.m.Pools.Group(s.login, pool.Snapshot)[shard]
+	lease, err := reserve.TryGet(s.settings.Key, s.cancel)
+	if lease == nil && err == nil {
+		lease, err = s.pools[shard].TryGet(s.settings.Key, s.cancel)
+	}
+	if lease == nil && err == nil {
+		lease, err = reserve.Get(s.settings.Key, s.cancel)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.hold(lease)
+	s.adopt(lease)
+	st.aside = append(st.aside, lease)
+	for _, sql := range s.m.Engine.Begin("", db.TxOptions{Isolation: db.RepeatableRead, ReadOnly: db.On}) {
+		lease.Conn.Queue(sql)
+	}
+	return lease.Conn, nil
+}
+
+// Scratch returns a further connection, outside the transaction and with the session's login and settings.
+// End drops what was staged on it.
+func (st *Statement) Scratch() (db.Conn, error) {
+	if s := st.s; st.scratch == nil {
+		lease, err := s.m.Pools.Group(s.login, pool.Scratch)[s.firstUp(0)].Get(s.settings.Key, s.cancel)
+		if err != nil {
+			return nil, err
+		}
+		s.hold(lease)
+		s.adopt(lease)
+		st.scratch = lease
+	}
+	return st.scratch.Conn, nil
+}

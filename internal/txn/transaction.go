@@ -1,0 +1,397 @@
+package txn
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+// extent is what a transaction spans.
+type extent uint8
+
+const (
+	noTransaction extent = iota
+	oneStatement
+	oneBatch // until Sync
+	explicit // until COMMIT or ROLLBACK
+)
+
+// A transaction exists on a shard only once that shard has joined it.
+type transaction struct {
+	extent  extent
+	options db.TxOptions
+	// unasked says that autocommit = 0 began it.
+	unasked bool
+	// before is the session's settings at its start, whose defaults hold throughout.
+	before     *db.Settings
+	joined     []int // in the order of joining
+	savepoints []string
+	id         string // given once it may be prepared
+
+	failed bool
+	// lost is why the transaction is gone from the shards, although its client has not ended it.
+	lost error
+
+	cut     bool // its snapshots are open, so that no other shard may join
+	locked  bool // it holds locks that block readers
+	altered bool // it changed the schema
+
+	// One shard, the setter, runs every change of settings. It alone knows which of them were local.
+	changedSettings bool
+	setter          int
+	settingNames    []string
+}
+
+// A branch is a shard's part in the transaction.
+type branch struct {
+	joined  bool
+	id      string // empty for one that was begun as a plain transaction
+	read    bool
+	wrote   bool
+	altered bool
+	// savepoints is how many of the transaction's exist on the shard. If stale, so does one more, since released.
+	savepoints int
+	stale      bool
+}
+
+func (t *transaction) isolation() db.Isolation {
+	return cmp.Or(t.options.Isolation, t.before.Isolation)
+}
+
+func (t *transaction) readOnly() bool {
+	return t.options.ReadOnly == db.On || t.options.ReadOnly == db.Unset && t.before.ReadOnly
+}
+
+func (t *transaction) ask(o db.TxOptions) {
+	t.options = overlay(t.options, o)
+}
+
+func overlay(base, o db.TxOptions) db.TxOptions {
+	return db.TxOptions{
+		Isolation:  cmp.Or(o.Isolation, base.Isolation),
+		ReadOnly:   cmp.Or(o.ReadOnly, base.ReadOnly),
+		Deferrable: cmp.Or(o.Deferrable, base.Deferrable),
+		Snapshot:   o.Snapshot || base.Snapshot,
+	}
+}
+
+func (s *Session) start(e extent) {
+	s.tx = transaction{extent: e, options: s.next, before: s.settings, joined: s.tx.joined[:0]}
+	s.next = db.TxOptions{}
+}
+
+// startUnasked begins the transaction that autocommit = 0 implies.
+func (s *Session) startUnasked() {
+	if s.tx.extent == noTransaction && !s.autocommit {
+		s.start(explicit)
+		s.tx.unasked = true
+	}
+}
+
+// Status is the state of the client's own transaction.
+func (s *Session) Status() client.Status {
+	switch {
+	case s.tx.extent != explicit:
+		return client.Idle
+	case s.tx.failed:
+		return client.Failed
+	}
+	return client.InTransaction
+}
+
+// InTransaction reports whether a statement would be part of a transaction that outlasts it.
+func (s *Session) InTransaction() bool { return s.tx.extent >= oneBatch || !s.autocommit }
+
+// InBatch reports whether Sync would end a transaction.
+func (s *Session) InBatch() bool { return s.tx.extent == oneBatch }
+
+// Altered reports whether the open transaction has changed the schema.
+func (s *Session) Altered() bool { return s.tx.altered }
+
+// Written lists the shards on which the open transaction has written rows.
+func (s *Session) Written() (shards []int) {
+	for _, shard := range s.tx.joined {
+		if s.links[shard].wrote {
+			shards = append(shards, shard)
+		}
+	}
+	return shards
+}
+
+// CanSnapshot reports whether the ReadSnapshot scope can be used. Under READ COMMITTED its snapshots lie
+// on other connections, which would miss the client's writes and temporary tables, and wait for its locks.
+func (s *Session) CanSnapshot() bool {
+	if s.tx.extent == noTransaction {
+		return s.autocommit || cmp.Or(s.next.Isolation, s.settings.Isolation) >= db.RepeatableRead || !s.links[0].pinned
+	}
+	return s.tx.isolation() >= db.RepeatableRead ||
+		!s.tx.locked && !s.tx.altered && !s.links[0].pinned && len(s.Written()) == 0
+}
+
+// Usable returns the error for any statement but one that ends the transaction or rolls part of it back.
+func (s *Session) Usable() error {
+	switch {
+	case s.orphaned != nil:
+		// One database would have dropped the connection, and that is all that a client's pool understands.
+		if s.socket != nil {
+			_ = s.socket.Close()
+		}
+		return s.orphaned
+	case !s.tx.failed:
+		return nil
+	case s.m.traits.ErrorFailsTransaction:
+		return sqlerr.New(sqlerr.FailedTransaction, "current transaction is aborted, commands ignored until end of transaction block")
+	}
+	return s.tx.lost
+}
+
+// Begins runs BEGIN. Nothing is sent until a statement needs a shard.
+func (s *Session) Begins(options db.TxOptions) error {
+	if err := s.Usable(); err != nil {
+		return err
+	}
+	switch {
+	case s.tx.extent == explicit && s.m.traits.BeginCommits:
+		if _, err := s.Commit(false); err != nil {
+			return err
+		}
+	case s.tx.extent == explicit:
+		s.warn(sqlerr.InTransaction, "there is already a transaction in progress")
+	}
+	if s.tx.extent == noTransaction {
+		s.start(explicit)
+	}
+	s.tx.extent = explicit
+	if err := s.change(options); err != nil || !options.Snapshot {
+		return err
+	}
+	s.enter()
+	defer s.leave()
+	err := s.openCut()
+	if err != nil {
+		s.Rollback(false)
+	}
+	return err
+}
+
+// SetTransaction runs SET TRANSACTION.
+func (s *Session) SetTransaction(options db.TxOptions, o client.Options) error {
+	if err := s.Usable(); err != nil {
+		return err
+	}
+	if !s.m.traits.SetsNextTransaction {
+		if s.startBatch(o); s.tx.extent == noTransaction {
+			s.warn(sqlerr.NoTransaction, "SET TRANSACTION can only be used in transaction blocks")
+			return nil
+		}
+		return s.change(options)
+	}
+	if s.tx.extent == explicit && (!s.tx.unasked || len(s.Written()) > 0) {
+		return sqlerr.New(sqlerr.InTransaction, "Transaction characteristics can't be changed while a transaction is in progress")
+	}
+	// A server begins no transaction for the statements without tables that drivers send beforehand.
+	_, err := s.Commit(false)
+	s.next = overlay(s.next, options)
+	return err
+}
+
+// change alters the characteristics of the open transaction.
+func (s *Session) change(o db.TxOptions) error {
+	t := &s.tx
+	if len(t.joined) > 0 {
+		if o.Isolation != db.DefaultIsolation && o.Isolation != t.isolation() || o.ReadOnly == db.Off && t.readOnly() || o.Deferrable != db.Unset {
+			return sqlerr.New(sqlerr.InTransaction, "SET TRANSACTION must be called before any query")
+		}
+		for _, shard := range t.joined {
+			if o.ReadOnly == db.On {
+				s.links[shard].lease.Conn.Queue("SET TRANSACTION READ ONLY")
+			}
+		}
+	}
+	t.ask(o)
+	return nil
+}
+
+func (s *Session) startBatch(o client.Options) {
+	if !o.Last && s.tx.extent == noTransaction && s.m.traits.BatchIsTransaction {
+		s.start(oneBatch)
+	}
+}
+
+// SetAutocommit runs SET autocommit. Turning it on commits.
+func (s *Session) SetAutocommit(on bool) (err error) {
+	if on && !s.autocommit {
+		_, err = s.Commit(false)
+	}
+	s.autocommit = on
+	return err
+}
+
+// Commit runs COMMIT, with AND CHAIN if chain is set. A transaction that had failed is rolled back instead.
+func (s *Session) Commit(chain bool) (committed bool, err error) {
+	if s.tx.failed {
+		if !s.m.traits.ErrorFailsTransaction {
+			err = s.tx.lost
+		}
+		s.Rollback(chain)
+		return false, err
+	}
+	options := s.tx.options
+	if s.tx.extent != noTransaction {
+		s.enter()
+		err = s.commit()
+		s.leave()
+	}
+	if err == nil && chain {
+		s.chain(options)
+	}
+	return err == nil, err
+}
+
+// Rollback runs ROLLBACK, with AND CHAIN if chain is set. A connection that cannot roll back is closed.
+func (s *Session) Rollback(chain bool) {
+	options := s.tx.options
+	if s.tx.extent != noTransaction {
+		s.abort()
+	}
+	if chain {
+		s.chain(options)
+	}
+}
+
+func (s *Session) chain(options db.TxOptions) {
+	s.start(explicit)
+	options.Snapshot = false
+	s.tx.ask(options)
+}
+
+// CheckEnd gives what a server says to a COMMIT or ROLLBACK that has no transaction to end.
+func (s *Session) CheckEnd(verb string, chain bool) error {
+	switch {
+	case s.tx.extent == explicit || s.m.traits.BeginCommits:
+	case chain:
+		return sqlerr.New(sqlerr.NoTransaction, "%s AND CHAIN can only be used in transaction blocks", verb)
+	default:
+		s.warn(sqlerr.NoTransaction, "there is no transaction in progress")
+	}
+	return nil
+}
+
+// Sync ends a batch: it commits the batch's transaction or, after an error, rolls it back.
+func (s *Session) Sync() (err error) {
+	if s.tx.extent == oneBatch {
+		_, err = s.Commit(false)
+	}
+	return err
+}
+
+// Fail gives an error its effect on the transaction. It is idempotent.
+// Whatever the error dooms is undone at once, so that others need not wait for this client's locks.
+func (s *Session) Fail(err error) {
+	t := &s.tx
+	if t.extent < oneBatch || t.failed {
+		return
+	}
+	broken := slices.IndexFunc(t.joined, func(shard int) bool { return s.links[shard].lease.Conn.Broken() })
+	switch {
+	case broken >= 0:
+		s.lose(t.joined[broken])
+	case s.m.traits.ErrorFailsTransaction:
+		if t.failed = true; len(t.savepoints) == 0 {
+			s.undo()
+		} else {
+			_ = s.rewind(len(t.savepoints) - 1) // a failure is kept in t.lost
+		}
+	case sqlerr.From(err).RolledBack:
+		s.abort()
+	}
+}
+
+// lose undoes a transaction whose part on one shard is gone. It stays failed until its client ends it,
+// even where errors fail only their statement: the client would go on and commit half of its work.
+func (s *Session) lose(shard int) {
+	s.tx.failed = true
+	s.tx.lost = sqlerr.Down(s.m.shardName(shard), errors.New("its part of the transaction was lost, so all of it was rolled back")).
+		WithHint("roll back, and run the transaction again")
+	s.undo()
+}
+
+func (s *Session) warn(state, message string) {
+	if s.listener != nil {
+		s.listener.Notice(sqlerr.New(state, "%s", message))
+	}
+}
+
+// join makes a shard part of the transaction. It only queues requests.
+func (s *Session) join(shard int, mayWrite bool) {
+	t, l := &s.tx, &s.links[shard]
+	// The first to join will decide, and so never prepares.
+	if mayWrite && len(t.joined) > 0 && s.m.Engine.NamesTransactionsFirst() && !t.readOnly() {
+		l.id = s.branchID(t.joined[0], shard)
+	}
+	options := t.options
+	options.Snapshot = false // see openCut
+	if s.settings.Isolation != t.before.Isolation {
+		options.Isolation = t.isolation()
+	}
+	if s.settings.ReadOnly != t.before.ReadOnly {
+		if options.ReadOnly = db.Off; t.readOnly() {
+			options.ReadOnly = db.On
+		}
+	}
+	s.adopt(l.lease)
+	for _, sql := range s.m.Engine.Begin(l.id, options) {
+		l.lease.Conn.Queue(sql)
+	}
+	l.joined, t.joined = true, append(t.joined, shard)
+}
+
+// abort rolls back and ends the transaction.
+func (s *Session) abort() {
+	s.undo()
+	s.tx = transaction{joined: s.tx.joined[:0]}
+}
+
+// undo rolls back on every shard, and lets them go.
+func (s *Session) undo() {
+	_ = s.conclude(s.tx.joined, false) // a connection that failed to is closed
+	if s.tx.changedSettings {
+		s.settings, s.tx.changedSettings = s.tx.before, false
+	}
+	s.tx.altered = false
+	s.disband()
+}
+
+func (s *Session) disband() {
+	for _, shard := range s.tx.joined {
+		s.links[shard].branch = branch{}
+		s.letGo(shard)
+	}
+	s.tx.joined = s.tx.joined[:0]
+}
+
+// conclude commits or rolls back, each by itself, the branches on these shards that are still open.
+func (s *Session) conclude(shards []int, commit bool) error {
+	calls := make([]call, 0, len(shards))
+	for _, shard := range shards {
+		if l := &s.links[shard]; l.joined && commit {
+			calls = append(calls, call{shard: shard, conn: l.lease.Conn, sql: s.m.Engine.Commit(l.id)})
+		} else if l.joined {
+			calls = append(calls, call{shard: shard, conn: l.lease.Conn, sql: s.m.Engine.Rollback(l.id), undoes: true})
+		}
+	}
+	err := exchange(calls)
+	for _, c := range calls {
+		if l := &s.links[c.shard]; c.err == nil || !commit {
+			l.joined = false
+			if c.err != nil && !c.conn.Idle() {
+				c.conn.Close()
+			}
+		}
+	}
+	return err
+}

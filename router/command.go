@@ -1,0 +1,359 @@
+package router
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+	"riffle/internal/txn"
+)
+
+// Short commands, such as BEGIN and COMMIT, are parsed once.
+const (
+	cachedCommands   = 1024
+	maxCachedCommand = 256
+)
+
+type commandKey struct {
+	sql  string
+	mode sqltext.Mode
+}
+
+// commandRun is one run of a command.
+type commandRun struct {
+	*session
+	*ast.Command
+	statement *sqltext.Statement
+	query     db.Query
+	options   client.Options
+}
+
+// readCommand parses a statement. The result is shared, and must not be modified.
+func (s *session) readCommand(st *sqltext.Statement) (*ast.Command, error) {
+	key := commandKey{st.SQL, s.Settings().Mode}
+	short := len(key.sql) <= maxCachedCommand
+	if short {
+		if cmd, ok := s.proxy.commands.GetIfPresent(key); ok {
+			return cmd, nil
+		}
+		st = st.Clone()
+		st.SQL = strings.Clone(st.SQL) // lest the cache keep the whole message
+		key.sql = st.SQL
+	}
+	cmd, err := s.proxy.engine.Command(st, key.mode)
+	if sqlerr.Is(err, sqlerr.Syntax) {
+		return nil, s.syntaxError(st, err)
+	} else if err == nil && short {
+		s.proxy.commands.Set(key, cmd)
+	}
+	return cmd, err
+}
+
+// syntaxError asks a shard for its own words on a statement that the engine's grammar rejects.
+func (s *session) syntaxError(st *sqltext.Statement, rejection error) error {
+	if s.txn.Usable() != nil {
+		return rejection
+	}
+	_, err := s.describeOn(s.txn.AnyShard(), st.SQL, nil)
+	if err == nil {
+		return sqlerr.Refuse("Riffle cannot read this statement", sqlerr.From(rejection).Message, "write it another way, or run it on each shard")
+	}
+	return err
+}
+
+func (s *session) describeOn(shard int, sql string, params []db.TypeID) (d db.Description, err error) {
+	err = s.onShard(shard, txn.SessionState, func(conn db.Conn) (err error) {
+		d, err = conn.Describe(sql, params)
+		return err
+	})
+	return d, err
+}
+
+// runCommand runs a statement that has no plan.
+func (s *session) runCommand(st *sqltext.Statement, args []db.Value, o client.Options) (db.Rows, error) {
+	cmd, err := s.readCommand(st)
+	if err != nil {
+		return nil, err
+	}
+	if cmd.Kind >= ast.Begin {
+		return s.controlTransaction(cmd, o)
+	}
+	if err := s.txn.Usable(); err != nil {
+		return nil, err
+	}
+	if cmd.Kind == ast.Explain {
+		return s.explain(cmd, args, o)
+	}
+	r := &commandRun{session: s, Command: cmd, statement: st, options: o, query: db.Query{SQL: st.SQL, Args: args, Format: o.Format}}
+	if err := r.leaveTransaction(); err != nil {
+		return nil, err
+	}
+	switch cmd.Kind {
+	case ast.Show:
+		return r.relayFrom(s.txn.AnyShard(), txn.Read, txn.SessionState, 0)
+	case ast.Set:
+		return r.set()
+	case ast.Schema:
+		return r.changeSchema()
+	case ast.OnTables:
+		return r.onTables()
+	}
+	return r.onFirstShard()
+}
+
+// leaveTransaction supplies an implicit commit, and refuses what cannot run in a transaction.
+func (r *commandRun) leaveTransaction() error {
+	if r.Commits || r.Kind == ast.Schema && !r.Temporary && !r.proxy.traits.TransactionalDDL && !r.isOnTemporary() {
+		if _, err := r.txn.Commit(false); err != nil {
+			return err
+		}
+	}
+	if r.NoTransaction {
+		if r.Status() != client.Idle || r.txn.InBatch() {
+			return sqlerr.New(sqlerr.InTransaction, "%s cannot run inside a transaction block", r.Verb)
+		}
+		r.options.Last = true
+	}
+	return nil
+}
+
+func (s *session) controlTransaction(cmd *ast.Command, o client.Options) (db.Rows, error) {
+	verb, state := cmd.Verb, s.txn
+	var err error
+	switch cmd.Kind {
+	case ast.Begin:
+		err = state.Begins(cmd.Tx)
+	case ast.SetTransaction:
+		err = state.SetTransaction(cmd.Tx, o)
+	case ast.Savepoint:
+		err = state.Savepoint(cmd.Name)
+	case ast.Release:
+		err = state.Release(cmd.Name)
+	case ast.RollbackTo:
+		err, s.private = state.RollbackTo(cmd.Name), nil
+	case ast.Commit:
+		if err = state.CheckEnd("COMMIT", cmd.Chain); err == nil {
+			var committed bool
+			if committed, err = state.Commit(cmd.Chain); !committed {
+				verb = "ROLLBACK"
+			}
+		}
+	case ast.Rollback:
+		if err = state.CheckEnd("ROLLBACK", cmd.Chain); err == nil {
+			state.Rollback(cmd.Chain)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &db.Static{End: db.Outcome{Verb: verb}}, nil
+}
+
+// set runs at once on one shard, so that its error comes in time. The others adopt its result.
+func (r *commandRun) set() (db.Rows, error) {
+	if r.Command.Autocommit != db.Unset {
+		r.query.SQL = r.Inner
+	}
+	reply := &db.Static{End: db.Outcome{Verb: r.Verb}}
+	if r.query.SQL != "" {
+		shard := r.txn.AnyShard()
+		code, err := r.checkCode()
+		if err != nil {
+			return nil, err
+		}
+		purpose, scope := txn.SessionState, txn.Read
+		if code.readsTables || code.effects&(catalog.FirstShard|catalog.Pins|catalog.Writes) != 0 {
+			shard, purpose = 0, txn.Rows
+		}
+		rows, err := r.relayFrom(shard, scope, purpose, code.effects|catalog.SetsSettings)
+		if err != nil {
+			return nil, err
+		}
+		if reply, err = readWhole(rows); err != nil {
+			return nil, err
+		}
+	}
+	if r.Command.Autocommit != db.Unset {
+		return reply, r.txn.SetAutocommit(r.Command.Autocommit == db.On)
+	}
+	return reply, nil
+}
+
+// onFirstShard runs what has its meaning on one server, and code that Riffle cannot plan.
+func (r *commandRun) onFirstShard() (db.Rows, error) {
+	code, err := r.checkCode()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.noteTemporary(); err != nil {
+		return nil, err
+	}
+	shard, scope, purpose := 0, txn.Read, txn.Rows
+	// A block is given Write rather than the Writes effect, so that it may commit by itself outside a transaction.
+	if r.Writes || r.Kind == ast.Block || r.Temporary || code.effects&(catalog.Writes|catalog.RunsAnySQL) != 0 {
+		scope = txn.Write
+	} else if r.statement.Verb == "show" || r.statement.Verb == "describe" || r.statement.Verb == "desc" {
+		shard, purpose = r.txn.HomeShard(), txn.SessionState
+	}
+	if r.Pins || r.Listens || r.Temporary || r.isOnTemporary() {
+		code.effects |= catalog.Pins
+	}
+	if r.Listens {
+		r.txn.Listen()
+	}
+	return r.relayFrom(shard, scope, purpose, code.effects)
+}
+
+// relayFrom runs the command on one shard, and passes its reply on.
+func (r *commandRun) relayFrom(shard int, scope txn.Scope, purpose txn.Purpose, effects catalog.Effects) (db.Rows, error) {
+	use, err := r.txn.Begin(scope, r.options)
+	if err != nil {
+		return nil, err
+	}
+	use.For(purpose)
+	use.Effects(effects, r.Command.Settings)
+	conn, err := use.Conn(shard)
+	if err != nil {
+		return nil, use.End(err)
+	}
+	return &commandReply{source: conn.Start(&r.query), use: use}, nil
+}
+
+// commandReply ends its statement as soon as the shard's reply ends, so that io.EOF comes after the commit.
+type commandReply struct {
+	source  db.Rows
+	use     *txn.Statement // nil once ended
+	columns []db.Column
+	outcome db.Outcome
+	end     error
+}
+
+func (c *commandReply) Columns() ([]db.Column, error) {
+	if c.use != nil {
+		var err error
+		if c.columns, err = c.source.Columns(); err != nil {
+			c.finish(err)
+		}
+	}
+	if c.end == io.EOF {
+		return c.columns, nil
+	}
+	return c.columns, c.end
+}
+
+func (c *commandReply) Next() (db.Row, error) {
+	if c.use == nil {
+		return nil, c.end
+	}
+	row, err := c.source.Next()
+	if err == io.EOF {
+		if c.outcome = c.source.Outcome(); c.outcome.More {
+			return nil, io.EOF
+		}
+		c.finish(nil)
+	} else if err != nil {
+		c.finish(err)
+	}
+	return row, c.end
+}
+
+func (c *commandReply) finish(err error) {
+	if closeErr := c.source.Close(); err == nil {
+		err = closeErr
+	}
+	if c.end, c.use = c.use.End(err), nil; c.end == nil {
+		c.end = io.EOF
+	}
+}
+
+func (c *commandReply) Outcome() db.Outcome { return c.outcome }
+
+func (c *commandReply) Close() error {
+	if c.use == nil {
+		return nil
+	}
+	if c.finish(nil); c.end != io.EOF {
+		return c.end
+	}
+	return nil
+}
+
+// readWhole reads a short reply into memory, and closes it.
+func readWhole(rows db.Rows) (*db.Static, error) {
+	reply := &db.Static{}
+	var err error
+	if reply.Head, err = rows.Columns(); err != nil {
+		_ = rows.Close() // the first error is the one that explains
+		return nil, err
+	}
+	reply.End, err = db.Each(rows, func(row db.Row) error {
+		reply.Left = append(reply.Left, db.CloneRow(row))
+		return nil
+	})
+	return reply, err
+}
+
+// preparedCommand is a client.Prepared that is parsed and run anew each time.
+type preparedCommand struct {
+	session     *session
+	statement   *sqltext.Statement
+	description db.Description
+}
+
+func (s *session) prepareCommand(st *sqltext.Statement, params []db.TypeID) (client.Prepared, error) {
+	cmd, err := s.readCommand(st)
+	if err != nil {
+		return nil, err
+	}
+	if cmd.Kind != ast.Commit && cmd.Kind != ast.Rollback && cmd.Kind != ast.RollbackTo {
+		if err := s.txn.Usable(); err != nil {
+			return nil, err
+		}
+	}
+	p := &preparedCommand{session: s, statement: st, description: db.Description{Params: params}}
+	switch {
+	case cmd.Kind == ast.Explain:
+		p.description, err = s.describeExplain(cmd, params)
+	case cmd.Kind == ast.Show:
+		p.description, err = s.describeOn(s.txn.AnyShard(), st.SQL, params)
+	case cmd.Kind == ast.OnFirstShard || cmd.Kind == ast.Block || cmd.Kind == ast.OnTables || st.Params > 0:
+		p.description, err = s.describeOn(s.txn.HomeShard(), st.SQL, params)
+	}
+	return p, err
+}
+
+// describeExplain takes the parameters from the inner statement, which a shard may not understand as it is written.
+func (s *session) describeExplain(cmd *ast.Command, params []db.TypeID) (db.Description, error) {
+	inner, err := sqltext.Scan(cmd.Inner, s.Settings().Mode)
+	if err != nil {
+		return db.Description{}, err
+	}
+	if inner == nil || !inner.Plannable {
+		return s.describeOn(s.txn.HomeShard(), cmd.Prefix+" "+cmd.Inner, params)
+	}
+	prepared, err := s.preparePlannable(inner, params)
+	if err != nil {
+		return db.Description{}, err
+	}
+	d, err := s.describeOn(s.txn.AnyShard(), cmd.Prefix+" SELECT 1", nil)
+	d.Params = prepared.Description().Params
+	return d, err
+}
+
+func (p *preparedCommand) Description() db.Description { return p.description }
+
+func (p *preparedCommand) Run(args []db.Value, o client.Options) (db.Rows, error) {
+	args = slices.Clone(args)
+	for i, described := range p.description.Params {
+		if i < len(args) && args[i].Type == 0 {
+			args[i].Type = described
+		}
+	}
+	return p.session.runCommand(p.statement, args, o)
+}

@@ -1,0 +1,188 @@
+package router
+
+import (
+	"cmp"
+	"log/slog"
+	"reflect"
+	"slices"
+
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/txn"
+	"riffle/shardmap"
+)
+
+// schemaChange is one run of DDL.
+//
+// The first shard's answer is the database's. Unlisted tables may exist there alone, so where a statement
+// names no listed table, a further shard that lacks what it names is passed over.
+type schemaChange struct {
+	*commandRun
+	before *shardmap.Schema
+	listed bool // it acts on a listed table
+	use    *txn.Statement
+	conns  []db.Conn // by shard
+}
+
+// ddlSavepoint lets a shard that lacks an unlisted table stay in the transaction.
+const ddlSavepoint = "riffle_ddl"
+
+func (r *commandRun) changeSchema() (db.Rows, error) {
+	if r.Temporary || r.isOnTemporary() {
+		return r.changeTemporary()
+	}
+	before, err := r.schema()
+	if err != nil {
+		return nil, err
+	}
+	c := &schemaChange{commandRun: r, before: before}
+	c.listed = slices.ContainsFunc(slices.Concat(r.Tables, r.Creates), func(name catalog.Name) bool { return r.placementOf(before, name) != nil })
+	if err := c.guard(); err != nil {
+		return nil, err
+	}
+	shards, scope := r.allShards(), txn.WriteAtomic
+	if len(r.Reads) > 0 {
+		shards = shards[:1] // a table that is filled as it is made is an unlisted one, whose rows belong there
+	}
+	atomic := r.proxy.traits.TransactionalDDL && !r.NoTransaction
+	if !atomic {
+		scope = txn.Read
+	}
+	if c.use, err = r.txn.Begin(scope, r.options); err != nil {
+		return nil, err
+	}
+	c.use.For(txn.Altering)
+	if c.conns, err = c.use.Conns(nil, shards); err != nil {
+		return nil, c.use.End(err)
+	}
+	if atomic {
+		reply, err := c.inTransaction()
+		return reply, c.use.End(err)
+	}
+	reply, err := c.oneByOne()
+	err = c.use.End(err)
+	// Even a statement that failed may have left something, such as an invalid index.
+	if announceErr := r.proxy.cluster.SchemaChanged(); announceErr != nil {
+		slog.Warn("cannot announce a change of the schema", "error", announceErr)
+	}
+	return reply, err
+}
+
+func (r *commandRun) changeTemporary() (db.Rows, error) {
+	if !r.Temporary && slices.ContainsFunc(r.Tables, func(name catalog.Name) bool { return !r.namesTemporary(name) }) {
+		return nil, sqlerr.Refuse("cannot change temporary and other tables in one statement",
+			"temporary tables lie on the first shard only", "write two statements")
+	}
+	return r.onFirstShard()
+}
+
+// inTransaction applies the change on every shard, and checks its result before anything commits.
+func (c *schemaChange) inTransaction() (*db.Static, error) {
+	c.private = nil
+	reply, err := readWhole(c.conns[0].Start(&c.query))
+	if err != nil {
+		return nil, err
+	}
+	cat, err := c.conns[0].LoadCatalog()
+	if err != nil {
+		return nil, err
+	}
+	after := c.before.With(cat)
+	if err := c.checkResult(after); err != nil {
+		return nil, err
+	}
+	others := c.conns[1:]
+	for _, conn := range others {
+		if !c.listed {
+			conn.Queue("SAVEPOINT " + ddlSavepoint)
+		}
+	}
+	for i, rows := range c.startQuietly(c.use, others) {
+		_, failure := db.Each(rows, nil)
+		if !c.listed && c.proxy.engine.IsUndefined(failure) {
+			_, failure = db.Exec(others[i], "ROLLBACK TO SAVEPOINT "+ddlSavepoint)
+		}
+		if failure != nil {
+			err = cmp.Or(err, c.blame(failure, i+1))
+		} else if !c.listed {
+			others[i].Queue("RELEASE SAVEPOINT " + ddlSavepoint)
+		}
+	}
+	if err == nil {
+		c.private = after
+	}
+	return reply, err
+}
+
+// oneByOne applies a change that commits as it runs. It stops at the first shard that fails.
+//
+// So that such a change can be run again, a shard that says it has the change already is passed over.
+// If all say so, the statement has the error that one database would give.
+func (c *schemaChange) oneByOne() (reply *db.Static, err error) {
+	if err := c.checkResult(c.foresee()); err != nil {
+		return nil, err
+	}
+	var have []int
+	var already error
+	for shard, conn := range c.conns {
+		if shard > 0 {
+			c.use.Mute(conn)
+		}
+		answer, err := readWhole(conn.Start(&c.query))
+		switch undefined := c.proxy.engine.IsUndefined(err); {
+		case err == nil:
+			reply, have = cmp.Or(reply, answer), append(have, shard)
+		case !undefined && !c.proxy.engine.IsDuplicate(err) || shard == 0 && !c.listed && !c.mayExistElsewhere():
+			return nil, c.txn.HalfApplied(err, have, shard)
+		case c.listed || !undefined || shard == 0:
+			already = cmp.Or(already, err)
+		}
+	}
+	if reply == nil {
+		return nil, already
+	}
+	if already != nil && c.listed {
+		return reply, c.compareShards(have)
+	}
+	return reply, nil
+}
+
+// mayExistElsewhere reports a change of something that is no table, such as a routine, and so belongs on every shard.
+func (c *schemaChange) mayExistElsewhere() bool { return len(c.Tables)+len(c.Creates) == 0 }
+
+// compareShards makes sure that the shards which were passed over did have this very change.
+func (c *schemaChange) compareShards(changed []int) error {
+	model, err := c.conns[changed[0]].LoadCatalog()
+	if err != nil {
+		return err
+	}
+	for shard, conn := range c.conns {
+		if slices.Contains(changed, shard) {
+			continue
+		}
+		cat, err := conn.LoadCatalog()
+		if err != nil {
+			return err
+		}
+		for _, name := range slices.Concat(c.Tables, c.Creates) {
+			if table := c.findTable(c.before, name); table != nil {
+				name = table.Name
+			}
+			if name = c.qualify(c.before, name); !sameShape(model.Tables[name], cat.Tables[name]) {
+				return c.txn.HalfApplied(sqlerr.New("42P16", "table %s has another definition there", name.Name), changed, shard)
+			}
+		}
+	}
+	return nil
+}
+
+func sameShape(a, b *catalog.Table) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return reflect.DeepEqual(a.Columns, b.Columns) && len(a.Indexes) == len(b.Indexes) &&
+		!slices.ContainsFunc(a.Indexes, func(index catalog.Index) bool {
+			return !slices.ContainsFunc(b.Indexes, func(other catalog.Index) bool { return reflect.DeepEqual(index, other) })
+		})
+}

@@ -1,0 +1,175 @@
+// Package router runs clients' sessions: it plans each statement, and carries the plan out on the shards.
+package router
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"riffle/internal/ast"
+	"riffle/internal/client"
+	"riffle/internal/cluster"
+	"riffle/internal/config"
+	"riffle/internal/db"
+	"riffle/internal/idgen"
+	"riffle/internal/netbuf"
+	"riffle/internal/txn"
+	"riffle/merge"
+	"riffle/pool"
+)
+
+// acceptPause is the rest after a failed accept, which mostly means that file descriptors have run out.
+const acceptPause = 50 * time.Millisecond
+
+// Proxy is one Riffle: all that its clients share. It is a client.Host.
+type Proxy struct {
+	config   *config.Config
+	engine   Engine
+	traits   db.Traits
+	cluster  *cluster.Cluster
+	ids      *idgen.Generator
+	budget   *merge.Budget
+	pools    *pool.Pools
+	sessions *txn.Manager
+	commands *otter.Cache[commandKey, *ast.Command]
+	plans    planCache
+}
+
+// Open checks the config against the shards, and returns a proxy that is ready to Serve. ctx bounds only the start.
+func Open(ctx context.Context, cfg *config.Config, engine Engine) (*Proxy, error) {
+	shards, err := cluster.Open(ctx, cfg, engine)
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{config: cfg, engine: engine, traits: engine.Traits(), cluster: shards, budget: merge.NewBudget(int64(cfg.Memory), cfg.Pool.Wait)}
+	logins := []db.Login{{User: cfg.Admin.Name, Password: cfg.Admin.Password}}
+	for _, user := range cfg.Users {
+		logins = append(logins, db.Login{User: user.Name, Password: user.Password})
+	}
+	options := pool.Options{
+		Dialer: engine, Size: cfg.Pool.Size, Wait: cfg.Pool.Wait, Timeout: cfg.ShardTimeout, Probe: logins[0], Verified: shards.Verified,
+	}
+	for i, shard := range shards.Map().Shards {
+		options.Shards = append(options.Shards, pool.Shard{Name: shard.Name, URL: cfg.Shards[i].URL})
+	}
+	p.pools = pool.New(options)
+	p.sessions, err = txn.NewManager(txn.Options{
+		Engine: engine, Cluster: shards, Pools: p.pools, Meter: p.budget, Logins: logins, Timeout: cfg.ShardTimeout,
+	})
+	if err != nil {
+		p.pools.Close()
+		shards.Close()
+		return nil, err
+	}
+	p.ids = idgen.New(shards, engine)
+	p.commands = otter.Must(&otter.Options[commandKey, *ast.Command]{MaximumSize: cachedCommands})
+	return p, nil
+}
+
+// Serve accepts clients until ctx ends. It then closes the listener, disconnects them, and returns when all are gone.
+func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	for {
+		socket, err := listener.Accept()
+		switch {
+		case err == nil:
+			clients.Go(func() { p.serveClient(ctx, socket) })
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return err
+		default:
+			slog.Warn("cannot accept a client", "error", err)
+			time.Sleep(acceptPause)
+		}
+	}
+}
+
+// visit is the host of one client. It remembers the session, to end it whatever becomes of the engine's loop.
+type visit struct {
+	*Proxy
+	session client.Session
+}
+
+func (v *visit) Open(hello client.Hello) (client.Session, error) {
+	opened, err := v.Proxy.Open(hello)
+	if err == nil {
+		v.session = opened
+	}
+	return opened, err
+}
+
+func (p *Proxy) serveClient(ctx context.Context, socket net.Conn) {
+	v := &visit{Proxy: p}
+	hangUp := func() { _ = socket.Close() }
+	defer context.AfterFunc(ctx, hangUp)()
+	defer hangUp()
+	defer logPanic()
+	defer func() {
+		if v.session != nil {
+			v.session.Close()
+		}
+	}()
+	defer logPanic()
+	p.engine.Serve(socket, v)
+}
+
+func logPanic() {
+	if cause := recover(); cause != nil {
+		slog.Error("a session ended with a bug in Riffle", "panic", cause, "stack", string(debug.Stack()))
+	}
+}
+
+// Close ends the background work and the shard connections. Call it after Serve has returned.
+func (p *Proxy) Close() {
+	p.sessions.Close()
+	p.ids.Close()
+	p.pools.Close()
+	p.cluster.Close()
+	p.commands.StopAllGoroutines()
+}
+
+// Ready says why no statement can be served, if so.
+func (p *Proxy) Ready() error { return p.cluster.Ready() }
+
+// Pools returns the shard connections, which are a prometheus.Collector.
+func (p *Proxy) Pools() *pool.Pools { return p.pools }
+
+// Budget returns the memory budget. The process runs its Watch.
+func (p *Proxy) Budget() *merge.Budget { return p.budget }
+
+// Password implements client.Host.
+func (p *Proxy) Password(user string) (string, bool) { return p.config.Password(user) }
+
+// Database implements client.Host.
+func (p *Proxy) Database() string { return p.config.Database }
+
+// TLS implements client.Host.
+func (p *Proxy) TLS() (*tls.Config, bool) { return p.config.ServerTLS, p.config.TLS.Required }
+
+// LoginTimeout implements client.Host.
+func (p *Proxy) LoginTimeout() time.Duration { return p.config.LoginTimeout }
+
+// Meter implements client.Host.
+func (p *Proxy) Meter() netbuf.Meter { return p.budget }
+
+// Open implements client.Host.
+func (p *Proxy) Open(hello client.Hello) (client.Session, error) {
+	password, _ := p.Password(hello.User)
+	state, err := p.sessions.Open(db.Login{User: hello.User, Password: password, Options: hello.Options}, hello)
+	if err != nil {
+		return nil, err
+	}
+	return &session{proxy: p, hello: hello, txn: state}, nil
+}
