@@ -44,7 +44,7 @@ func (c *Cluster) adopt(s *shard, conn db.Conn, m, former *shardmap.Map) (copySu
 		case was != nil && is != nil && (was.Placement != is.Placement || was.Key != is.Key):
 			err = c.requireEmpty(conn, t, fmt.Sprintf("they are placed %s, and cannot be moved to be placed %s; restore the table's entry in `tables`",
 				describe(was), describe(is)))
-		case is == nil && s.index > 0:
+		case is == nil && s.index > 0 && (was != nil || isApplications(name.Schema, schema)):
 			err = c.requireEmpty(conn, t, "the table is not listed, so only the first shard's rows would be seen; "+
 				"list it in `tables` with its `key` or as `reference: true`, or empty it here")
 		case is == nil:
@@ -58,6 +58,12 @@ func (c *Cluster) adopt(s *shard, conn db.Conn, m, former *shardmap.Map) (copySu
 		}
 	}
 	return sums, schema.Check()
+}
+
+// isApplications tells the application's schemas from those of extensions, and of whoever else uses the server.
+func isApplications(name string, s *shardmap.Schema) bool {
+	return name == s.Catalog.DefaultSchema ||
+		slices.ContainsFunc(s.Map.Tables, func(t shardmap.Table) bool { return strings.EqualFold(t.Name.Schema, name) })
 }
 
 func compareNames(a, b catalog.Name) int { return cmp.Compare(a.String(), b.String()) }
