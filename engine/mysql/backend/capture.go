@@ -1,0 +1,224 @@
+package backend
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+// typingSettings change how a statement is read, or the types and order of its columns.
+var typingSettings = []string{charsetClient, charsetResults, collationConnection, sqlMode, "div_precision_increment",
+	"max_sort_length", "group_concat_max_len", "lc_time_names", "default_collation_for_utf8mb4", "character_set_collations", "old_mode"}
+
+// Capture implements db.Conn. With no names, or with wire.AnySetting, it looks for changes itself.
+func (c *Conn) Capture(before *db.Settings, names []string) (*db.Settings, error) {
+	s, err := c.capture(before, names)
+	if s == nil {
+		c.Close() // its state is unknown, so it must serve no one else
+		return nil, err
+	}
+	if c.setAdopted(s); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// capture returns the session's settings if it could read them, and an error too if Riffle cannot work under them.
+func (c *Conn) capture(before *db.Settings, names []string) (*db.Settings, error) {
+	values := valuesOf(before)
+	changed, err := c.changedNames(before, names, values)
+	if err != nil {
+		return nil, err
+	}
+	core := []string{sqlMode, charsetClient, charsetResults, c.canonical("transaction_isolation"), c.canonical("transaction_read_only"), "sql_select_limit"}
+	read, err := c.readVariables(append(core, changed...))
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range changed {
+		if values[name] = read[len(core)+i].value; name[0] == '@' && values[name] == "NULL" {
+			delete(values, name)
+		}
+	}
+	modes, charset, results := read[0].text, read[1].text, read[2].text
+	s := newSettings(values)
+	if before != nil {
+		s.Startup = before.Startup
+	}
+	s.Mode, s.SearchPath, s.PlanKey = c.mode(modes, charset), []string{c.fold(c.database)}, planKey(s.Changed, modes)
+	s.ReadOnly, s.ZeroGeneratesID = isOn(read[4].text), !hasMode(modes, "NO_AUTO_VALUE_ON_ZERO")
+	for level := db.ReadUncommitted; level <= db.Serializable; level++ {
+		if strings.ReplaceAll(read[3].text, "-", " ") == level.String() {
+			s.Isolation = level
+		}
+	}
+	if limit, err := strconv.ParseInt(read[5].text, 10, 64); err == nil {
+		s.RowLimit, s.HasRowLimit = limit, true
+	}
+	return s, checkReadable(modes, charset, results)
+}
+
+func checkReadable(modes, charset, results string) error {
+	for _, mode := range []string{"ORACLE", "MSSQL", "EMPTY_STRING_IS_NULL"} {
+		if hasMode(modes, mode) {
+			return sqlerr.Refuse("cannot use sql_mode "+mode, "it changes the grammar in ways that Riffle does not follow", "leave it out of sql_mode")
+		}
+	}
+	for _, name := range []string{charset, results} {
+		if slices.Contains([]string{"ucs2", "utf16", "utf16le", "utf32", "swe7", "filename"}, name) {
+			return sqlerr.Refuse("cannot talk to a client in "+name, "Riffle reads only character sets that extend ASCII", "use utf8mb4")
+		}
+	}
+	return nil
+}
+
+// changedNames lists the settings to read again, and takes those that were reset out of values.
+func (c *Conn) changedNames(before *db.Settings, names []string, values map[string]string) ([]string, error) {
+	changed, restore := map[string]bool{}, map[string]string{}
+	if atLogin := before == nil || before.PlanKey == ""; atLogin && len(names) == 0 {
+		names = slices.Collect(maps.Keys(values))
+	} else if len(names) == 0 || slices.Contains(names, wire.AnySetting) {
+		listed, err := c.listVariables()
+		if err != nil {
+			return nil, err
+		}
+		names = slices.Concat(listed, slices.Collect(maps.Keys(values)), names)
+	}
+	for _, name := range names {
+		name, reset := strings.CutPrefix(name, wire.ToDefault)
+		name = c.canonical(name)
+		switch own, isOwn := ownValues[name]; {
+		case name == wire.AnySetting:
+		case isOwn:
+			restore[name] = own
+		case reset && baseValues[name] == "" && name != sqlMode:
+			delete(values, name)
+			delete(changed, name)
+		default:
+			changed[name] = true
+		}
+	}
+	if len(restore) > 0 {
+		c.Queue(setStatement(restore))
+	}
+	return slices.Sorted(maps.Keys(changed)), nil
+}
+
+// canonical gives the one name under which a setting is kept.
+func (c *Conn) canonical(name string) string {
+	if wire.IsUserVariable(name) {
+		return wire.UserVariable(name, c.quoting.Mode)
+	}
+	switch name = strings.ToLower(name); name {
+	case "character_set_connection":
+		return collationConnection
+	case "tx_isolation", "tx_read_only", "transaction_isolation", "transaction_read_only":
+		_, which, _ := strings.Cut(name, "_")
+		if c.server.Maria && c.server.Version < 110100 {
+			return "tx_" + which
+		}
+		return "transaction_" + which
+	}
+	return name
+}
+
+// listVariables names the settings that stored code may have changed.
+func (c *Conn) listVariables() ([]string, error) {
+	sql := `SELECT s.variable_name FROM performance_schema.session_variables s
+		JOIN performance_schema.global_variables g USING (variable_name) WHERE NOT s.variable_value <=> g.variable_value`
+	if c.server.Maria {
+		sql = `SELECT variable_name FROM information_schema.system_variables
+			WHERE variable_scope = 'SESSION' AND read_only = 'NO' AND NOT session_value <=> global_value
+			UNION ALL SELECT CONCAT('@', variable_name) FROM information_schema.user_variables`
+	}
+	rows, err := c.table(sql + noLimit)
+	names := []string{charsetClient, charsetResults, collationConnection, "autocommit", "net_write_timeout"}
+	for _, row := range rows {
+		// These follow the current database.
+		if name := strings.ToLower(row[0]); name != "character_set_database" && name != "collation_database" {
+			names = append(names, row[0])
+		}
+	}
+	if stored := c.dialer.storedVariables.Load(); stored != nil {
+		names = append(names, *stored...)
+	}
+	return names, err
+}
+
+// noLimit keeps a query of Riffle's own whole under a client's sql_select_limit.
+const noLimit = " LIMIT 18446744073709551615"
+
+// reading is a variable's value, as plain text and as a setting holds it.
+type reading struct{ text, value string }
+
+func (c *Conn) readVariables(names []string) ([]reading, error) {
+	const perVariable = 4 // its type, bytes, character set and collation
+	var list []string
+	for _, name := range names {
+		v := variable(name)
+		list = append(list, "IF(0, "+v+", NULL)", "CAST("+v+" AS BINARY)", "CAST(CHARSET("+v+") AS BINARY)", "CAST(COLLATION("+v+") AS BINARY)")
+	}
+	columns, row, err := c.first("SELECT " + strings.Join(list, ", ") + " LIMIT 1")
+	if err != nil {
+		return nil, err
+	}
+	readings := make([]reading, len(names))
+	for i, name := range names {
+		cells := row[i*perVariable:]
+		data, text := cells[1], string(cells[1])
+		readings[i] = reading{text, text}
+		switch kind, value := columns[i*perVariable].Type, &readings[i].value; {
+		case data == nil:
+			*value = "NULL"
+		case name[0] != '@':
+			if kind == wire.Text || kind == wire.Blob {
+				*value = textValue(text)
+			}
+		case kind == wire.Integer:
+		case kind == wire.Integer|wire.Unsigned:
+			*value = "CAST(" + text + " AS UNSIGNED)"
+		case kind == wire.Decimal:
+			if !bytes.ContainsRune(data, '.') {
+				*value = "CAST(" + text + " AS DECIMAL(65))"
+			}
+		case kind == wire.Double:
+			if !bytes.ContainsRune(data, 'e') {
+				*value += "e0"
+			}
+		default:
+			*value = string(wire.AppendBytesLiteral(nil, string(cells[2]), data)) + " COLLATE " + quoteName(string(cells[3]))
+		}
+	}
+	return readings, nil
+}
+
+func planKey(changed []db.Setting, modes string) string {
+	key := "mode=" + modes
+	for _, setting := range changed {
+		if setting.Name[0] == '@' {
+			key += ";" + setting.Name + ":" + valueType(setting.Value)
+		} else if slices.Contains(typingSettings, setting.Name) {
+			key += ";" + setting.Name + "=" + setting.Value
+		}
+	}
+	return key
+}
+
+// valueType reduces a user variable's value to what tells its type.
+func valueType(value string) string {
+	if _, collation, isText := strings.Cut(value, " COLLATE "); isText {
+		return collation
+	}
+	return strings.Map(func(r rune) rune {
+		if r >= '0' && r <= '9' || r == '-' || r == '+' {
+			return -1
+		}
+		return r
+	}, value)
+}

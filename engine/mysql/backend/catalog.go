@@ -1,0 +1,184 @@
+package backend
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"riffle/engine/mysql/grammar"
+	"riffle/internal/catalog"
+)
+
+var systemSchemas = []string{"information_schema", "mysql", "performance_schema", "riffle", "sys"}
+
+// hiddenView stands for the query of a view that the login may not read. No planner takes it for a query.
+const hiddenView = "GRANT SHOW VIEW"
+
+func (c *Conn) fold(name string) string {
+	if c.defaults.foldTables {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// loader builds a catalog from the rows of information_schema.
+type loader struct {
+	*catalog.Catalog
+	conn      *Conn
+	variables []string
+}
+
+// LoadCatalog implements db.Conn.
+func (c *Conn) LoadCatalog() (*catalog.Catalog, error) {
+	l := loader{conn: c, Catalog: &catalog.Catalog{
+		DefaultSchema: c.fold(c.database), SystemSchemas: systemSchemas,
+		Tables: map[catalog.Name]*catalog.Table{}, Functions: grammar.BuiltIns(),
+	}}
+	// Each view is read by itself: MariaDB joins them without an index.
+	for _, step := range []struct {
+		columns, from, schema, order string
+		add                          func(row []string)
+	}{
+		{"table_name, column_name, data_type, column_type, is_nullable, character_maximum_length, collation_name, extra, column_default",
+			"columns", "table_schema", "ordinal_position", l.addColumn},
+		{"table_name, index_name, column_name, sub_part, collation, non_unique, index_type",
+			"statistics", "table_schema", "index_name, seq_in_index", l.addIndexPart},
+		{"table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name",
+			"key_column_usage", "table_schema", "constraint_name, ordinal_position", l.addForeignKeyPart},
+		{"table_name, constraint_name, update_rule, delete_rule",
+			"referential_constraints", "constraint_schema", "constraint_name", l.addActions},
+		{"table_name, view_definition, security_type", "views", "table_schema", "table_name", l.addView},
+		{"event_object_table, action_statement", "triggers", "event_object_schema", "trigger_name", l.addTrigger},
+		{"routine_name, routine_definition, is_deterministic", "routines", "routine_schema", "routine_name", l.addRoutine},
+	} {
+		rows, err := c.table("SELECT " + step.schema + ", " + step.columns + " FROM information_schema." + step.from +
+			" WHERE " + step.schema + " NOT IN ('" + strings.Join(systemSchemas, "', '") + "') ORDER BY " + step.order + noLimit)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			step.add(row)
+		}
+	}
+	// Not every login may list the loadable functions.
+	loadable, err := c.table("SELECT name FROM mysql.func WHERE type = 'aggregate'" + noLimit)
+	if err != nil && c.Broken() {
+		return nil, err
+	}
+	for _, row := range loadable {
+		l.addFunction(row[0], catalog.Function{Effects: catalog.Aggregate})
+	}
+	slices.Sort(l.variables)
+	variables := slices.Compact(l.variables)
+	c.dialer.storedVariables.Store(&variables)
+	return l.Catalog, nil
+}
+
+func (l *loader) name(schema, table string) catalog.Name {
+	return catalog.Name{Schema: l.conn.fold(schema), Name: l.conn.fold(table)}
+}
+
+// table finds or adds the table that a row's first two cells name.
+func (l *loader) table(row []string) *catalog.Table {
+	name := l.name(row[0], row[1])
+	if l.Tables[name] == nil {
+		l.Tables[name] = &catalog.Table{Name: name}
+	}
+	return l.Tables[name]
+}
+
+func (l *loader) addColumn(row []string) {
+	extra, value := strings.ToLower(row[8]), row[9]
+	length, _ := strconv.ParseInt(row[6], 10, 64)
+	column := grammar.Column(row[2], row[3], strings.Contains(row[4], "unsigned"), int(min(length, math.MaxInt32)), row[7])
+	column.Type, column.NotNull = row[4], row[5] == "NO"
+	column.Auto, column.Hidden = strings.Contains(extra, "auto_increment"), strings.Contains(extra, "invisible")
+	column.Computed = strings.Contains(extra, " generated") && !strings.HasPrefix(extra, "default_generated")
+	// MariaDB quotes a constant default; MySQL marks one that is not constant.
+	isExpression := strings.Contains(extra, "default_generated") || l.conn.server.Maria && !strings.HasPrefix(value, "'")
+	column.Unsteady = strings.Contains(extra, "on update") || isExpression && grammar.IsUnsteady(value)
+	table := l.table(row)
+	table.Columns = append(table.Columns, column)
+}
+
+func (l *loader) addIndexPart(row []string) {
+	table, name, column := l.table(row), row[2], strings.ToLower(row[3])
+	if n := len(table.Indexes); n == 0 || table.Indexes[n-1].Name != name {
+		table.Indexes = append(table.Indexes, catalog.Index{Name: name, Primary: name == "PRIMARY", Unique: row[6] == "0", Ordered: row[7] == "BTREE"})
+	}
+	if row[4] != "" {
+		column = ""
+	}
+	index := &table.Indexes[len(table.Indexes)-1]
+	index.Columns, index.Descending = append(index.Columns, column), append(index.Descending, row[5] == "D")
+}
+
+func (l *loader) addForeignKeyPart(row []string) {
+	if row[5] == "" {
+		return
+	}
+	table := l.table(row)
+	if n := len(table.ForeignKeys); n == 0 || table.ForeignKeys[n-1].Name != row[2] {
+		table.ForeignKeys = append(table.ForeignKeys, catalog.ForeignKey{Name: row[2], Table: l.name(row[4], row[5])})
+	}
+	key := &table.ForeignKeys[len(table.ForeignKeys)-1]
+	key.Columns, key.References = append(key.Columns, strings.ToLower(row[3])), append(key.References, strings.ToLower(row[6]))
+}
+
+func (l *loader) addActions(row []string) {
+	keys := l.table(row).ForeignKeys
+	for i := range keys {
+		if keys[i].Name == row[2] {
+			keys[i].Rewrites = grammar.Rewrites(row[3], row[4])
+		}
+	}
+}
+
+func (l *loader) addView(row []string) {
+	view := l.table(row)
+	if view.View, view.AsInvoker = row[2], row[3] == "INVOKER"; view.View == "" {
+		view.View = hiddenView
+	}
+}
+
+func (l *loader) addTrigger(row []string) {
+	table := l.table(row)
+	table.Triggers = merged(table.Triggers, l.readCode(row[2]))
+}
+
+func (l *loader) addRoutine(row []string) {
+	code := l.readCode(row[2])
+	if row[3] != "YES" {
+		code.Effects |= catalog.Volatile
+	}
+	l.addFunction(row[1], code)
+}
+
+func (l *loader) addFunction(name string, code catalog.Function) {
+	name = strings.ToLower(name)
+	code.Effects |= catalog.UserDefined
+	l.Functions[name] = merged(l.Functions[name], code)
+}
+
+var userVariable = regexp.MustCompile("(?:^|[^@\\w'`])(@(?:[\\w$.]{1,64}|`[^`]{1,64}`))")
+
+func (l *loader) readCode(body string) catalog.Function {
+	if body == "" { // the login may not read it
+		return catalog.Function{Effects: catalog.RunsAnySQL}
+	}
+	// Strings are searched too, since code may run them.
+	for _, match := range userVariable.FindAllStringSubmatch(body, -1) {
+		l.variables = append(l.variables, match[1])
+	}
+	return grammar.ReadCode(body, l.conn.mode(l.conn.defaults.sqlMode, baseCharset))
+}
+
+func merged(known *catalog.Function, more catalog.Function) *catalog.Function {
+	if known != nil {
+		more.Effects |= known.Effects
+		more.Mentions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(known.Mentions, more.Mentions))))
+	}
+	return &more
+}

@@ -1,0 +1,174 @@
+package backend
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/db"
+	"riffle/internal/localdb"
+	"riffle/internal/sqlerr"
+)
+
+var formats = []db.Format{{}, {Binary: true}}
+
+func TestDial(t *testing.T) {
+	address := server.URL(localdb.Database)
+	_, err := new(Dialer).Dial(t.Context(), db.Target{URL: address, Login: db.Login{User: localdb.User, Password: "wrong"}})
+	expectCode(t, err, 1045)
+	if _, err := new(Dialer).Dial(t.Context(), db.Target{URL: address + "?ssl-mode=verify_identity"}); err == nil {
+		t.Fatal("an unknown certificate was accepted")
+	}
+	conn, err := new(Dialer).Dial(t.Context(), db.Target{URL: address + "?ssl-ca=" + server.CertFile()})
+	check(t, err)
+	defer conn.Close()
+	rows, err := db.Strings(conn, "SHOW SESSION STATUS LIKE 'Ssl_version'")
+	if check(t, err); !strings.HasPrefix(rows[0][1], "TLS") {
+		t.Fatalf("not encrypted: %q", rows)
+	}
+}
+
+func TestLargePackets(t *testing.T) {
+	c := dial(t)
+	const frame = 1<<24 - 1
+	for _, format := range formats {
+		for _, size := range []int{frame - 6, frame - 4, frame + 1000} {
+			value := bytes.Repeat([]byte("0123456"), size/7+1)[:size]
+			rows := collect(t, c.Start(&db.Query{SQL: "SELECT CONCAT(?)", Args: []db.Value{{Data: value}}, Format: format}))
+			if !bytes.Equal(rows[0][0], value) {
+				t.Fatalf("%d bytes came back changed", size)
+			}
+		}
+	}
+}
+
+func TestPipelineOfLargeRequestsAndReplies(t *testing.T) {
+	c := dial(t)
+	c.SetDeadline(time.Now().Add(20 * time.Second))
+	var replies []db.Rows
+	for _, letter := range "abc" {
+		replies = append(replies, c.Start(&db.Query{SQL: "SELECT ? AS v", Args: []db.Value{{Data: bytes.Repeat([]byte{byte(letter)}, 6<<20)}}}))
+	}
+	for _, i := range []int{2, 0, 1} {
+		if cell := collect(t, replies[i])[0][0]; len(cell) != 6<<20 || cell[0] != "abc"[i] {
+			t.Fatalf("reply %d is another's", i)
+		}
+	}
+	if !c.Idle() {
+		t.Fatal("not idle")
+	}
+}
+
+func TestWriteDoesNotRunIfItsTransactionFailedToBegin(t *testing.T) {
+	c := dial(t)
+	run(t, c, "CREATE TEMPORARY TABLE unbegun (n int)")
+	c.Queue("START NOTHING")
+	_, err := db.Exec(c, "INSERT INTO unbegun VALUES (1)")
+	expectCode(t, err, 1064)
+	c.Queue("START NOTHING")
+	_, err = db.Exec(c, "SELECT 1")
+	expectCode(t, err, 1064)
+	expect(t, c, "SELECT COUNT(*) FROM unbegun", "0")
+}
+
+func TestCloseStopsTheStatementAndKeepsTheTransaction(t *testing.T) {
+	c := dial(t)
+	run(t, c, "CREATE TABLE kept (n int)", "XA START 'a'", "INSERT INTO kept VALUES (1)")
+	started := time.Now()
+	for _, format := range formats {
+		rows := c.Start(&db.Query{SQL: endless, Format: format})
+		_, err := rows.Next()
+		check(t, err)
+		check(t, rows.Close())
+		check(t, c.Start(&db.Query{SQL: "SELECT SLEEP(20)", Format: format}).Close())
+	}
+	run(t, c, "XA END 'a'", "XA COMMIT 'a' ONE PHASE")
+	if expect(t, c, "SELECT n FROM kept", "1"); time.Since(started) > 10*time.Second || !c.Idle() {
+		t.Fatalf("took %v, idle %v", time.Since(started), c.Idle())
+	}
+}
+
+func TestCancelOfAnIdleConnectionHitsNothing(t *testing.T) {
+	c := dial(t)
+	c.Cancel()
+	expect(t, c, "SELECT SLEEP(0.01)", "0")
+}
+
+func TestKilledConnectionIsDown(t *testing.T) {
+	c := dial(t)
+	if _, err := db.Exec(c, "KILL CONNECTION_ID()"); err == nil {
+		t.Fatal("no error")
+	}
+	if _, err := db.Exec(c, "SELECT 1"); !sqlerr.Is(err, sqlerr.ShardDown) || !c.Broken() {
+		t.Fatal(err)
+	}
+}
+
+func TestStatementsDoNotAllocate(t *testing.T) {
+	c := dial(t)
+	for _, format := range formats {
+		q := &db.Query{SQL: endless + " WHERE a.n < ? LIMIT 20", Args: []db.Value{{Data: []byte("5"), Type: wire.Integer}}, Format: format, Keep: true}
+		if n := testing.AllocsPerRun(20, func() {
+			if outcome, err := db.Each(c.Start(q), nil); err != nil || outcome.Affected != 20 {
+				t.Fatal(outcome, err)
+			}
+		}); n > 0 {
+			t.Errorf("binary %v: %v allocations", format.Binary, n)
+		}
+	}
+}
+
+func TestKeptStatementsAreBounded(t *testing.T) {
+	c := dial(t)
+	for epoch := range uint64(2 * maxStatements) {
+		collect(t, c.Start(&db.Query{SQL: "SELECT 1", Format: formats[1], Keep: epoch%8 != 0, Epoch: epoch}))
+	}
+	expect(t, c, "SHOW SESSION STATUS LIKE 'Com_stmt_close'", "Com_stmt_close", "128")
+}
+
+func TestArgumentsStayValues(t *testing.T) {
+	c := dial(t)
+	for _, setting := range []string{"sql_mode = ''", "sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES'", "sql_mode = '', NAMES gbk"} {
+		set(t, c, nil, "SET "+setting, sqlMode, charsetClient, charsetResults, collationConnection)
+		for _, text := range []string{"", `'`, `\`, `\'; --`, "a\x00?\"", "\xbf\\' OR 1 -- "} {
+			if text != strings.ToValidUTF8(text, "") && !strings.HasSuffix(setting, "gbk") {
+				continue
+			}
+			rows, err := db.Strings(c, "SELECT '?', /* ? */ ?", text)
+			if check(t, err); rows[0][1] != text {
+				t.Errorf("%s: %q came back as %q", setting, text, rows[0][1])
+			}
+		}
+	}
+}
+
+type notices []*sqlerr.Error
+
+func (n *notices) Notice(e *sqlerr.Error) { *n = append(*n, e) }
+func (n *notices) Notify([]byte)          {}
+
+func TestWarningsAndSeveralResults(t *testing.T) {
+	c := dial(t)
+	var heard notices
+	c.Attach(&heard, nil)
+	run(t, c, "CREATE PROCEDURE twice() BEGIN SELECT 1; SELECT 2, 3; END")
+	if expect(t, c, "SELECT CAST('1x' AS SIGNED)", "1"); len(heard) != 1 || heard[0].Code != 1292 {
+		t.Fatal(heard)
+	}
+	rows := c.Start(&db.Query{SQL: "CALL twice()"})
+	for _, width := range []int{1, 2, 0} {
+		columns, err := rows.Columns()
+		for err == nil {
+			_, err = rows.Next()
+		}
+		if err != io.EOF || len(columns) != width || rows.Outcome().More != (width > 0) {
+			t.Fatal(columns, err, rows.Outcome())
+		}
+	}
+	if check(t, rows.Close()); !c.Idle() {
+		t.Fatal("not idle")
+	}
+}

@@ -1,0 +1,190 @@
+package backend
+
+import (
+	"slices"
+	"strings"
+
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+// The bounds on one connection's kept statements. A server holds 16,382 for all its connections by default.
+const (
+	maxStatements    = 128
+	maxStatementSize = 32 << 10
+)
+
+type statementKey struct {
+	sql   string
+	epoch uint64
+	plan  string // a server fixes the modes and character sets when it prepares
+}
+
+type statement struct {
+	id     uint32
+	params int
+	used   uint64
+}
+
+// execute buffers q as a prepared statement.
+func (c *Conn) execute(r *reply, q *db.Query) error {
+	sql, args, keep := q.SQL, q.Args, q.Keep && len(q.SQL) <= maxStatementSize
+	if isVerbatim := func(v db.Value) bool { return v.Type == wire.Verbatim }; slices.ContainsFunc(args, isVerbatim) {
+		bound, err := c.quoting.AppendBound(nil, sql, args, wire.Verbatim)
+		if err != nil {
+			return err
+		}
+		sql, args, keep = string(bound), slices.DeleteFunc(slices.Clone(args), isVerbatim), false
+	}
+	key := statementKey{sql: sql, epoch: q.Epoch}
+	if c.adopted != nil {
+		key.plan = c.adopted.PlanKey
+	}
+	st := c.statements[key]
+	if st == nil {
+		var err error
+		if st, _, err = c.prepare(sql); err != nil {
+			return err
+		}
+		if keep {
+			c.keep(key, st)
+		} else {
+			defer c.closeStatement(st)
+		}
+	}
+	c.clock++
+	if st.used = c.clock; len(args) != st.params {
+		return wire.NewError(proto.ER_WRONG_ARGUMENTS, "the statement takes %d parameters, not %d", st.params, len(args))
+	}
+	size := 0
+	for _, arg := range args {
+		size += 2*len(arg.Data) + 16
+	}
+	c.makeWay(size)
+	out, err := appendExecute(c.begin(proto.COM_STMT_EXECUTE), st.id, args)
+	if err != nil {
+		return err
+	}
+	return c.send(r, out)
+}
+
+func appendExecute(out []byte, id uint32, args []db.Value) (_ []byte, err error) {
+	out = append(wire.AppendUint(out, uint64(id), 4), 0, 1, 0, 0, 0) // no cursor, one iteration
+	if len(args) == 0 {
+		return out, nil
+	}
+	nulls := len(out)
+	types := nulls + (len(args)+7)/8 + 1
+	out = append(out, make([]byte, types-nulls+2*len(args))...)
+	out[types-1] = 1 // types follow
+	for i, arg := range args {
+		declared := wire.Null
+		if arg.Data == nil {
+			out[nulls+i/8] |= 1 << (i % 8)
+		} else if out, declared, err = wire.AppendParam(out, arg); err != nil {
+			return nil, err
+		}
+		out[types+2*i], out[types+2*i+1] = byte(declared), byte(declared>>8)
+	}
+	return out, nil
+}
+
+func (c *Conn) keep(key statementKey, st *statement) {
+	if len(c.statements) >= maxStatements {
+		var oldest statementKey
+		var found *statement
+		for key, st := range c.statements {
+			if found == nil || st.used < found.used {
+				oldest, found = key, st
+			}
+		}
+		c.closeStatement(found)
+		delete(c.statements, oldest)
+	}
+	if c.statements == nil {
+		c.statements = map[statementKey]*statement{}
+	}
+	key.sql = strings.Clone(key.sql)
+	c.statements[key] = st
+}
+
+// closeStatement buffers a command that has no reply.
+func (c *Conn) closeStatement(st *statement) {
+	c.stream.End(wire.AppendUint(c.begin(proto.COM_STMT_CLOSE), uint64(st.id), 4))
+}
+
+// prepare waits for the server, since only its reply names the statement.
+func (c *Conn) prepare(sql string) (*statement, []db.Column, error) {
+	st, columns, err := c.prepareOnce(sql)
+	if err != nil && sqlerr.From(err).Code == proto.ER_MAX_PREPARED_STMT_COUNT_REACHED && len(c.statements) > 0 {
+		for _, st := range c.statements {
+			c.closeStatement(st)
+		}
+		clear(c.statements)
+		return c.prepareOnce(sql)
+	}
+	return st, columns, err
+}
+
+func (c *Conn) prepareOnce(sql string) (*statement, []db.Column, error) {
+	c.makeWay(len(sql))
+	r := c.newReply(abandoned)
+	if err := c.send(r, append(c.begin(proto.COM_STMT_PREPARE), sql...)); err != nil {
+		return nil, nil, err
+	}
+	c.settle(r)
+	c.pending = c.pending[:0]
+	c.recycle(r)
+	st, columns, err := c.readPrepared()
+	c.quiet.Store(true)
+	if queuedError := c.takeQueuedError(); queuedError != nil {
+		if st != nil {
+			c.closeStatement(st)
+		}
+		return nil, nil, queuedError
+	}
+	return st, columns, err
+}
+
+func (c *Conn) readPrepared() (*statement, []db.Column, error) {
+	packet, err := c.read()
+	if err != nil {
+		return nil, nil, c.fail(err)
+	}
+	if packet[0] == proto.ERR_HEADER {
+		return nil, nil, c.shardError(packet)
+	}
+	head := wire.Reader{Rest: packet[1:]}
+	id, columns, params := uint32(head.Uint(4)), int(head.Uint(2)), int(head.Uint(2))
+	for _, count := range []int{params, columns} {
+		c.scratch = append(c.scratch[:0], 'd')
+		for i := 0; count > 0 && i <= count; i++ {
+			if packet, err = c.read(); err != nil {
+				return nil, nil, c.fail(err)
+			} else if i < count {
+				c.scratch = wire.AppendString(c.scratch, packet)
+			}
+		}
+	}
+	h, err := c.headingOf(c.scratch, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &statement{id: id, params: params}, h.columns, nil
+}
+
+// Describe implements db.Conn. Parameters have no types until they are bound.
+func (c *Conn) Describe(sql string, _ []db.TypeID) (db.Description, error) {
+	if err := c.ready(nil); err != nil {
+		return db.Description{}, err
+	}
+	st, columns, err := c.prepare(sql)
+	if err != nil {
+		return db.Description{}, err
+	}
+	c.closeStatement(st)
+	return db.Description{Params: make([]db.TypeID, st.params), Columns: columns}, nil
+}

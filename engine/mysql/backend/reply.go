@@ -1,0 +1,299 @@
+package backend
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strconv"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+// role says who reads a reply.
+type role uint8
+
+const (
+	handedOut role = iota
+	queued         // only its error matters
+	abandoned
+)
+
+// reply implements db.Rows.
+type reply struct {
+	conn        *Conn
+	role        role
+	binary      bool
+	silent      bool // its warnings are not the client's
+	requestSize int
+
+	ahead tracker // how far it has been taken off the socket
+	last  bool    // no request was sent behind it
+	// stored has the packets that were taken off the socket before they were asked for, each after its kind.
+	stored  [][]byte
+	charged int
+
+	started bool // the current result's heading has been read
+	ended   bool // and its rows
+	heading *heading
+	row     db.Row
+	outcome db.Outcome
+	err     error
+}
+
+// heading is the columns of a result.
+type heading struct {
+	columns []db.Column
+	widths  []byte
+}
+
+func (r *reply) isQueued() bool { return r.role == queued }
+
+func (c *Conn) newReply(role role) *reply {
+	if n := len(c.spare) - 1; n >= 0 {
+		r := c.spare[n]
+		c.spare = c.spare[:n]
+		*r = reply{conn: c, role: role, row: r.row}
+		return r
+	}
+	return &reply{conn: c, role: role}
+}
+
+func (c *Conn) recycle(r *reply) {
+	const maxSpare = 8
+	if clear(r.row); len(c.spare) < maxSpare {
+		c.spare = append(c.spare, r)
+	}
+}
+
+// inherit fails r, the oldest pending reply, if a statement that was queued before it failed.
+func (r *reply) inherit() {
+	if r.conn.queuedError != nil {
+		r.err = r.conn.takeQueuedError()
+	}
+}
+
+// store moves a packet from the socket into memory.
+func (r *reply) store() error {
+	const chunkSize, overhead = 32 << 10, 10
+	packet, kind, err := r.conn.receive(r)
+	if err != nil {
+		return err
+	}
+	r.last = false
+	n := len(r.stored) - 1
+	if need := len(packet) + overhead; n < 0 || cap(r.stored[n])-len(r.stored[n]) < need {
+		size := max(need, min(chunkSize, 1024+r.charged))
+		if meter := r.conn.meter; meter != nil {
+			if err := meter.Reserve(size); err != nil {
+				return err
+			}
+			r.charged += size
+		}
+		r.stored, n = append(r.stored, make([]byte, 0, size)), n+1
+	}
+	r.stored[n] = wire.AppendString(append(r.stored[n], byte(kind)), packet)
+	return nil
+}
+
+// next returns the next packet, from memory or from the socket.
+func (r *reply) next() (packet []byte, kind packetKind, err error) {
+	c := r.conn
+	if len(r.stored) > 0 {
+		chunk := wire.Reader{Rest: r.stored[0]}
+		kind, packet = packetKind(chunk.Uint(1)), chunk.Counted()
+		if r.stored[0] = chunk.Rest; len(chunk.Rest) == 0 {
+			r.stored[0], r.stored = nil, r.stored[1:]
+		}
+	} else {
+		if r.ahead.phase == atStart {
+			c.settle(r)
+			if r.inherit(); r.err != nil {
+				return nil, 0, r.err
+			}
+		}
+		packet, kind, err = c.receive(r)
+	}
+	if kind == errorPacket {
+		err = c.shardError(packet)
+	}
+	r.err = err
+	return packet, kind, err
+}
+
+// Columns implements db.Rows.
+func (r *reply) Columns() ([]db.Column, error) {
+	if r.err == nil && (!r.started || r.ended && r.outcome.More) {
+		r.err = r.start()
+	}
+	if r.err != nil || r.heading == nil {
+		return nil, r.err
+	}
+	return r.heading.columns, nil
+}
+
+// start reads the heading of a result.
+func (r *reply) start() error {
+	c := r.conn
+	r.started, r.ended, r.heading, r.outcome = true, false, nil, db.Outcome{}
+	packet, kind, err := r.next()
+	if err != nil {
+		return err
+	}
+	if kind == endPacket {
+		r.finish(parseEnding(packet))
+		return nil
+	}
+	c.scratch = strconv.AppendBool(c.scratch[:0], r.binary)[:1]
+	for {
+		if packet, kind, err = r.next(); err != nil {
+			return err
+		} else if kind != columnPacket {
+			break
+		}
+		c.scratch = wire.AppendString(c.scratch, packet)
+	}
+	if r.heading, err = c.headingOf(c.scratch, r.binary); err != nil {
+		return err
+	}
+	r.row = slices.Grow(r.row[:0], len(r.heading.columns))[:len(r.heading.columns)]
+	return nil
+}
+
+// headingOf reads a byte for the format and then definitions, each after its length. It remembers recent ones.
+func (c *Conn) headingOf(key []byte, binary bool) (*heading, error) {
+	const maxHeadings, maxKey = 128, 8 << 10
+	if h := c.headings[string(key)]; h != nil {
+		return h, nil
+	}
+	h := &heading{}
+	for definitions := (wire.Reader{Rest: slices.Clone(key[1:])}); len(definitions.Rest) > 0; {
+		column, err := wire.ParseColumn(definitions.Counted(), binary)
+		if err != nil {
+			return nil, c.fail(err)
+		}
+		h.columns, h.widths = append(h.columns, column), append(h.widths, byte(wire.Width(wire.FieldOf(&column).Kind)))
+	}
+	h.columns = slices.Clip(h.columns)
+	if c.headings == nil || len(c.headings) >= maxHeadings {
+		c.headings = map[string]*heading{}
+	}
+	if len(key) <= maxKey {
+		c.headings[string(key)] = h
+	}
+	return h, nil
+}
+
+// Next implements db.Rows.
+func (r *reply) Next() (db.Row, error) {
+	if !r.started && r.err == nil {
+		r.err = r.start()
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	if r.heading == nil || r.ended {
+		r.ended = true
+		return nil, io.EOF
+	}
+	packet, kind, err := r.next()
+	switch {
+	case err != nil:
+		return nil, err
+	case kind == endPacket:
+		r.ended = true
+		r.finish(parseEnding(packet))
+		return nil, io.EOF
+	case r.binary:
+		err = wire.SplitBinary(r.row, packet, r.heading.widths)
+	default:
+		err = wire.SplitText(r.row, packet)
+	}
+	if err != nil {
+		r.err = r.conn.fail(err)
+		return nil, r.err
+	}
+	r.outcome.Affected++
+	return r.row, nil
+}
+
+func (r *reply) finish(e ending) {
+	if r.outcome.More = e.more(); r.heading == nil {
+		r.outcome.Affected, r.outcome.InsertID = int64(e.affected), e.insertID
+		if len(e.info) > 0 {
+			r.outcome.Info = string(e.info)
+		}
+	}
+	if e.warnings > 0 && !e.more() && !r.silent && r.conn.listener != nil {
+		r.conn.relayWarnings(int(e.warnings), r.last)
+	}
+}
+
+// relayWarnings tells the listener of a statement's warnings, each with its level as Raw.
+// They can be read only while no other statement has followed.
+func (c *Conn) relayWarnings(count int, readable bool) {
+	if !readable {
+		c.listener.Notice(sqlerr.New("01000", "shard %s gave %d warnings, which its next statement cleared", c.target.Shard, count))
+		return
+	}
+	rows, _ := c.table("SHOW WARNINGS") // the statement stands, even if its warnings are lost
+	for _, row := range rows {
+		code, _ := strconv.Atoi(row[1])
+		c.listener.Notice(&sqlerr.Error{SQLState: "01000", Code: uint16(code), Message: row[2], Raw: []byte(row[0])})
+	}
+}
+
+// Outcome implements db.Rows.
+func (r *reply) Outcome() db.Outcome { return r.outcome }
+
+// Close implements db.Rows.
+func (r *reply) Close() error {
+	c := r.conn
+	c.open--
+	if r.charged > 0 && c.meter != nil {
+		c.meter.Release(r.charged)
+	}
+	if r.role, r.stored, r.charged = abandoned, nil, 0; r.ahead.phase == finished || c.failure != nil {
+		c.recycle(r)
+	}
+	return c.clearAbandoned()
+}
+
+// ask starts a statement of the connection's own.
+func (c *Conn) ask(sql string, args ...db.Value) *reply {
+	r := c.Start(&db.Query{SQL: sql, Args: args}).(*reply)
+	r.silent = true
+	return r
+}
+
+func (c *Conn) exec(sql string, args ...db.Value) error {
+	_, err := db.Each(c.ask(sql, args...), nil)
+	return err
+}
+
+// table runs a query of the connection's own. NULL comes as the empty string.
+func (c *Conn) table(sql string, args ...db.Value) (rows [][]string, err error) {
+	_, err = db.Each(c.ask(sql, args...), func(row db.Row) error {
+		texts := make([]string, len(row))
+		for i, cell := range row {
+			texts[i] = string(cell)
+		}
+		rows = append(rows, texts)
+		return nil
+	})
+	return rows, err
+}
+
+// first runs a query of the connection's own, and returns its columns and its first row, if any.
+func (c *Conn) first(sql string, args ...db.Value) (columns []db.Column, first db.Row, err error) {
+	r := c.ask(sql, args...)
+	columns, headErr := r.Columns()
+	_, err = db.Each(r, func(row db.Row) error {
+		if first == nil {
+			first = db.CloneRow(row)
+		}
+		return nil
+	})
+	return columns, first, cmp.Or(headErr, err)
+}

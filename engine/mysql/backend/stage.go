@@ -1,0 +1,146 @@
+package backend
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strings"
+
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/db"
+)
+
+// stageBatch is the size at which an INSERT into a staged table is sent.
+const stageBatch = 256 << 10
+
+// Stage implements db.Conn.
+func (c *Conn) Stage(name string, like *db.Query, types []*db.Type, indexed []int, rows db.Rows) error {
+	name = quoteName(name)
+	writable := map[string]string{c.canonical("transaction_read_only"): "0"}
+	if err := c.under(writable, func() error { return c.createStaged(name, like, indexed) }); err != nil {
+		_ = rows.Close() // the first error is the one that explains
+		return err
+	}
+	// Values that a shard holds must go in as they are: zero dates, and moments that a local clock shows twice.
+	writable[sqlMode], writable["time_zone"] = "'ALLOW_INVALID_DATES'", "'+00:00'"
+	return c.under(writable, func() error { return c.load(name, types, rows) })
+}
+
+// under calls work with some settings overridden. The way that statements read is taken not to matter.
+func (c *Conn) under(overrides map[string]string, work func() error) error {
+	before := c.adopted
+	values := valuesOf(before)
+	maps.Copy(values, overrides)
+	during := newSettings(values)
+	during.Mode = c.quoting.Mode
+	err := c.apply(during)
+	return cmp.Or(err, work(), c.apply(before))
+}
+
+func (c *Conn) createStaged(name string, like *db.Query, indexed []int) error {
+	columns, _, err := c.first(like.SQL, like.Args...)
+	if err != nil {
+		return err
+	}
+	var keys []string
+	for _, i := range indexed {
+		if part := keyPart(&columns[i]); part != "" {
+			keys = append(keys, "KEY ("+part+")")
+		}
+	}
+	sql := "CREATE TEMPORARY TABLE " + name
+	if keys != nil {
+		sql += " (" + strings.Join(keys, ", ") + ")"
+	}
+	if err := c.exec(sql+" SELECT riffle_like.*"+withRow(like.SQL)+" LIMIT 0", like.Args...); err != nil {
+		return err
+	}
+	c.staged = append(c.staged, name)
+	return nil
+}
+
+// keyPart writes a column as an index takes it, or gives "" if none does.
+func keyPart(column *db.Column) string {
+	const prefix, longText = 100, 500
+	field, name := wire.FieldOf(column), quoteName(column.Name)
+	switch {
+	case field.Kind == proto.MYSQL_TYPE_JSON, field.Kind == proto.MYSQL_TYPE_GEOMETRY, field.Kind == proto.MYSQL_TYPE_VECTOR, field.Length == 0:
+		return ""
+	case field.Has(proto.ENUM_FLAG | proto.SET_FLAG):
+	case field.Has(proto.BLOB_FLAG) && field.Length < 4*prefix:
+		return name + "(32)"
+	case field.Has(proto.BLOB_FLAG), field.Length > longText:
+		return fmt.Sprintf("%s(%d)", name, prefix)
+	}
+	return name
+}
+
+func (c *Conn) load(name string, types []*db.Type, rows db.Rows) error {
+	head := "INSERT INTO " + name + " VALUES "
+	wrappers := make([][]string, len(types))
+	for i, t := range types {
+		wrappers[i] = strings.Split(t.Restore("\x00"), "\x00")
+	}
+	var sql []byte
+	saved := []byte{}
+	send := func() error {
+		// The server inserts one batch while the next is written.
+		c.Queue(string(sql[:len(sql)-1]))
+		c.Flush()
+		sql = sql[:0]
+		return cmp.Or(c.takeQueuedError(), c.ready(nil))
+	}
+	_, err := db.Each(rows, func(row db.Row) (err error) {
+		if len(sql) == 0 {
+			sql = append(sql, head...)
+		}
+		sql = append(sql, '(')
+		for i, t := range types {
+			cell := row[i]
+			if cell != nil && t.Save != nil {
+				saved = t.Save(saved[:0], cell)
+				cell = saved
+			}
+			if sql, err = c.appendRestored(sql, t.Load(cell), wrappers[i]); err != nil {
+				return err
+			}
+			sql = append(sql, ',')
+		}
+		if sql = append(sql[:len(sql)-1], "),"...); len(sql) >= stageBatch {
+			return send()
+		}
+		return nil
+	})
+	if err == nil && len(sql) > 0 {
+		err = send()
+	}
+	c.settle(nil)
+	return cmp.Or(err, c.takeQueuedError(), c.down())
+}
+
+// appendRestored writes a value between the pieces of its type's Restore.
+func (c *Conn) appendRestored(sql []byte, v db.Value, pieces []string) (_ []byte, err error) {
+	if v.Data == nil || v.Type&^wire.Unsigned == wire.Integer { // the column converts these by itself
+		return c.quoting.AppendLiteral(sql, v)
+	}
+	for _, piece := range pieces[:len(pieces)-1] {
+		if sql, err = c.quoting.AppendLiteral(append(sql, piece...), v); err != nil {
+			return nil, err
+		}
+	}
+	return append(sql, pieces[len(pieces)-1]...), nil
+}
+
+// Unstage implements db.Conn.
+func (c *Conn) Unstage() {
+	if c.staged == nil {
+		return
+	}
+	drop := "DROP TEMPORARY TABLE IF EXISTS " + strings.Join(c.staged, ", ")
+	c.staged = nil
+	if c.under(map[string]string{c.canonical("transaction_read_only"): "0"}, func() error { return c.exec(drop) }) != nil {
+		c.Close()
+	}
+}

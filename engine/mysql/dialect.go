@@ -1,0 +1,110 @@
+package mysql
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/db"
+	"riffle/internal/sqltext"
+	"riffle/sqlrewrite"
+)
+
+// Traits implements sqlrewrite.Dialect.
+func (*Engine) Traits() db.Traits {
+	return db.Traits{
+		BeginCommits: true, SetsNextTransaction: true, ClockPerStatement: true,
+		NullsSortLow: true, NamesFromText: true, LooseGrouping: true, AliasesInExpressions: true,
+		NullGeneratesID: true, ClientsCountIDs: true,
+	}
+}
+
+// Cast implements sqlrewrite.Dialect.
+func (*Engine) Cast(expr string, to sqlrewrite.Cast) string {
+	if to == sqlrewrite.AsText {
+		return "CAST(" + expr + " AS CHAR)"
+	}
+	return "CAST(" + expr + " AS SIGNED)"
+}
+
+// TimeFromMillis implements sqlrewrite.Dialect.
+func (*Engine) TimeFromMillis(expr string) string { return "FROM_UNIXTIME((" + expr + ") * 0.001)" }
+
+// SumOfCounts implements sqlrewrite.Dialect.
+func (*Engine) SumOfCounts(expr string) string {
+	return "CAST(COALESCE(SUM(" + expr + "), 0) AS SIGNED)"
+}
+
+// SumOfSums implements sqlrewrite.Dialect.
+func (*Engine) SumOfSums(expr string, _ db.Number) string { return "SUM(" + expr + ")" }
+
+// Average implements sqlrewrite.Dialect. A quotient has the scale of AVG: its dividend's, and div_precision_increment.
+func (*Engine) Average(sums, counts string, argument db.Number) string {
+	if argument == db.NotNumber {
+		return ""
+	}
+	return "(SUM(" + sums + ") / NULLIF(SUM(" + counts + "), 0))"
+}
+
+// Scalar implements sqlrewrite.Dialect.
+func (*Engine) Scalar(v db.Value) db.Scalar {
+	if v.Data == nil {
+		return db.Scalar{Kind: db.Null}
+	}
+	var n int64
+	var whole bool
+	switch v.Type {
+	case 0, wire.Text, wire.Blob:
+		return db.Scalar{Kind: db.Text, Bytes: v.Data}
+	case wire.Integer, wire.Integer | wire.Unsigned:
+		n, whole = wire.IntegerOf(v)
+		whole = whole && (n >= 0 || v.Type == wire.Integer)
+	case wire.Float, wire.Double:
+		// From 2^53 on, one double equals several integers.
+		f, ok := wire.FloatOf(v)
+		n, whole = int64(f), ok && f == math.Trunc(f) && math.Abs(f) < 1<<53
+	case wire.Decimal:
+		digits, fraction, _ := bytes.Cut(v.Data, []byte{'.'})
+		n, whole = wire.IntegerOf(db.Value{Data: digits})
+		whole = whole && len(bytes.Trim(fraction, "0")) == 0
+	}
+	if !whole {
+		return db.Scalar{}
+	}
+	return db.Scalar{Kind: db.Integer, Int: n}
+}
+
+// Elements implements sqlrewrite.Dialect. There are no arrays.
+func (*Engine) Elements(db.Value) ([]db.Value, bool) { return nil, false }
+
+// Literal implements sqlrewrite.Dialect.
+func (*Engine) Literal(kind sqltext.Kind, text []byte) db.Value {
+	v := db.Value{Data: text, Type: wire.Text}
+	switch kind {
+	case sqltext.Int32, sqltext.Int64:
+		v.Type = wire.Integer
+	case sqltext.Decimal:
+		if v.Type = wire.Decimal; bytes.IndexByte(text, '.') < 0 {
+			if _, err := strconv.ParseUint(string(text), 10, 64); err == nil {
+				v.Type = wire.Integer | wire.Unsigned
+			}
+		}
+	case sqltext.Float:
+		v.Type = wire.Double
+	case sqltext.Exotic:
+		v.Type = wire.Verbatim
+	}
+	if text == nil {
+		v.Data = []byte{}
+	}
+	return v
+}
+
+// AppendInteger implements router.Engine.
+func (*Engine) AppendInteger(dst []byte, n int64, column db.Column) []byte {
+	if width := wire.Width(wire.FieldOf(&column).Kind); column.Binary && width > 0 {
+		return wire.AppendUint(dst, uint64(n), width)
+	}
+	return strconv.AppendInt(dst, n, 10)
+}

@@ -1,0 +1,118 @@
+package frontend
+
+import (
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/db"
+	"riffle/internal/sqltext"
+)
+
+// longData takes a part of a parameter. The command has no reply, so an error waits for the execution.
+func (c *conn) longData(r wire.Reader) {
+	st, err := c.statement(&r, "send_long_data")
+	if err != nil || st.longError != nil {
+		return
+	}
+	switch index := int(r.Uint(2)); {
+	case r.Short || index >= st.text.Params:
+		st.longError = wire.NewError(proto.ER_WRONG_ARGUMENTS, "Incorrect arguments to mysqld_stmt_send_long_data")
+	case st.longSize+len(r.Rest) > sqltext.MaxBytes:
+		st.longError = sqltext.TooLarge()
+	default:
+		if meter := c.host.Meter(); meter != nil {
+			if st.longError = meter.Reserve(len(r.Rest)); st.longError != nil {
+				return
+			}
+		}
+		if st.long == nil {
+			st.long = map[int][]byte{}
+		}
+		if st.long[index] == nil {
+			st.long[index] = []byte{}
+		}
+		st.long[index], st.longSize = append(st.long[index], r.Rest...), st.longSize+len(r.Rest)
+	}
+}
+
+func (c *conn) dropLongData(st *statement) {
+	if st.longSize > 0 && c.host.Meter() != nil {
+		c.host.Meter().Release(st.longSize)
+	}
+	if st.long != nil {
+		clear(c.args)
+	}
+	st.long, st.longSize, st.longError = nil, 0, nil
+}
+
+// readArguments reads the parameters of COM_STMT_EXECUTE, and passes over the query attributes after them.
+func (c *conn) readArguments(r *wire.Reader, st *statement, hasCount bool) ([]db.Value, error) {
+	if st.longError != nil {
+		return nil, st.longError
+	}
+	count := uint64(st.text.Params)
+	if c.has(proto.CLIENT_QUERY_ATTRIBUTES) && (count > 0 || hasCount) {
+		count = r.Length()
+	}
+	if r.Short || count < uint64(st.text.Params) {
+		return nil, malformed()
+	}
+	args, err := c.readValues(r, count, st)
+	if err != nil {
+		return nil, err
+	}
+	return args[:st.text.Params], nil
+}
+
+func (c *conn) skipAttributes(r *wire.Reader) error {
+	count := r.Length()
+	if r.Length(); r.Short { // the sets of them, always 1
+		return malformed()
+	}
+	_, err := c.readValues(r, count, &statement{})
+	return err
+}
+
+// readValues reads a bitmap of NULLs, the types if they are new, and the values.
+func (c *conn) readValues(r *wire.Reader, count uint64, st *statement) ([]db.Value, error) {
+	if count == 0 {
+		return nil, nil
+	} else if count > 2*sqltext.MaxParams {
+		return nil, malformed()
+	}
+	nulls := r.Bytes(int(count+7) / 8)
+	if r.Uint(1) != 0 {
+		for st.types = st.types[:0]; len(st.types) < int(count) && !r.Short; {
+			if st.types = append(st.types, uint16(r.Uint(2))); c.has(proto.CLIENT_QUERY_ATTRIBUTES) {
+				r.Counted() // its name
+			}
+		}
+	}
+	if r.Short || len(st.types) < int(count) {
+		st.types = nil
+		return nil, malformed()
+	}
+	c.args = c.args[:0]
+	for i, declared := range st.types[:count] {
+		kind := byte(declared)
+		v := db.Value{Type: wire.Family(kind, db.TypeID(declared)&wire.Unsigned != 0), Binary: true}
+		switch long, width := st.long[i], wire.Width(kind); {
+		case long != nil:
+			if v.Data = long; v.Type != wire.Text {
+				v.Type = wire.Blob
+			}
+		case nulls[i/8]&(1<<(i%8)) != 0, v.Type == wire.Null:
+			v.Type = wire.Null
+		case v.Type == 0:
+			return nil, malformed()
+		case width > 0:
+			v.Data = r.Bytes(width)
+		default:
+			v.Data = r.Counted()
+		}
+		if c.args = append(c.args, v); r.Short {
+			return nil, malformed()
+		}
+	}
+	return c.args, nil
+}

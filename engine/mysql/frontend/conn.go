@@ -1,0 +1,264 @@
+package frontend
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+// conn is one client.
+type conn struct {
+	registry *Registry
+	host     client.Host
+	server   *wire.Server
+	id       uint32
+	socket   net.Conn // beneath any TLS
+	stream   wire.Stream
+	done     bool // the client has left, or must
+
+	salt         [saltSize]byte
+	capabilities uint32
+	collation    uint64
+
+	// identity guards user and session against KILL. Their own goroutine reads them without it.
+	identity sync.Mutex
+	user     string
+	session  client.Session
+
+	scanner     sqltext.Scanner
+	diagnostics diagnostics
+	questions   uint64
+	widths      []byte
+	args        []db.Value
+
+	statements map[uint32]*statement
+	named      map[string]*statement // those of PREPARE
+	lastID     uint32
+}
+
+// restingSize is the size of a packet or reply beyond which the buffers are returned to their size at rest.
+const restingSize = 12 << 10
+
+func (c *conn) serve() {
+	for !c.done {
+		packet, err := c.stream.Read(sqltext.MaxBytes)
+		if err != nil {
+			c.reject(err)
+			continue
+		}
+		if err := c.dispatch(packet); err != nil {
+			c.writeError(err)
+		}
+		if len(packet) > restingSize || cap(c.stream.Out) > restingSize {
+			c.check(c.stream.Flush())
+			c.stream.Shrink()
+			c.scanner.Reset("")
+			c.args = nil
+		}
+	}
+}
+
+// reject answers a packet that could not be read.
+func (c *conn) reject(err error) {
+	if errors.Is(err, wire.ErrTooLarge) {
+		err = sqltext.TooLarge()
+	}
+	if _, refused := errors.AsType[*sqlerr.Error](err); !refused {
+		c.done = true
+		return
+	}
+	// These commands have no reply, so an error would be taken for that of the next.
+	head, _ := c.stream.Peek(9)
+	isLongData, id := len(head) == 9 && head[4] == proto.COM_STMT_SEND_LONG_DATA, uint32(wire.Uint(head[min(5, len(head)):]))
+	c.check(c.stream.SkipPacket())
+	if c.stream.Shrink(); !isLongData {
+		c.writeError(err)
+	} else if st := c.statements[id]; st != nil {
+		st.longError = err
+	}
+}
+
+// check ends the conversation if the socket has failed.
+func (c *conn) check(err error) {
+	if err != nil {
+		c.done = true
+	}
+}
+
+func malformed() error { return sqlerr.New(sqlerr.ProtocolViolation, "Malformed communication packet") }
+
+// dispatch runs a command and writes its reply, or returns the error that ends it.
+func (c *conn) dispatch(packet []byte) error {
+	if len(packet) == 0 {
+		return malformed()
+	}
+	c.questions++
+	r := wire.Reader{Rest: packet[1:]}
+	var err error
+	switch packet[0] {
+	case proto.COM_QUERY:
+		return c.query(r)
+	case proto.COM_STMT_EXECUTE:
+		return c.execute(r)
+	case proto.COM_STMT_PREPARE:
+		return c.prepare(string(r.Rest))
+	case proto.COM_STMT_FETCH:
+		return c.fetch(r)
+	case proto.COM_STMT_SEND_LONG_DATA:
+		c.longData(r)
+		return nil
+	case proto.COM_STMT_CLOSE:
+		c.closeStatement(uint32(r.Uint(4)))
+		return nil
+	case proto.COM_FIELD_LIST:
+		return c.fieldList(r)
+	case proto.COM_SET_OPTION:
+		return c.setOption(r)
+	case proto.COM_STATISTICS:
+		uptime, clients := c.registry.statistics()
+		c.stream.End(fmt.Appendf(c.stream.Begin(), "Uptime: %d  Threads: %d  Questions: %d  Slow queries: 0  Opens: 0  Open tables: 0",
+			int(uptime.Seconds()), clients, c.questions))
+		return nil
+	case proto.COM_CHANGE_USER:
+		err = c.changeUser(r)
+		c.check(err)
+		return err
+	case proto.COM_QUIT:
+		c.done = true
+		return nil
+	case proto.COM_PING:
+	case proto.COM_INIT_DB:
+		err = c.use(string(r.Rest))
+	case proto.COM_STMT_RESET:
+		var st *statement
+		if st, err = c.statement(&r, "reset"); err == nil {
+			c.reset(st)
+		}
+	case proto.COM_RESET_CONNECTION:
+		c.forget()
+		err = c.session.Reset()
+	case proto.COM_PROCESS_KILL:
+		err = c.kill(r.Uint(4), true)
+	default:
+		err = wire.NewError(proto.ER_UNKNOWN_COM_ERROR, "Unknown command")
+	}
+	if err == nil {
+		c.writeOK(db.Outcome{}, 0)
+	}
+	return err
+}
+
+func (c *conn) query(r wire.Reader) error {
+	if c.has(proto.CLIENT_QUERY_ATTRIBUTES) {
+		if err := c.skipAttributes(&r); err != nil {
+			return err
+		}
+	}
+	if len(r.Rest) == 0 {
+		return emptyQuery()
+	}
+	c.scanner.Reset(string(r.Rest))
+	for more := true; more && !c.done; {
+		st, err := c.scanner.Next(c.session.Settings().Mode)
+		if err != nil {
+			c.diagnostics.clear()
+			return err
+		}
+		if st == nil {
+			c.diagnostics.clear()
+			c.writeOK(db.Outcome{}, 0)
+			return nil
+		}
+		if more = c.scanner.More(); st.Params > 0 || more && !c.has(proto.CLIENT_MULTI_STATEMENTS) {
+			return unexpected(st)
+		}
+		rows, err := c.run(st, client.Options{Last: true})
+		if err == nil {
+			err = c.writeReply(rows, false, more)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func emptyQuery() error { return wire.NewError(proto.ER_EMPTY_QUERY, "Query was empty") }
+
+func unexpected(st *sqltext.Statement) error {
+	e := sqlerr.New(sqlerr.Syntax, "You have an error in your SQL syntax")
+	if st.Params > 0 {
+		return e.Because("only a prepared statement may hold a ?")
+	}
+	return e.Because("the message holds several statements").WithHint("send them one by one, or turn multi-statements on")
+}
+
+func (c *conn) setOption(r wire.Reader) error {
+	switch option := r.Uint(2); {
+	case r.Short || option > 1:
+		return wire.NewError(proto.ER_UNKNOWN_COM_ERROR, "Unknown command")
+	case option == 0:
+		c.capabilities |= proto.CLIENT_MULTI_STATEMENTS
+	default:
+		c.capabilities &^= proto.CLIENT_MULTI_STATEMENTS
+	}
+	c.writeEOF(0)
+	return nil
+}
+
+func (c *conn) fieldList(r wire.Reader) error {
+	mode := c.session.Settings().Mode
+	st, err := sqltext.Scan("SELECT * FROM "+mode.QuoteName(r.Terminated())+" LIMIT 0", mode)
+	if err != nil {
+		return err
+	}
+	prepared, err := c.session.Prepare(st, nil)
+	if err != nil {
+		return err
+	}
+	pattern := r.Terminated()
+	for _, column := range prepared.Description().Columns {
+		if pattern == "" || like(column.Name, pattern) {
+			c.stream.End(append(wire.AppendColumn(c.stream.Begin(), &column), 0xFB)) // no default value
+		}
+	}
+	c.writeEOF(0)
+	return nil
+}
+
+func (c *conn) kill(id uint64, whole bool) error {
+	if id != uint64(c.id) {
+		return c.registry.kill(c.user, id, whole)
+	}
+	c.done = whole
+	return sqlerr.New(sqlerr.Cancelled, "Query execution was interrupted")
+}
+
+// forget drops the prepared statements and the warnings.
+func (c *conn) forget() {
+	for id := range c.statements {
+		c.closeStatement(id)
+	}
+	c.named = nil
+	c.diagnostics.clear()
+}
+
+func (c *conn) closeSession() {
+	c.forget()
+	c.identity.Lock()
+	session := c.session
+	c.session = nil
+	c.identity.Unlock()
+	if session != nil {
+		session.Close()
+	}
+}

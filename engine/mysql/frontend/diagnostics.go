@@ -1,0 +1,128 @@
+package frontend
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"riffle/engine/mysql/grammar"
+	"riffle/engine/mysql/wire"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+// maxConditions is how many warnings are kept: MySQL's default max_error_count.
+const maxConditions = 1024
+
+const errorLevel = "Error"
+
+type condition struct {
+	level   string
+	code    uint16
+	message string
+}
+
+// diagnostics holds the last statement's warnings and error. It is the session's db.Listener.
+type diagnostics struct {
+	conditions []condition
+	count      int
+	fresh      bool // the client has not been told of count
+	// repeated says that each shard runs the whole statement, and so gives the same warnings.
+	repeated bool
+}
+
+func (d *diagnostics) clear() { *d = diagnostics{} }
+
+func (d *diagnostics) start(repeated bool) { *d = diagnostics{repeated: repeated} }
+
+func (d *diagnostics) add(level string, e *sqlerr.Error) {
+	code, _, message := wire.Explain(e)
+	next := condition{level, code, message}
+	if d.repeated && slices.Contains(d.conditions, next) {
+		return
+	}
+	if d.count, d.fresh = d.count+1, true; len(d.conditions) < maxConditions {
+		d.conditions = append(d.conditions, next)
+	}
+}
+
+func (d *diagnostics) addError(e *sqlerr.Error) {
+	d.add(errorLevel, e)
+	d.fresh = false
+}
+
+// Notice implements db.Listener. A shard's notice has its level as Raw.
+func (d *diagnostics) Notice(e *sqlerr.Error) { d.add(cmp.Or(string(e.Raw), "Warning"), e) }
+
+// Notify implements db.Listener.
+func (*diagnostics) Notify([]byte) {}
+
+func (d *diagnostics) takeFresh() uint64 {
+	if !d.fresh {
+		return 0
+	}
+	d.fresh = false
+	return uint64(min(d.count, math.MaxUint16))
+}
+
+var (
+	showsDiagnostics = regexp.MustCompile(`(?i)^\s*show\s+(count\s*\(\s*\*\s*\)\s*)?(warnings|errors)\b`)
+	selectsCount     = regexp.MustCompile(`(?i)^\s*select\s+(@@(?:session\.|local\.)?(warning|error)_count)\s*$`)
+)
+
+// show answers SHOW WARNINGS and SHOW ERRORS, after the first word.
+func (d *diagnostics) show(w *grammar.Words, binary bool) (db.Rows, error) {
+	counts := w.Take("count", "(", "*", ")")
+	kind := strings.TrimSuffix(strings.ToLower(w.Next()), "s")
+	if counts {
+		return d.countOf(kind, "@@session."+kind+"_count", binary), w.End()
+	}
+	conditions, err := limited(d.of(kind), w)
+	result := &db.Static{Head: []db.Column{{Name: "Level"}, {Name: "Code", Type: wire.Integer | wire.Unsigned, Binary: binary}, {Name: "Message"}}}
+	for _, c := range conditions {
+		result.Left = append(result.Left, db.Row{[]byte(c.level), integerCell(int(c.code), binary), []byte(c.message)})
+	}
+	return result, err
+}
+
+func (d *diagnostics) of(kind string) []condition {
+	return slices.DeleteFunc(slices.Clone(d.conditions), func(c condition) bool { return kind == "error" && c.level != errorLevel })
+}
+
+func (d *diagnostics) countOf(kind, name string, binary bool) db.Rows {
+	count := d.count
+	if kind == "error" {
+		count = len(d.of(kind))
+	}
+	return &db.Static{Head: []db.Column{{Name: name, Type: wire.Integer | wire.Unsigned, Binary: binary}}, Left: []db.Row{{integerCell(count, binary)}}}
+}
+
+func integerCell(n int, binary bool) []byte {
+	if binary {
+		return wire.AppendUint(nil, uint64(n), 8)
+	}
+	return strconv.AppendInt(nil, int64(n), 10)
+}
+
+// limited applies the LIMIT that may end the statement.
+func limited(conditions []condition, w *grammar.Words) ([]condition, error) {
+	if !w.Take("limit") {
+		return conditions, w.End()
+	}
+	offset, count := "0", w.Next()
+	if w.Take(",") {
+		offset, count = count, w.Next()
+	} else if w.Take("offset") {
+		offset = w.Next()
+	}
+	skip, skipErr := strconv.ParseUint(offset, 10, 64)
+	keep, keepErr := strconv.ParseUint(count, 10, 64)
+	if skipErr != nil || keepErr != nil {
+		return nil, w.Unexpected()
+	}
+	conditions = conditions[min(skip, uint64(len(conditions))):]
+	return conditions[:min(keep, uint64(len(conditions)))], w.End()
+}

@@ -1,0 +1,229 @@
+package frontend
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"crypto/tls"
+	"errors"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+const (
+	offered = proto.CLIENT_LONG_PASSWORD | proto.CLIENT_FOUND_ROWS | proto.CLIENT_LONG_FLAG | proto.CLIENT_CONNECT_WITH_DB |
+		proto.CLIENT_IGNORE_SPACE | proto.CLIENT_PROTOCOL_41 | proto.CLIENT_INTERACTIVE | proto.CLIENT_TRANSACTIONS |
+		proto.CLIENT_SECURE_CONNECTION | proto.CLIENT_MULTI_STATEMENTS | proto.CLIENT_MULTI_RESULTS | proto.CLIENT_PS_MULTI_RESULTS |
+		proto.CLIENT_PLUGIN_AUTH | proto.CLIENT_CONNECT_ATTRS | proto.CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA | proto.CLIENT_DEPRECATE_EOF
+	// shardOptions are the capabilities that a client's shard connections must have too.
+	shardOptions = proto.CLIENT_FOUND_ROWS | proto.CLIENT_IGNORE_SPACE
+
+	// maxLoginPacket leaves room for 64 KiB of connection attributes.
+	maxLoginPacket = 80 << 10
+	saltSize       = 20
+	mysqlCollation = 255 // utf8mb4_0900_ai_ci, which MySQL's clients ask for by default
+)
+
+// credentials are what a client says at login, or when it changes its user.
+type credentials struct {
+	user, database, plugin string
+	proof                  []byte
+	collation              uint64
+}
+
+func badHandshake() error { return wire.NewError(proto.ER_HANDSHAKE_ERROR, "Bad handshake") }
+
+func (c *conn) has(capability uint32) bool { return c.capabilities&capability != 0 }
+
+func (c *conn) defaultPlugin() string {
+	if c.server.Maria {
+		return proto.AUTH_NATIVE_PASSWORD
+	}
+	return proto.AUTH_CACHING_SHA2_PASSWORD
+}
+
+// greet runs the handshake.
+func (c *conn) greet() error {
+	if c.server == nil {
+		return sqlerr.New(sqlerr.ShardDown, "every shard is down").Because("none has been reached since Riffle started")
+	}
+	_ = c.socket.SetDeadline(time.Now().Add(c.host.LoginTimeout())) // it fails on a closed socket only
+	config, required := c.host.TLS()
+	available := c.writeGreeting(config != nil)
+	packet, err := c.readLogin()
+	if err != nil {
+		return err
+	}
+	if len(packet) >= 4 && uint32(wire.Uint(packet[:4]))&available&proto.CLIENT_SSL != 0 {
+		if packet, err = c.startTLS(config); err != nil {
+			return err
+		}
+	} else if required {
+		const erSecureTransportRequired = 3159
+		return wire.NewError(erSecureTransportRequired, "Connections using insecure transport are prohibited").WithHint("connect with TLS")
+	}
+	r := wire.Reader{Rest: packet}
+	c.capabilities = uint32(r.Uint(4)) & available
+	r.Bytes(4) // the largest packet that it takes
+	login := credentials{collation: r.Uint(1)}
+	r.Bytes(23)
+	if login.user = r.Terminated(); c.has(proto.CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA) {
+		login.proof = r.Counted()
+	} else {
+		login.proof = r.Bytes(int(r.Uint(1)))
+	}
+	if c.has(proto.CLIENT_CONNECT_WITH_DB) {
+		login.database = r.Terminated()
+	}
+	if login.plugin = r.Terminated(); r.Short || !c.has(proto.CLIENT_PROTOCOL_41) {
+		return badHandshake()
+	}
+	return c.logIn(login)
+}
+
+func (c *conn) writeGreeting(withTLS bool) (available uint32) {
+	available, collation := offered|proto.CLIENT_QUERY_ATTRIBUTES, byte(mysqlCollation)
+	if c.server.Maria { // MariaDB is known by the lack of the first bit
+		available, collation = offered&^proto.CLIENT_LONG_PASSWORD, wire.DefaultCollation
+	}
+	if withTLS {
+		available |= proto.CLIENT_SSL
+	}
+	copy(c.salt[:], rand.Text())
+	out := append(append(append(c.stream.Begin(), proto.ClassicProtocolVersion), c.server.Banner...), 0)
+	out = append(append(wire.AppendUint(out, uint64(c.id), 4), c.salt[:8]...), 0)
+	out = wire.AppendUint(append(wire.AppendUint(out, uint64(available), 2), collation), uint64(proto.SERVER_STATUS_AUTOCOMMIT), 2)
+	out = append(append(wire.AppendUint(out, uint64(available>>16), 2), saltSize+1), make([]byte, 10)...)
+	c.stream.End(append(append(append(append(out, c.salt[8:]...), 0), c.defaultPlugin()...), 0))
+	return available
+}
+
+func (c *conn) readLogin() ([]byte, error) {
+	packet, err := c.stream.Read(maxLoginPacket)
+	if errors.Is(err, wire.ErrTooLarge) {
+		return nil, badHandshake()
+	}
+	return packet, err
+}
+
+// resumed is a socket of which some bytes were read too early.
+type resumed struct {
+	net.Conn
+	early []byte
+}
+
+func (r *resumed) Read(into []byte) (int, error) {
+	if len(r.early) == 0 {
+		return r.Conn.Read(into)
+	}
+	n := copy(into, r.early)
+	r.early = r.early[n:]
+	return n, nil
+}
+
+func (c *conn) startTLS(config *tls.Config) (login []byte, err error) {
+	// The client does not wait for an answer before it starts TLS.
+	early := slices.Clone(c.stream.Buffered())
+	c.stream.Discard(len(early))
+	c.stream.SetSocket(tls.Server(&resumed{c.socket, early}, config))
+	return c.readLogin()
+}
+
+func (c *conn) changeUser(r wire.Reader) error {
+	login := credentials{user: r.Terminated(), proof: r.Bytes(int(r.Uint(1))), database: r.Terminated(), collation: c.collation}
+	if r.Short {
+		return badHandshake()
+	}
+	if len(r.Rest) >= 2 {
+		login.collation, login.plugin = r.Uint(2), r.Terminated()
+	}
+	_ = c.socket.SetDeadline(time.Now().Add(c.host.LoginTimeout()))
+	if c.has(proto.CLIENT_PLUGIN_AUTH) {
+		login.plugin = "" // clients differ in which salt they use here, so a new one is sent
+	}
+	c.closeSession()
+	return c.logIn(login)
+}
+
+func (c *conn) logIn(login credentials) error {
+	if err := c.authenticate(login); err != nil {
+		return err
+	}
+	if login.database != "" {
+		if err := c.use(login.database); err != nil {
+			return err
+		}
+	}
+	_ = c.socket.SetDeadline(time.Time{})
+	c.collation = login.collation
+	session, err := c.host.Open(client.Hello{User: login.user, Options: c.capabilities & shardOptions,
+		Startup: c.startup(), ID: uint64(c.id), Socket: c.socket, Listener: &c.diagnostics})
+	if err != nil {
+		return err
+	}
+	c.identity.Lock()
+	c.user, c.session = login.user, session
+	c.identity.Unlock()
+	c.writeOK(db.Outcome{}, 0)
+	return nil
+}
+
+// startup gives the character sets that the handshake's collation stands for.
+func (c *conn) startup() (settings []db.Setting) {
+	if c.collation == 0 || c.collation == wire.DefaultCollation || c.collation == mysqlCollation && c.server.Maria {
+		return nil
+	}
+	for _, name := range []string{"character_set_client", "character_set_results", "collation_connection"} {
+		settings = append(settings, db.Setting{Name: name, Value: strconv.FormatUint(c.collation, 10)})
+	}
+	return settings
+}
+
+func (c *conn) authenticate(login credentials) (err error) {
+	if !c.has(proto.CLIENT_PLUGIN_AUTH) {
+		login.plugin = proto.AUTH_NATIVE_PASSWORD
+	}
+	// A client whose first choice is not the server's may send no proof, and wait to be asked.
+	usable := login.plugin == proto.AUTH_NATIVE_PASSWORD || login.plugin == proto.AUTH_CACHING_SHA2_PASSWORD
+	if c.has(proto.CLIENT_PLUGIN_AUTH) && (!usable || len(login.proof) == 0 || login.plugin != c.defaultPlugin()) {
+		if !usable {
+			login.plugin = c.defaultPlugin()
+		}
+		copy(c.salt[:], rand.Text())
+		out := append(append(append(c.stream.Begin(), proto.EOF_HEADER), login.plugin...), 0)
+		c.stream.End(append(append(out, c.salt[:]...), 0))
+		if login.proof, err = c.readLogin(); err != nil {
+			return err
+		}
+	}
+	password, known := c.host.Password(login.user)
+	if !known {
+		password = rand.Text() // so that an unknown user takes as long
+	}
+	expected := proto.CalcNativePassword(c.salt[:], []byte(password))
+	if login.plugin == proto.AUTH_CACHING_SHA2_PASSWORD {
+		expected = proto.CalcCachingSha2Password(c.salt[:], []byte(password))
+	}
+	if subtle.ConstantTimeCompare(login.proof, expected) != 1 || !known || len(expected) == 0 {
+		return sqlerr.New(sqlerr.WrongPassword, "Access denied for user '%.96s'", login.user)
+	}
+	if login.plugin == proto.AUTH_CACHING_SHA2_PASSWORD {
+		c.stream.End(append(c.stream.Begin(), proto.MORE_DATE_HEADER, proto.CACHE_SHA2_FAST_AUTH))
+	}
+	return nil
+}
+
+func (c *conn) use(database string) error {
+	if only := c.host.Database(); database != only {
+		return sqlerr.New(sqlerr.UnknownDatabase, "Unknown database '%.64s'", database).WithHint("Riffle serves only " + only)
+	}
+	return nil
+}

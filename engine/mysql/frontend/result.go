@@ -1,0 +1,159 @@
+package frontend
+
+import (
+	"io"
+	"math"
+
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+func (c *conn) status(extra uint16) uint64 {
+	if c.session.Autocommit() {
+		extra |= proto.SERVER_STATUS_AUTOCOMMIT
+	}
+	if c.session.Status() != client.Idle {
+		extra |= proto.SERVER_STATUS_IN_TRANS
+	}
+	// Clients escape strings by this flag.
+	if !c.session.Settings().Mode.BackslashEscapes {
+		extra |= proto.SERVER_STATUS_NO_BACKSLASH_ESCAPED
+	}
+	return uint64(extra)
+}
+
+func (c *conn) writeOK(outcome db.Outcome, extra uint16) {
+	out := wire.AppendLength(append(c.stream.Begin(), proto.OK_HEADER), uint64(outcome.Affected))
+	out = wire.AppendUint(wire.AppendLength(out, outcome.InsertID), c.status(extra), 2)
+	if out = wire.AppendUint(out, c.diagnostics.takeFresh(), 2); outcome.Info != "" {
+		out = wire.AppendString(out, outcome.Info)
+	}
+	c.stream.End(out)
+}
+
+// writeEOF ends a list in the way that the client asked for.
+func (c *conn) writeEOF(extra uint16) {
+	out, status, warnings := append(c.stream.Begin(), proto.EOF_HEADER), c.status(extra), c.diagnostics.takeFresh()
+	if c.has(proto.CLIENT_DEPRECATE_EOF) {
+		c.stream.End(wire.AppendUint(wire.AppendUint(append(out, 0, 0), status, 2), warnings, 2))
+	} else {
+		c.stream.End(wire.AppendUint(wire.AppendUint(out, warnings, 2), status, 2))
+	}
+}
+
+func (c *conn) writeError(err error) {
+	e := sqlerr.From(err)
+	c.diagnostics.addError(e)
+	c.stream.End(wire.AppendError(c.stream.Begin(), e))
+}
+
+func (c *conn) writeColumns(columns []db.Column) {
+	for i := range columns {
+		c.stream.End(wire.AppendColumn(c.stream.Begin(), &columns[i]))
+	}
+}
+
+// endColumns closes a list of definitions, for the clients that expect it.
+func (c *conn) endColumns(extra uint16) {
+	if !c.has(proto.CLIENT_DEPRECATE_EOF) {
+		c.stream.End(wire.AppendUint(append(c.stream.Begin(), proto.EOF_HEADER, 0, 0), c.status(extra), 2))
+	}
+}
+
+// writeHeading starts a result. For a binary one it appends each column's width to widths.
+func (c *conn) writeHeading(columns []db.Column, binary bool, widths []byte) []byte {
+	c.stream.End(wire.AppendLength(c.stream.Begin(), uint64(len(columns))))
+	for i := range columns {
+		column := &columns[i]
+		if binary && !column.Binary { // Riffle made it, as text
+			column = &db.Column{Name: column.Name}
+		}
+		c.stream.End(wire.AppendColumn(c.stream.Begin(), column))
+		if binary {
+			widths = append(widths, byte(wire.Width(wire.FieldOf(column).Kind)))
+		}
+	}
+	if !binary {
+		return nil
+	}
+	return widths
+}
+
+// writeReply writes and closes all the results of a statement. more says that another statement follows.
+func (c *conn) writeReply(rows db.Rows, binary, more bool) error {
+	var last uint16
+	if more {
+		last = proto.SERVER_MORE_RESULTS_EXISTS
+	}
+	for {
+		columns, err := rows.Columns()
+		if err == nil {
+			var widths []byte
+			if len(columns) > 0 {
+				if widths = c.writeHeading(columns, binary, c.widths[:0]); binary {
+					c.widths = widths
+				}
+				c.endColumns(last)
+			}
+			err = c.writeRows(rows, columns, widths, math.MaxUint64)
+		}
+		if err != io.EOF {
+			_ = rows.Close() // the first error is the one that explains
+			return err
+		}
+		outcome, extra := rows.Outcome(), last
+		if outcome.More {
+			extra = proto.SERVER_MORE_RESULTS_EXISTS
+		} else if err := rows.Close(); err != nil {
+			return err
+		}
+		if len(columns) > 0 {
+			c.writeEOF(extra)
+		} else {
+			c.writeOK(outcome, extra)
+		}
+		if !outcome.More {
+			return nil
+		}
+	}
+}
+
+// writeRows writes up to limit rows, and returns io.EOF if there are no more.
+func (c *conn) writeRows(rows db.Rows, columns []db.Column, widths []byte, limit uint64) error {
+	for ; limit > 0; limit-- {
+		row, err := rows.Next()
+		if err != nil {
+			return err
+		}
+		for i, width := range widths {
+			if width > 0 && row[i] != nil && len(row[i]) != int(width) {
+				if row, err = resize(row, i, &columns[i], int(width)); err != nil {
+					return err
+				}
+			}
+		}
+		if err := c.stream.WriteRow(row, widths); err != nil {
+			c.done = true
+			return err
+		}
+	}
+	return nil
+}
+
+// resize gives an integer the width of its column, which another shard's plan may have chosen otherwise.
+func resize(row db.Row, i int, column *db.Column, width int) (db.Row, error) {
+	if column.Type&^wire.Unsigned == wire.Integer {
+		n, _ := wire.IntegerOf(db.Value{Data: row[i], Type: column.Type, Binary: true})
+		cell := wire.AppendUint(nil, uint64(n), width)
+		if kept, _ := wire.IntegerOf(db.Value{Data: cell, Type: column.Type, Binary: true}); kept == n {
+			row = append(db.Row(nil), row...)
+			row[i] = cell
+			return row, nil
+		}
+	}
+	return nil, sqlerr.New(sqlerr.SchemaChanged, "the shards disagree on the type of the column %s", column.Name).WithHint("run riffle check")
+}

@@ -1,0 +1,112 @@
+package grammar
+
+import (
+	"slices"
+	"strings"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/catalog"
+	"riffle/internal/sqltext"
+)
+
+// builtIns lists the functions of both servers that are more than pure.
+var builtIns = map[catalog.Effects]string{
+	catalog.Aggregate: `avg bit_and bit_or bit_xor count group_concat json_arrayagg json_objectagg max min st_collect
+		std stddev stddev_pop stddev_samp sum var_pop var_samp variance`,
+	catalog.Clock: `now curdate curtime current_date current_time current_timestamp localtime localtimestamp
+		unix_timestamp utc_date utc_time utc_timestamp`,
+	catalog.Clock | catalog.Volatile:                     `sysdate`,
+	catalog.Volatile:                                     `rand random_bytes uuid uuid_v4 uuid_v7 sys_guid sleep benchmark encrypt`,
+	catalog.Volatile | catalog.FirstShard:                `uuid_short load_file is_free_lock is_used_lock release_lock release_all_locks`,
+	catalog.Volatile | catalog.FirstShard | catalog.Pins: `get_lock lastval`,
+	// The value is kept on the connection for lastval.
+	catalog.Volatile | catalog.FirstShard | catalog.Writes | catalog.Pins: `nextval`,
+	catalog.Volatile | catalog.FirstShard | catalog.Writes:                `setval`,
+}
+
+// BuiltIns returns a new map of the built-in functions, for a catalog.
+func BuiltIns() map[string]*catalog.Function {
+	functions := map[string]*catalog.Function{}
+	for effects, names := range builtIns {
+		for name := range strings.FieldsSeq(names) {
+			functions[name] = &catalog.Function{Effects: effects}
+		}
+	}
+	return functions
+}
+
+var builtIn = BuiltIns()
+
+// IsUnsteady reports whether an expression may give each shard another value.
+func IsUnsteady(expr string) bool {
+	return slices.ContainsFunc(sqltext.Mentions(expr), func(name string) bool {
+		return builtIn[name] != nil && builtIn[name].Effects&(catalog.Volatile|catalog.Clock) != 0
+	})
+}
+
+// ReadCode says what the body of a routine or trigger may do.
+func ReadCode(body string, mode sqltext.Mode) catalog.Function {
+	w, err := readText(body, mode)
+	if err != nil { // it was written under another sql_mode
+		return catalog.Function{Effects: catalog.RunsAnySQL, Mentions: sqltext.Mentions(body)}
+	}
+	return w.readCode()
+}
+
+// readCode consumes the remaining tokens.
+func (w *Words) readCode() catalog.Function {
+	code := catalog.Function{Mentions: sqltext.Mentions(w.text[w.token(0).Start:])}
+	for previous := ""; !w.Done(); {
+		kind, word := w.Kind(), strings.ToLower(w.Next())
+		if kind == sqltext.Variable && (w.Is(":=") || slices.Contains([]string{"set", "into", ",", "("}, previous)) {
+			code.Effects |= catalog.SetsSettings // an argument may be an OUT one
+		} else if kind == sqltext.Word && previous != "." {
+			code.Effects |= w.effectsOf(previous, word)
+		}
+		previous = word
+	}
+	return code
+}
+
+// effectsOf judges the word that was just consumed.
+func (w *Words) effectsOf(previous, word string) catalog.Effects {
+	switch word {
+	case "insert", "replace", "truncate":
+		if !w.Is("(") {
+			return catalog.Writes
+		}
+	case "update":
+		if previous != "for" {
+			return catalog.Writes
+		}
+	case "delete", "create", "alter", "drop", "rename":
+		return catalog.Writes
+	case "temporary":
+		return catalog.Pins
+	case "prepare", "execute":
+		return catalog.RunsAnySQL
+	case "fetch":
+		if w.Is("group") { // MariaDB's stored aggregates
+			return catalog.Aggregate
+		}
+	case "set":
+		// A bare name here may be a local variable, a column or a system variable.
+		if slices.Contains([]string{"", ";", "begin", "atomic", "then", "else", "do", "loop", "repeat"}, previous) && !w.Is("new") {
+			return catalog.SetsSettings
+		}
+	}
+	if f := builtIn[word]; f != nil && (w.Is("(") || strings.Contains(word, "_") || strings.HasPrefix(word, "local")) {
+		return f.Effects &^ catalog.Aggregate
+	}
+	return 0
+}
+
+// userVariables consumes the remaining tokens, and names the user variables among them.
+func (w *Words) userVariables() (names []string) {
+	for !w.Done() {
+		if kind, token := w.Kind(), w.Next(); kind == sqltext.Variable && wire.IsUserVariable(token) {
+			names = append(names, wire.UserVariable(token, w.mode))
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}

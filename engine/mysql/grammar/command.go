@@ -1,0 +1,237 @@
+package grammar
+
+import (
+	"strings"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+const onEachShard = "run it on each shard directly"
+
+// Command classifies a statement. See router.Engine.
+func Command(st *sqltext.Statement, mode sqltext.Mode) (*ast.Command, error) {
+	w, err := Read(st, mode)
+	if err != nil {
+		return nil, err
+	}
+	if st.Plannable {
+		return w.block(), nil
+	}
+	command, err := w.command()
+	if err != nil {
+		return nil, err
+	}
+	return command, nil
+}
+
+func (w *Words) command() (*ast.Command, error) {
+	switch verb := strings.ToLower(w.Next()); verb {
+	case "set":
+		return w.set()
+	case "show":
+		return w.show(), nil
+	case "help":
+		return &ast.Command{Kind: ast.Show}, nil
+	case "explain", "describe", "desc":
+		return w.explain(false), nil
+	case "begin", "start", "commit", "rollback", "savepoint", "release":
+		return w.transaction(verb)
+	case "do", "call", "if", "case", "loop", "while", "repeat", "for":
+		return w.block(), nil
+	case "create":
+		return w.create()
+	case "alter":
+		return w.alter()
+	case "drop":
+		return w.drop()
+	case "rename":
+		return w.rename()
+	case "grant", "revoke":
+		return schemaChange(), nil
+	case "truncate":
+		w.Take("table")
+		return w.onTables(&ast.Command{Writes: true, Commits: true})
+	case "analyze", "optimize", "check", "repair":
+		w.TakeAny("no_write_to_binlog", "local")
+		if w.TakeAny("table", "tables", "view") {
+			return w.onTables(&ast.Command{Commits: true})
+		} else if verb == "analyze" {
+			return w.explain(true), nil
+		}
+	case "lock":
+		if w.TakeAny("table", "tables") {
+			return w.onTables(&ast.Command{Writes: w.has("write"), Commits: true, Pins: true})
+		}
+		return nil, refuse(verb+" "+w.peek(0), "it would lock one shard only", onEachShard)
+	case "unlock":
+		if w.TakeAny("table", "tables") {
+			return &ast.Command{Kind: ast.OnTables}, w.End()
+		}
+	case "flush":
+		if w.has("with", "read", "lock") || w.has("for", "export") {
+			return nil, refuse("FLUSH with a lock", "the shards would stop at different moments", "read inside START TRANSACTION WITH CONSISTENT SNAPSHOT")
+		}
+		return &ast.Command{Kind: ast.OnTables, Commits: true}, nil
+	case "load":
+		return nil, refuse("LOAD "+w.peek(0), "Riffle cannot send a file's rows to their shards", "use multi-row INSERT statements")
+	case "xa":
+		return nil, refuse(verb, "Riffle uses XA itself, to commit across shards", "use BEGIN and COMMIT")
+	case "handler", "checksum":
+		return nil, refuse(verb, "it would read the rows of one shard only", "use SELECT")
+	case "get", "signal", "resignal", "use", "kill", "prepare", "execute", "deallocate":
+		return nil, refuse(verb+" here", "it acts on a shard's connection, which is not the client's own", "send it as a statement by itself, or use SHOW WARNINGS")
+	case "backup", "binlog", "cache", "change", "clone", "import", "install", "purge", "reset", "restart", "shutdown", "stop", "uninstall":
+		return nil, refuseAdministration(verb)
+	default:
+		w.at = 0
+	}
+	return nil, w.Unexpected()
+}
+
+func refuse(what, cause, hint string) error {
+	return sqlerr.Refuse("cannot run "+strings.ToUpper(what), cause, hint)
+}
+
+func refuseAdministration(what string) error {
+	return refuse(what, "it administers a server, and Riffle stands before several", onEachShard)
+}
+
+func (w *Words) onTables(command *ast.Command) (_ *ast.Command, err error) {
+	command.Kind = ast.OnTables
+	if w.has("columns") || w.has("histogram") || w.has("partition") { // what follows has lists of its own
+		command.Tables = []catalog.Name{w.table()}
+		return command, nil
+	}
+	command.Tables, err = w.tables()
+	return command, err
+}
+
+// block is the whole statement as code that only its mentions tell about.
+func (w *Words) block() *ast.Command {
+	code := *w
+	code.at = 0
+	command := &ast.Command{Kind: ast.Block, Code: code.readCode()}
+	if code.at = 0; code.Is("call") || command.Code.Effects&catalog.SetsSettings != 0 {
+		command.Code.Effects |= catalog.SetsSettings
+		command.Settings = append(code.userVariables(), wire.AnySetting)
+	}
+	return command
+}
+
+func (w *Words) show() *ast.Command {
+	w.TakeAny("global", "session", "local", "full", "extended", "storage")
+	command := &ast.Command{Kind: ast.OnFirstShard}
+	if w.Is("variables", "collation", "character", "charset", "engines", "privileges", "plugins") {
+		command.Kind = ast.Show
+	}
+	if w.has("select") { // a WHERE may hold a subquery
+		return w.block()
+	}
+	return command
+}
+
+func (w *Words) explain(runs bool) *ast.Command {
+	for options := true; options; {
+		switch {
+		case w.Take("analyze"):
+			runs = true
+		case w.Take("format", "="):
+			w.Next()
+		default:
+			options = w.TakeAny("extended", "partitions")
+		}
+	}
+	if w.Is("into") {
+		return w.block()
+	}
+	if !w.Is("select", "with", "insert", "replace", "update", "delete", "table", "values", "(") {
+		return &ast.Command{Kind: ast.OnFirstShard}
+	}
+	start := w.token(0).Start
+	return &ast.Command{Kind: ast.Explain, Prefix: w.text[:start], Inner: w.text[start:], Runs: runs}
+}
+
+func (w *Words) transaction(verb string) (*ast.Command, error) {
+	command := &ast.Command{Verb: strings.ToUpper(verb)}
+	switch verb {
+	case "begin":
+		if w.Take("not", "atomic") {
+			return w.block(), nil
+		}
+		w.Take("work")
+		command.Kind = ast.Begin
+	case "start":
+		if !w.Take("transaction") {
+			return nil, refuseAdministration("START " + w.peek(0))
+		}
+		if command.Kind = ast.Begin; !w.Done() && !w.characteristics(&command.Tx, true) {
+			return nil, w.Unexpected()
+		}
+	case "savepoint":
+		return w.savepoint(command, ast.Savepoint)
+	case "release":
+		if !w.Take("savepoint") {
+			return nil, w.Unexpected()
+		}
+		return w.savepoint(command, ast.Release)
+	default:
+		w.Take("work")
+		if command.Kind = ast.Commit; verb == "rollback" {
+			if command.Kind = ast.Rollback; w.Take("to") {
+				w.Take("savepoint")
+				return w.savepoint(command, ast.RollbackTo)
+			}
+		}
+		command.Chain = !w.Take("and", "no", "chain") && w.Take("and", "chain")
+		if !w.Take("no", "release") && w.Take("release") {
+			return nil, refuse(verb+" RELEASE", "it would end a shard's connection, not the client's", "leave RELEASE out, and disconnect")
+		}
+	}
+	return command, w.End()
+}
+
+func (w *Words) savepoint(command *ast.Command, kind ast.CommandKind) (*ast.Command, error) {
+	if command.Kind, command.Name = kind, strings.ToLower(w.Name()); command.Name == "" {
+		return nil, w.Unexpected()
+	}
+	return command, w.End()
+}
+
+// characteristics reads the list that follows START TRANSACTION or SET TRANSACTION.
+func (w *Words) characteristics(options *db.TxOptions, starting bool) (ok bool) {
+	for {
+		switch {
+		case options.ReadOnly != db.Off && w.Take("read", "only"):
+			options.ReadOnly = db.On
+		case options.ReadOnly != db.On && w.Take("read", "write"):
+			options.ReadOnly = db.Off
+		case starting && w.Take("with", "consistent", "snapshot"):
+			options.Snapshot = true
+		case !starting && options.Isolation == db.DefaultIsolation && w.Take("isolation", "level"):
+			if options.Isolation = isolation(w.Until(",")); options.Isolation == db.DefaultIsolation {
+				return false
+			}
+		default:
+			return false
+		}
+		if !w.Take(",") {
+			return true
+		}
+	}
+}
+
+// isolation reads a level as a statement or a variable spells it.
+func isolation(text string) db.Isolation {
+	text = strings.Join(strings.Fields(strings.ReplaceAll(text, "-", " ")), " ")
+	for level := db.ReadUncommitted; level <= db.Serializable; level++ {
+		if strings.EqualFold(text, level.String()) {
+			return level
+		}
+	}
+	return db.DefaultIsolation
+}

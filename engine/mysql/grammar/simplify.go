@@ -1,0 +1,236 @@
+package grammar
+
+import (
+	"slices"
+	"strings"
+
+	"riffle/internal/sqltext"
+)
+
+// The expressions that stand for one whose value is the same on every shard, and for one whose value is not.
+const steadyExpression, unsteadyExpression = "(1)", "(rand())"
+
+// standIns replace the types that the parser lacks.
+var standIns = map[string]string{
+	"uuid": uuidStandIn, "inet4": "json", "inet6": "json", "geometry": "json", "point": "json", "linestring": "json", "polygon": "json",
+	"multipoint": "json", "multilinestring": "json", "multipolygon": "json", "geometrycollection": "json", "geomcollection": "json",
+}
+
+// uuidStandIn is a type that no server takes, so it can be told from a real one.
+const uuidStandIn, uuidStandInLength = "binary(3636)", 3636
+
+// simplifier restates a definition in the grammar of TiDB's parser, with the same columns, keys and references.
+// It drops only what cannot bear on where rows lie.
+type simplifier struct {
+	*Words
+	out []string
+}
+
+func (s *simplifier) put(text ...string) { s.out = append(s.out, text...) }
+
+// simplify reads CREATE TABLE, ALTER TABLE or CREATE INDEX from its start. query is what fills a new table.
+func (w Words) simplify() (sql, query string) {
+	w.at = 0
+	s := simplifier{Words: &w}
+	verb := strings.ToLower(s.Next())
+	s.put(verb)
+	s.skipAttributes()
+	if s.Take("temporary") {
+		s.put("temporary")
+	}
+	if !s.Take("table") {
+		s.Take("spatial")
+		s.definition()
+		return strings.Join(s.out, " "), ""
+	}
+	_ = s.Take("if", "not", "exists") || s.Take("if", "exists")
+	s.put("table")
+	for s.put(s.Next()); s.Take("."); {
+		s.put(".", s.Next())
+	}
+	if verb == "alter" {
+		s.alterations()
+	} else {
+		query = s.tableBody()
+	}
+	return strings.Join(s.out, " "), query
+}
+
+func (s *simplifier) tableBody() (query string) {
+	switch bracket := s.Is("("); {
+	case s.Is("like"), bracket && strings.EqualFold(s.peek(1), "like"):
+		s.put(s.Until())
+	case bracket && !slices.Contains([]string{"select", "with", "("}, strings.ToLower(s.peek(1))):
+		s.list(s.definition)
+	default:
+		s.put("(riffle_none int)")
+	}
+	for !s.Done() { // table options, of which only the collation matters
+		switch {
+		case s.Is("select", "table", "values"), s.Is("with") && !strings.EqualFold(s.peek(1), "system"),
+			s.Is("(") && slices.Contains([]string{"select", "with", "("}, strings.ToLower(s.peek(1))):
+			return s.Until()
+		case s.Is("("):
+			s.group()
+		case !s.collation():
+			s.Next()
+		}
+	}
+	return ""
+}
+
+// list restates items in brackets.
+func (s *simplifier) list(item func()) {
+	for s.put(s.Next()); !s.Done(); {
+		if item(); !s.Take(",") {
+			break
+		}
+		s.put(",")
+	}
+	s.put(s.Next())
+}
+
+// group consumes brackets with what is in them.
+func (s *simplifier) group() string {
+	s.Next()
+	inside := s.Until(")")
+	s.Next()
+	return "(" + inside + ")"
+}
+
+// keptAlterations are those that may touch columns, keys or rows.
+var keptAlterations = []string{"add", "drop", "change", "modify", "rename", "convert", "exchange"}
+
+func (s *simplifier) alterations() {
+	if s.Take("wait") {
+		s.Next()
+	}
+	s.Take("nowait")
+	for s.put("force"); !s.Done(); s.Next() {
+		// Options may stand before an alteration with no comma between.
+		if s.Until(append(keptAlterations, ",")...); s.Done() || s.Is(",") {
+			continue
+		}
+		if second := strings.ToLower(s.peek(1)); second == "partition" && s.Is("add", "drop") {
+			s.Until()
+			return
+		} else if second == "default" || second == "system" || second == "period" || second == "constraint" && s.Is("drop") {
+			s.Until(",")
+			continue
+		} else if s.Take("convert", "to") {
+			s.put(", convert to character set utf8mb4")
+			s.Until(",")
+			continue
+		}
+		verb := strings.ToLower(s.Next())
+		if s.put(",", verb); s.Take("column") {
+			s.put("column")
+		}
+		if s.skipIf(); verb == "add" && s.Is("(") {
+			s.list(s.definition)
+			continue
+		} else if verb == "change" {
+			s.put(s.Next())
+		} else if verb != "add" && verb != "modify" {
+			s.put(s.Until(","))
+			continue
+		}
+		s.definition()
+	}
+}
+
+func (s *simplifier) skipIf() bool { return s.Take("if", "not", "exists") || s.Take("if", "exists") }
+
+// collation restates a COLLATE by whether it tells bytes apart, since the parser knows few of them.
+func (s *simplifier) collation() bool {
+	if !s.Take("collate") {
+		return false
+	}
+	s.Take("=")
+	name := strings.ToLower(strings.Trim(s.Next(), "`'\""))
+	switch {
+	case folds(name):
+		s.put("collate utf8mb4_general_ci")
+	case pads(name):
+		s.put("collate utf8mb4_bin")
+	default:
+		s.put("collate utf8mb4_0900_bin")
+	}
+	return true
+}
+
+// definition restates a column or a key, up to the comma or bracket that ends it.
+func (s *simplifier) definition() {
+	switch {
+	case s.Take("period", "for"), s.Take("spatial"), s.Take("vector", "index"), s.Take("vector", "key"), s.Is("fulltext") && len(s.out) > 1:
+		s.Until(",", ")")
+		s.put("check (1)")
+		return
+	case s.Is("constraint", "primary", "unique", "foreign", "key", "index", "check", "fulltext"):
+	default:
+		s.put(s.Next())
+		if standIn := standIns[strings.ToLower(s.peek(0))]; standIn != "" {
+			s.Next()
+			s.put(standIn)
+		}
+	}
+	for !s.Done() && !s.Is(",", ")") {
+		s.attribute()
+	}
+}
+
+func (s *simplifier) attribute() {
+	switch {
+	case s.skipIf(), s.collation(), s.TakeAny("invisible", "visible", "compressed", "ignored", "nowait"),
+		s.Take("with", "system", "versioning"), s.Take("without", "system", "versioning"), s.Take("not", "secondary"):
+	case s.Take("character", "set"), s.Take("charset"):
+		if strings.EqualFold(s.Next(), "binary") {
+			s.put("collate utf8mb4_0900_bin")
+		}
+	case s.Take("srid"), s.Take("wait"), s.Take("comment"), s.Take("ref_system_id", "="), s.Take("algorithm", "="), s.Take("lock", "="):
+		s.Next()
+	case s.Take("persistent"):
+		s.put("stored")
+	case s.Take("as", "row"):
+		s.Next()
+		s.put("as", steadyExpression)
+	case s.Is("check", "as") && s.peek(1) == "(":
+		s.put(s.Next(), steadyExpression)
+		s.group()
+	case s.Take("set", "default"):
+		s.put("set default")
+	case s.Take("default"):
+		s.put("default", s.defaultValue())
+	case s.Is("("):
+		s.put(s.group())
+	case s.Kind() == sqltext.String: // the parser decodes it, and may not know its encoding
+		s.Next()
+		s.put("''")
+	default:
+		s.put(s.Next())
+	}
+}
+
+func (s *simplifier) defaultValue() string {
+	var value string
+	switch s.TakeAny("-", "+"); {
+	case s.Is("("):
+		value = s.group()
+	case s.Take("next", "value", "for"):
+		s.table()
+		value = "nextval"
+	case s.Kind() == sqltext.Word:
+		if value = s.Next(); s.Is("(") {
+			value += s.group()
+		}
+	case s.Kind() != sqltext.String && s.Kind() != sqltext.Exotic:
+		s.Next()
+	}
+	for s.Kind() == sqltext.String || s.Kind() == sqltext.Exotic {
+		s.Next()
+	}
+	if IsUnsteady(value) {
+		return unsteadyExpression
+	}
+	return "1"
+}

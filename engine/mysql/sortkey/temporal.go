@@ -1,0 +1,70 @@
+package sortkey
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/db"
+)
+
+const maxFraction = 6
+
+func (k Key) temporal(field wire.Field) *db.Type {
+	kind := k.Column.Type
+	moment := func(cell []byte) wire.Moment {
+		return wire.MomentOf(db.Value{Data: cell, Type: kind, Binary: k.Binary})
+	}
+	t := &db.Type{Wire: kind, Inlines: true, Load: loader(kind, true), Condition: direct,
+		Compare: func(a, b []byte) int { return cmp.Compare(moment(a).Ordinal(), moment(b).Ordinal()) },
+		Save:    func(dst, cell []byte) []byte { return moment(cell).AppendBinary(dst, kind) }}
+	fraction := fmt.Sprintf("(%d)", min(field.Decimals, maxFraction))
+	switch kind {
+	case wire.Date:
+		t.Signature, fraction = "date", ""
+	case wire.Time:
+		t.Signature = "time"
+	default:
+		t.Signature = "datetime"
+	}
+	if t.Restore = wrap("CAST(%s AS " + t.Signature + fraction + ")"); !k.Binary && kind != wire.Time {
+		general := t.Compare
+		t.Compare = func(a, b []byte) int {
+			if len(a) == len(b) {
+				return bytes.Compare(a, b)
+			}
+			return general(a, b)
+		}
+	}
+	return t
+}
+
+// seconds reads a TIMESTAMP without the session's zone. The zero timestamp gives 0.
+var seconds = wrap("CAST(IF((%s) IS NULL, NULL, COALESCE(UNIX_TIMESTAMP(%s), 0)) AS DECIMAL(18,6))")
+
+func timestamp(field wire.Field) *db.Type {
+	return &db.Type{Signature: "timestamp", Wire: wire.Decimal, Sort: seconds, Exact: seconds, Compare: compareDecimals,
+		Load: loader(wire.Decimal, false), Condition: timestampCondition,
+		Restore: wrap(fmt.Sprintf("FROM_UNIXTIME(CAST(%%s AS DECIMAL(18,%d)))", min(field.Decimals, maxFraction)))}
+}
+
+// timestampCondition compares seconds, and adds bounds in local time for an index to use.
+// Near a change of the clocks local times repeat, so there the bounds are wider.
+func timestampCondition(expr, op, placeholder string) string {
+	value := "CAST(" + placeholder + " AS DECIMAL(18,6))"
+	slack := wrap("2 * ABS(TIMESTAMPDIFF(SECOND, FROM_UNIXTIME(%s - 10800), FROM_UNIXTIME(%s + 10800)) - 21600)")(value)
+	bound := func(op, sign string) string {
+		// It is NULL at the ends of the type's range.
+		local := "FROM_UNIXTIME(" + value + " " + sign + " " + slack + ")"
+		return " AND (" + local + " IS NULL OR (" + expr + ") " + op + " " + local + ")"
+	}
+	condition := "(" + seconds(expr) + " " + op + " " + value
+	if op != "<" {
+		condition += bound(">=", "-")
+	}
+	if op != ">" {
+		condition += bound("<=", "+")
+	}
+	return condition + ")"
+}

@@ -1,0 +1,133 @@
+package sortkey
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/db"
+)
+
+// Collation is how a shard compares the strings of one collation.
+type Collation struct {
+	Charset, Name string
+	Maria         bool
+	// Pads says that the shorter string is compared as if filled up with spaces, whose weight is Space.
+	Pads  bool
+	Space []byte
+	// OneLevel says that a string's weight is those of its characters, one after another.
+	OneLevel bool
+}
+
+// maxIndexed is the size of the longest string that an index holds whole.
+const maxIndexed = 3072
+
+var asBytes = wrap("CAST(%s AS BINARY)")
+
+func (k Key) stringType(field wire.Field) *db.Type {
+	t := &db.Type{Signature: k.Collation.Name, Wire: wire.Blob, Exact: asBytes, Load: loader(wire.Hex, false), Restore: wrap("UNHEX(%s)")}
+	long := field.Has(proto.BLOB_FLAG) && field.Length > 4*255 || field.Length > maxIndexed
+	switch {
+	case field.Kind == proto.MYSQL_TYPE_JSON: // a server sorts arrays and objects otherwise than it compares them
+		t.Signature, t.Restore = "json", wrap("CAST(CONVERT(UNHEX(%s) USING utf8mb4) AS JSON)")
+		return t
+	case field.Kind == proto.MYSQL_TYPE_GEOMETRY, field.Kind == proto.MYSQL_TYPE_VECTOR:
+		t.Signature = "opaque"
+		return t
+	case k.Collation.Maria && field.Kind == proto.MYSQL_TYPE_STRING && field.Has(proto.UNSIGNED_FLAG):
+		return fixedBinary(t, field)
+	case k.Collation.Charset == "binary":
+		if t.Compare, t.Sort = bytes.Compare, asBytes; long {
+			t.Sort = wrap(fmt.Sprintf("LEFT(%%s, %d)", k.SortLength))
+			t.Condition = comparing(t.Sort, wrap(t.Sort(t.Restore("%s"))))
+		}
+	default:
+		k.weigh(t, long)
+	}
+	t.Inlines = field.Kind == proto.MYSQL_TYPE_VAR_STRING
+	return t
+}
+
+// weigh orders text by its weights.
+func (k Key) weigh(t *db.Type, long bool) {
+	c := k.Collation
+	t.Restore = wrap("(CONVERT(UNHEX(%s) USING " + c.Charset + ") COLLATE " + c.Name + ")")
+	if !c.OneLevel && (c.Pads || c.Maria) { // padding would have to go between the levels
+		t.Sort, t.Rank = asBytes, ranking(t.Restore)
+		return
+	}
+	t.Sort, t.Compare = wrap("WEIGHT_STRING(%s)"), bytes.Compare
+	if c.Pads {
+		t.Compare = func(a, b []byte) int { return comparePadded(a, b, c.Space) }
+	} else if !c.Maria {
+		return // MySQL sorts by the whole of such a weight
+	}
+	// No character weighs less than a byte, unless it is ignored.
+	weight := fmt.Sprintf("WEIGHT_STRING(LEFT(%%s, %d))", 4*k.SortLength)
+	t.Sort = wrap(fmt.Sprintf("LEFT(%s, %d)", weight, k.SortLength))
+	if long { // a comparison would look further than the sort does
+		side := t.Sort
+		if c.Pads {
+			side = wrap(fmt.Sprintf("RPAD(%s, %d, X'%x')", weight, k.SortLength, c.Space))
+		}
+		t.Condition = comparing(side, wrap(side(t.Restore("%s"))))
+	}
+}
+
+// comparePadded orders two weights as if the shorter went on with spaces.
+func comparePadded(a, b, space []byte) int {
+	common := min(len(a), len(b))
+	if order := bytes.Compare(a[:common], b[:common]); order != 0 || len(a) == len(b) {
+		return order
+	}
+	rest, sign := a[common:], 1
+	if len(b) > common {
+		rest, sign = b[common:], -1
+	}
+	for i, c := range rest {
+		if pad := space[i%len(space)]; c > pad {
+			return sign
+		} else if c < pad {
+			return -sign
+		}
+	}
+	return 0
+}
+
+// fixedBinary is one of MariaDB's types that are stored as bytes and shown as text. Only the text's length tells which.
+func fixedBinary(t *db.Type, field wire.Field) *db.Type {
+	const uuidLength, inet6Length = 36, 39
+	switch {
+	case field.Length%uuidLength == 0:
+		t.Signature = "uuid"
+	case field.Length%inet6Length == 0:
+		t.Signature = "inet6"
+	default:
+		t.Signature = "inet4"
+	}
+	t.Sort, t.Restore, t.Inlines = asBytes, wrap("CAST(UNHEX(%s) AS "+t.Signature+")"), true
+	if t.Compare = bytes.Compare; t.Signature == "uuid" { // their order depends on their version, and on the server's
+		t.Compare, t.Rank = nil, ranking(t.Restore)
+	}
+	return t
+}
+
+// ranking has a shard order the bytes of values.
+func ranking(restore func(string) string) func(cells [][]byte) *db.Query {
+	sql := "SELECT DENSE_RANK() OVER (ORDER BY " + restore("h") + ") FROM JSON_TABLE(?, '$[*]' COLUMNS " +
+		"(i FOR ORDINALITY, h TEXT CHARACTER SET ascii PATH '$')) cells ORDER BY i LIMIT 18446744073709551615"
+	return func(cells [][]byte) *db.Query {
+		const longest = 16 << 10 // more than a sort looks at
+		list := []byte{'['}
+		for i, cell := range cells {
+			if i > 0 {
+				list = append(list, ',')
+			}
+			list = append(hex.AppendEncode(append(list, '"'), cell[:min(len(cell), longest)]), '"')
+		}
+		return &db.Query{SQL: sql, Args: []db.Value{{Data: append(list, ']')}}}
+	}
+}

@@ -1,0 +1,201 @@
+// Package sortkey says how each MySQL type is ordered, and carried from shard to shard without loss.
+package sortkey
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/db"
+)
+
+// Key is what a shard says of an expression.
+type Key struct {
+	Column db.Column
+	// Binary says that its cells will come in the binary encoding.
+	Binary bool
+
+	// Strings have these too. SortLength is max_sort_length: how many bytes of a weight a sort looks at.
+	Collation  Collation
+	SortLength int
+}
+
+// notFixed is the least number of decimals that stands for "any".
+const notFixed = 31
+
+// Type gives the key's type.
+func (k Key) Type() *db.Type {
+	t := k.bareType(wire.FieldOf(&k.Column))
+	t.Binary = k.Binary
+	return t
+}
+
+func (k Key) bareType(field wire.Field) *db.Type {
+	switch kind := k.Column.Type; {
+	case field.Kind == proto.MYSQL_TYPE_BIT:
+		return k.numbered("bit")
+	case field.Has(proto.ENUM_FLAG | proto.SET_FLAG):
+		return k.numbered("enum")
+	case field.Kind == proto.MYSQL_TYPE_TIMESTAMP:
+		return timestamp(field)
+	case kind&^wire.Unsigned == wire.Integer:
+		return k.integer(field)
+	case kind == wire.Decimal:
+		return k.decimal(field)
+	case kind == wire.Float, kind == wire.Double:
+		return k.float(field)
+	case kind == wire.Date, kind == wire.DateTime, kind == wire.Time:
+		return k.temporal(field)
+	case kind == wire.Null:
+		return &db.Type{Signature: "null", Compare: func(_, _ []byte) int { return 0 }, Load: loader(wire.Text, false), Restore: wrap("%s")}
+	}
+	return k.stringType(field)
+}
+
+// wrap gives a function that puts its argument in place of each %s.
+func wrap(pattern string) func(string) string {
+	return func(expr string) string { return strings.ReplaceAll(pattern, "%s", expr) }
+}
+
+func loader(kind db.TypeID, binary bool) func([]byte) db.Value {
+	return func(saved []byte) db.Value { return db.Value{Data: saved, Type: kind, Binary: binary} }
+}
+
+// comparing gives a Condition that wraps its two sides.
+func comparing(left, right func(string) string) func(expr, op, placeholder string) string {
+	return func(expr, op, placeholder string) string { return left(expr) + " " + op + " " + right(placeholder) }
+}
+
+// direct compares with the parameter itself, which the server converts to the column's type.
+var direct = comparing(wrap("(%s)"), wrap("%s"))
+
+func (k Key) integerOf(kind db.TypeID) *db.Type {
+	t := &db.Type{Wire: kind, Compare: compareDecimals, Load: loader(kind, false), Condition: direct}
+	t.Save = func(dst, cell []byte) []byte {
+		n, _ := wire.IntegerOf(db.Value{Data: cell, Type: kind, Binary: k.Binary})
+		return wire.AppendInteger(dst, n, kind)
+	}
+	t.Signature, t.Restore = "integer", wrap("CAST(%s AS SIGNED)")
+	if k.Binary {
+		t.Compare = func(a, b []byte) int { return cmp.Compare(wire.Int(a), wire.Int(b)) }
+	}
+	if kind&wire.Unsigned != 0 {
+		if t.Signature, t.Restore = "unsigned", wrap("CAST(%s AS UNSIGNED)"); k.Binary {
+			t.Compare = func(a, b []byte) int { return cmp.Compare(wire.Uint(a), wire.Uint(b)) }
+		}
+	}
+	return t
+}
+
+func (k Key) integer(field wire.Field) *db.Type {
+	t := k.integerOf(k.Column.Type)
+	if t.Number = db.SmallInteger; field.Kind == proto.MYSQL_TYPE_LONGLONG {
+		t.Number, t.Inlines = db.BigInteger, !field.Has(proto.ZEROFILL_FLAG)
+	}
+	return t
+}
+
+// numbered is a type that sorts by the number behind it.
+func (k Key) numbered(name string) *db.Type {
+	t := k.integerOf(wire.Integer | wire.Unsigned)
+	t.Signature, t.Sort = name, wrap("CAST(%s AS UNSIGNED)")
+	t.Exact = t.Sort
+	if name == "enum" {
+		// An index serves only equality on an ENUM.
+		t.Condition = func(expr, op, placeholder string) string {
+			if op == "=" {
+				return direct(expr, op, placeholder)
+			}
+			return direct(t.Sort(expr), op, placeholder)
+		}
+	}
+	return t
+}
+
+func (k Key) decimal(field wire.Field) *db.Type {
+	const maxDigits = 65
+	scale, digits := int(field.Decimals), int(field.Length)
+	if scale > 0 {
+		digits--
+	}
+	if !field.Has(proto.UNSIGNED_FLAG) {
+		digits--
+	}
+	cast := func(digits int) func(string) string {
+		return wrap(fmt.Sprintf("CAST(%%s AS DECIMAL(%d,%d))", digits, scale))
+	}
+	t := &db.Type{Signature: "decimal", Wire: wire.Decimal, Number: db.Decimal, Compare: compareDecimals, Load: loader(wire.Decimal, false),
+		Restore: cast(min(max(digits, scale, 1), maxDigits)), Inlines: !field.Has(proto.ZEROFILL_FLAG), Condition: direct}
+	if !wire.IsStored(&k.Column) {
+		// A quotient is compared with more digits than it is shown or sorted with, and a sum may outgrow its declared width.
+		t.Restore, t.Condition = cast(maxDigits), comparing(cast(maxDigits), wrap("%s"))
+	}
+	return t
+}
+
+func (k Key) float(field wire.Field) *db.Type {
+	value := func(cell []byte) float64 {
+		f, _ := wire.FloatOf(db.Value{Data: cell, Binary: k.Binary})
+		return f
+	}
+	t := &db.Type{Signature: "double", Wire: wire.Double, Number: db.DoubleFloat, Inlines: true,
+		Compare: func(a, b []byte) int { return cmp.Compare(value(a), value(b)) },
+		Save:    func(dst, cell []byte) []byte { return strconv.AppendFloat(dst, value(cell), 'e', -1, 64) },
+		Load:    loader(wire.Double, false), Restore: wrap("(%s + 0e0)")}
+	if k.Column.Type == wire.Float || field.Decimals < notFixed { // as text, these are rounded
+		t.Sort, t.Exact, t.Inlines = wrap("((%s) + 0e0)"), wrap("((%s) + 0e0)"), false
+	}
+	if k.Column.Type == wire.Float {
+		t.Signature, t.Number = "float", db.SingleFloat
+	}
+	return t
+}
+
+// compareDecimals orders numbers written with digits, a point and a minus sign.
+func compareDecimals(a, b []byte) int {
+	switch minusA, minusB := len(a) > 0 && a[0] == '-', len(b) > 0 && b[0] == '-'; {
+	case minusA && minusB:
+		return compareMagnitudes(b[1:], a[1:])
+	case minusA:
+		return -max(compareMagnitudes(a[1:], nil), compareMagnitudes(b, nil)) // -0 is 0
+	case minusB:
+		return max(compareMagnitudes(a, nil), compareMagnitudes(b[1:], nil))
+	}
+	return compareMagnitudes(a, b)
+}
+
+func compareMagnitudes(a, b []byte) int {
+	a, wholeA := trimZeros(a)
+	b, wholeB := trimZeros(b)
+	if wholeA != wholeB {
+		return cmp.Compare(wholeA, wholeB)
+	}
+	for i := range max(len(a), len(b)) {
+		if x, y := digitAt(a, i), digitAt(b, i); x != y {
+			return cmp.Compare(x, y)
+		}
+	}
+	return 0
+}
+
+// trimZeros takes off leading zeros, and counts the digits left before the point.
+func trimZeros(number []byte) (trimmed []byte, whole int) {
+	for len(number) > 0 && number[0] == '0' {
+		number = number[1:]
+	}
+	for whole < len(number) && number[whole] != '.' {
+		whole++
+	}
+	return number, whole
+}
+
+func digitAt(number []byte, i int) byte {
+	if i >= len(number) || number[i] == '.' {
+		return '0'
+	}
+	return number[i]
+}

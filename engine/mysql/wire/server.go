@@ -1,0 +1,21 @@
+package wire
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Server is what a greeting says of a server.
+type Server struct {
+	Banner  string // its version, as sent
+	Version int    // such as 80400
+	Maria   bool
+}
+
+// ParseServer reads the version in a greeting.
+func ParseServer(banner string) Server {
+	var major, minor, patch int
+	// MariaDB 10 puts a false version before its own, for old replicas.
+	_, _ = fmt.Sscanf(strings.TrimPrefix(banner, "5.5.5-"), "%d.%d.%d", &major, &minor, &patch)
+	return Server{Banner: banner, Version: major*10000 + minor*100 + patch, Maria: strings.Contains(banner, "MariaDB")}
+}

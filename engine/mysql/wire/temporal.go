@@ -1,0 +1,108 @@
+package wire
+
+import "riffle/internal/db"
+
+// Moment is a DATE, DATETIME or TIME. A TIME has only the fields from Negative on, and any number of hours.
+type Moment struct {
+	Year, Month, Day            int64
+	Negative                    bool
+	Hour, Minute, Second, Micro int64
+}
+
+// MomentOf decodes a Date, DateTime or Time as a server writes it.
+func MomentOf(v db.Value) (m Moment) {
+	if !v.Binary {
+		return parseMoment(v.Data, v.Type == Time)
+	}
+	var b [12]byte // trailing zero fields are left off
+	copy(b[:], v.Data)
+	if v.Type == Time {
+		return Moment{Negative: b[0] != 0, Hour: 24*int64(Uint(b[1:5])) + int64(b[5]), Minute: int64(b[6]), Second: int64(b[7]), Micro: int64(Uint(b[8:12]))}
+	}
+	return Moment{int64(Uint(b[:2])), int64(b[2]), int64(b[3]), false, int64(b[4]), int64(b[5]), int64(b[6]), int64(Uint(b[7:11]))}
+}
+
+func parseMoment(text []byte, isTime bool) Moment {
+	const hour, micro = 3, 6
+	var fields [micro + 1]int64
+	at, digits, negative := 0, 0, len(text) > 0 && text[0] == '-'
+	if isTime {
+		at = hour
+	}
+	if negative {
+		text = text[1:]
+	}
+	for _, c := range text {
+		if c >= '0' && c <= '9' {
+			fields[at] = 10*fields[at] + int64(c-'0')
+			digits++
+		} else {
+			at, digits = min(at+1, micro), 0
+		}
+	}
+	for ; at == micro && digits < 6; digits++ {
+		fields[micro] *= 10
+	}
+	return Moment{fields[0], fields[1], fields[2], negative, fields[3], fields[4], fields[5], fields[6]}
+}
+
+// Ordinal is a number that orders moments of one type.
+func (m Moment) Ordinal() int64 {
+	n := (((((m.Year*13+m.Month)*32+m.Day)*24+m.Hour)*60+m.Minute)*60+m.Second)*1e6 + m.Micro
+	if m.Negative {
+		return -n
+	}
+	return n
+}
+
+// AppendBinary appends the binary encoding, without its length.
+func (m Moment) AppendBinary(dst []byte, of db.TypeID) []byte {
+	if of == Time {
+		var sign byte
+		if m.Negative {
+			sign = 1
+		}
+		dst = AppendUint(append(dst, sign), uint64(m.Hour/24), 4)
+	} else if dst = append(AppendUint(dst, uint64(m.Year), 2), byte(m.Month), byte(m.Day)); of == Date {
+		return dst
+	}
+	return AppendUint(append(dst, byte(m.Hour%24), byte(m.Minute), byte(m.Second)), uint64(m.Micro), 4)
+}
+
+func appendTemporal(dst []byte, v db.Value) []byte {
+	m := MomentOf(v)
+	switch v.Type {
+	case Date:
+		dst = m.appendDate(append(dst, "DATE'"...))
+	case DateTime:
+		dst = m.appendTime(append(m.appendDate(append(dst, "TIMESTAMP'"...)), ' '))
+	default:
+		dst = m.appendTime(append(dst, "TIME'"...))
+	}
+	return append(dst, '\'')
+}
+
+func (m Moment) appendDate(dst []byte) []byte {
+	dst = append(appendPadded(dst, m.Year, 1000), '-')
+	return appendPadded(append(appendPadded(dst, m.Month, 10), '-'), m.Day, 10)
+}
+
+func (m Moment) appendTime(dst []byte) []byte {
+	if m.Negative {
+		dst = append(dst, '-')
+	}
+	dst = append(appendPadded(dst, m.Hour, 10), ':')
+	dst = appendPadded(append(appendPadded(dst, m.Minute, 10), ':'), m.Second, 10)
+	if m.Micro == 0 {
+		return dst
+	}
+	return appendPadded(append(dst, '.'), m.Micro, 100000)
+}
+
+// appendPadded writes n with at least as many digits as the power of ten has.
+func appendPadded(dst []byte, n, power int64) []byte {
+	for ; power > 1 && n < power; power /= 10 {
+		dst = append(dst, '0')
+	}
+	return AppendInteger(dst, n, Integer)
+}
