@@ -1,7 +1,6 @@
 package router
 
 import (
-	"io"
 	"slices"
 	"strings"
 
@@ -109,7 +108,7 @@ func (s *session) runCommand(st *sqltext.Statement, args []db.Value, o client.Op
 
 // leaveTransaction supplies an implicit commit, and refuses what cannot run in a transaction.
 func (r *commandRun) leaveTransaction() error {
-	if r.Commits || r.Kind == ast.Schema && !r.Temporary && !r.proxy.traits.TransactionalDDL && !r.isOnTemporary() {
+	if r.Commits {
 		if _, err := r.txn.Commit(false); err != nil {
 			return err
 		}
@@ -163,21 +162,22 @@ func (r *commandRun) set() (db.Rows, error) {
 	reply := &db.Static{End: db.Outcome{Verb: r.Verb}}
 	if r.query.SQL != "" {
 		shard := r.txn.AnyShard()
-		code, err := r.checkCode()
+		code, err := r.checkCode(r.Code)
 		if err != nil {
 			return nil, err
 		}
-		purpose, scope := txn.SessionState, txn.Read
+		purpose := txn.SessionState
 		if code.readsTables || code.effects&(catalog.FirstShard|catalog.Pins|catalog.Writes) != 0 {
 			shard, purpose = 0, txn.Rows
 		}
-		rows, err := r.relayFrom(shard, scope, purpose, code.effects|catalog.SetsSettings)
+		rows, err := r.relayFrom(shard, txn.Read, purpose, code.effects|catalog.SetsSettings)
 		if err != nil {
 			return nil, err
 		}
 		if reply, err = readWhole(rows); err != nil {
 			return nil, err
 		}
+		r.txn.Remember(r.query.SQL)
 	}
 	if r.Command.Autocommit != db.Unset {
 		return reply, r.txn.SetAutocommit(r.Command.Autocommit == db.On)
@@ -187,27 +187,27 @@ func (r *commandRun) set() (db.Rows, error) {
 
 // onFirstShard runs what has its meaning on one server, and code that Riffle cannot plan.
 func (r *commandRun) onFirstShard() (db.Rows, error) {
-	code, err := r.checkCode()
+	code, err := r.checkCode(r.Code)
 	if err != nil {
 		return nil, err
+	}
+	if r.Pins || r.Listens || r.Temporary || r.isOnTemporary() {
+		code.effects |= catalog.Pins
 	}
 	if err := r.noteTemporary(); err != nil {
 		return nil, err
 	}
 	shard, scope, purpose := 0, txn.Read, txn.Rows
-	// A block is given Write rather than the Writes effect, so that it may commit by itself outside a transaction.
-	if r.Writes || r.Kind == ast.Block || r.Temporary || code.effects&(catalog.Writes|catalog.RunsAnySQL) != 0 {
+	// Write begins no transaction, so a procedure may commit by itself.
+	if r.Writes || r.Temporary || r.Kind == ast.Schema || code.effects&(catalog.Writes|catalog.RunsAnySQL) != 0 {
 		scope = txn.Write
 	} else if r.statement.Verb == "show" || r.statement.Verb == "describe" || r.statement.Verb == "desc" {
 		shard, purpose = r.txn.HomeShard(), txn.SessionState
 	}
-	if r.Pins || r.Listens || r.Temporary || r.isOnTemporary() {
-		code.effects |= catalog.Pins
-	}
 	if r.Listens {
 		r.txn.Listen()
 	}
-	return r.relayFrom(shard, scope, purpose, code.effects)
+	return r.relayFrom(shard, scope, purpose, code.effects|catalog.FirstShard)
 }
 
 // relayFrom runs the command on one shard, and passes its reply on.
@@ -223,80 +223,6 @@ func (r *commandRun) relayFrom(shard int, scope txn.Scope, purpose txn.Purpose, 
 		return nil, use.End(err)
 	}
 	return &commandReply{source: conn.Start(&r.query), use: use}, nil
-}
-
-// commandReply ends its statement as soon as the shard's reply ends, so that io.EOF comes after the commit.
-type commandReply struct {
-	source  db.Rows
-	use     *txn.Statement // nil once ended
-	columns []db.Column
-	outcome db.Outcome
-	end     error
-}
-
-func (c *commandReply) Columns() ([]db.Column, error) {
-	if c.use != nil {
-		var err error
-		if c.columns, err = c.source.Columns(); err != nil {
-			c.finish(err)
-		}
-	}
-	if c.end == io.EOF {
-		return c.columns, nil
-	}
-	return c.columns, c.end
-}
-
-func (c *commandReply) Next() (db.Row, error) {
-	if c.use == nil {
-		return nil, c.end
-	}
-	row, err := c.source.Next()
-	if err == io.EOF {
-		if c.outcome = c.source.Outcome(); c.outcome.More {
-			return nil, io.EOF
-		}
-		c.finish(nil)
-	} else if err != nil {
-		c.finish(err)
-	}
-	return row, c.end
-}
-
-func (c *commandReply) finish(err error) {
-	if closeErr := c.source.Close(); err == nil {
-		err = closeErr
-	}
-	if c.end, c.use = c.use.End(err), nil; c.end == nil {
-		c.end = io.EOF
-	}
-}
-
-func (c *commandReply) Outcome() db.Outcome { return c.outcome }
-
-func (c *commandReply) Close() error {
-	if c.use == nil {
-		return nil
-	}
-	if c.finish(nil); c.end != io.EOF {
-		return c.end
-	}
-	return nil
-}
-
-// readWhole reads a short reply into memory, and closes it.
-func readWhole(rows db.Rows) (*db.Static, error) {
-	reply := &db.Static{}
-	var err error
-	if reply.Head, err = rows.Columns(); err != nil {
-		_ = rows.Close() // the first error is the one that explains
-		return nil, err
-	}
-	reply.End, err = db.Each(rows, func(row db.Row) error {
-		reply.Left = append(reply.Left, db.CloneRow(row))
-		return nil
-	})
-	return reply, err
 }
 
 // preparedCommand is a client.Prepared that is parsed and run anew each time.

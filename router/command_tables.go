@@ -1,11 +1,9 @@
 package router
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
-	"riffle/internal/ast"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
@@ -16,8 +14,16 @@ import (
 
 // onTables runs TRUNCATE, LOCK, VACUUM and their like on every shard that holds rows of their tables.
 func (r *commandRun) onTables() (db.Rows, error) {
+	if unlocks := r.statement.Verb == "unlock"; unlocks || r.Pins {
+		if err := r.txn.UnlockTables(); err != nil || unlocks {
+			return &db.Static{}, err
+		}
+	}
 	schema, err := r.schema()
 	if err != nil {
+		return nil, err
+	}
+	if err := r.guardRefresh(schema); err != nil {
 		return nil, err
 	}
 	shards := r.allShards()
@@ -26,6 +32,8 @@ func (r *commandRun) onTables() (db.Rows, error) {
 	}
 	scope, purpose := txn.Read, txn.Rows
 	switch {
+	case r.Pins:
+		purpose = txn.LockingTables
 	case r.NoTransaction || r.Commits:
 		purpose = txn.Altering
 	case r.statement.Verb == "lock" && r.Writes:
@@ -41,7 +49,25 @@ func (r *commandRun) onTables() (db.Rows, error) {
 	}
 	use.For(purpose)
 	reply, err := r.runEverywhere(use, shards)
-	return reply, use.End(err)
+	if err = use.End(err); err != nil && r.Pins {
+		_ = r.txn.UnlockTables() // on the shards that had granted the locks; there is nothing to commit
+	}
+	return reply, err
+}
+
+// guardRefresh refuses to fill a materialized view from one shard's part of a table.
+func (r *commandRun) guardRefresh(schema *shardmap.Schema) error {
+	for _, name := range r.Reads {
+		view := r.findTable(schema, name)
+		if view == nil || len(schema.Map.Shards) == 1 {
+			continue
+		}
+		if found := followCode(schema, catalog.Function{Mentions: sqltext.Mentions(view.View)}); found.sharded != nil {
+			return sqlerr.Refuse("cannot refresh a materialized view of the sharded table "+found.sharded.Name.Name,
+				"it would get one shard's rows only", "use a plain view, or a table filled with INSERT … SELECT")
+		}
+	}
+	return nil
 }
 
 // runEverywhere returns the first shard's reply, with those rows of the others that say something else.
@@ -55,17 +81,22 @@ func (r *commandRun) runEverywhere(use *txn.Statement, shards []int) (*db.Static
 	if err != nil {
 		return nil, err
 	}
+	done, failed := shards[:1:1], 0
 	for i, rows := range r.startQuietly(use, conns[1:]) {
 		other, otherErr := readWhole(rows)
 		if otherErr != nil {
-			err = cmp.Or(err, r.blame(otherErr, shards[i+1]))
+			err, failed = r.blame(otherErr, shards[i+1]), shards[i+1]
 			continue
 		}
+		done = append(done, shards[i+1])
 		for _, row := range other.Left {
 			if !slices.ContainsFunc(reply.Left, func(known db.Row) bool { return slices.EqualFunc(known, row, slices.Equal) }) {
 				reply.Left = append(reply.Left, row)
 			}
 		}
+	}
+	if err != nil && r.Writes && r.Commits && !r.Pins {
+		err = r.txn.HalfApplied(err, done, failed, runAgain)
 	}
 	return reply, err
 }
@@ -126,11 +157,19 @@ func (s *session) placementOf(schema *shardmap.Schema, name catalog.Name) *shard
 	return schema.Listed(s.qualify(schema, name))
 }
 
-// qualify gives a bare name the schema in which it would be created.
+// qualify gives a bare name the schema in which it would be created: the first on the path that is known to exist.
 func (s *session) qualify(schema *shardmap.Schema, name catalog.Name) catalog.Name {
-	if name.Schema == "" {
-		if name.Schema = schema.Catalog.DefaultSchema; len(s.Settings().SearchPath) > 0 {
-			name.Schema = s.Settings().SearchPath[0]
+	if name.Schema != "" {
+		return name
+	}
+	for _, name.Schema = range s.Settings().SearchPath {
+		if name.Schema == schema.Catalog.DefaultSchema || schema.Listed(name) != nil {
+			return name
+		}
+		for other := range schema.Catalog.Tables {
+			if other.Schema == name.Schema {
+				return name
+			}
 		}
 	}
 	return name
@@ -138,7 +177,7 @@ func (s *session) qualify(schema *shardmap.Schema, name catalog.Name) catalog.Na
 
 // mayBeSpread reports whether a name is that of a listed table, or of a view that may read one.
 func (s *session) mayBeSpread(schema *shardmap.Schema, name catalog.Name) bool {
-	if table := s.findTable(schema, name); table != nil && table.View != "" {
+	if table := s.findTable(schema, name); table != nil && table.View != "" && !table.Materialized {
 		found := followCode(schema, catalog.Function{Mentions: sqltext.Mentions(table.View)})
 		return found.sharded != nil || found.reference != nil
 	}
@@ -159,15 +198,21 @@ func (s *session) namesTemporary(name catalog.Name) bool {
 // A rollback or ON COMMIT DROP can remove one unseen, and its name would then still send statements to the first
 // shard alone. That is right for any other table of that name, unless it is spread, so no such one may be hidden.
 func (r *commandRun) noteTemporary() error {
-	if !r.Temporary {
+	if !r.Temporary && !r.isOnTemporary() {
 		return nil
+	}
+	for _, name := range r.Tables {
+		if r.Drops {
+			delete(r.temporary, name.Name)
+		}
 	}
 	schema, err := r.schema()
 	if err != nil {
 		return err
 	}
 	for _, name := range r.Creates {
-		if found := followCode(schema, catalog.Function{Mentions: []string{name.Name}}); found.sharded != nil || found.reference != nil {
+		found := followCode(schema, catalog.Function{Mentions: []string{name.Name}})
+		if found.sharded != nil || found.reference != nil || schema.Listed(r.qualify(schema, catalog.Name{Name: name.Name})) != nil {
 			return sqlerr.Refuse("a temporary table cannot be named "+name.Name, "it would hide a table that lies on all shards", "choose another name")
 		}
 		if r.temporary == nil {
@@ -176,85 +221,4 @@ func (r *commandRun) noteTemporary() error {
 		r.temporary[name.Name] = true
 	}
 	return nil
-}
-
-// codeReach is what a piece of code may do, as far as the names in it tell.
-type codeReach struct {
-	effects            catalog.Effects
-	readsTables        bool
-	sharded, reference *catalog.Table // one of each that it may touch
-}
-
-// followCode follows every name in the code through functions, views, triggers and policies.
-// Any name may be a table's, in any schema: that errs on the side of refusing.
-func followCode(schema *shardmap.Schema, code catalog.Function) (found codeReach) {
-	if len(code.Mentions) == 0 {
-		return codeReach{effects: code.Effects}
-	}
-	byName := map[string][]*catalog.Table{}
-	for name, table := range schema.Catalog.Tables {
-		byName[name.Name] = append(byName[name.Name], table)
-	}
-	seen := map[string]bool{}
-	var follow func(*catalog.Function)
-	follow = func(f *catalog.Function) {
-		if f == nil {
-			return
-		}
-		found.effects |= f.Effects
-		for _, name := range f.Mentions {
-			if seen[name] {
-				continue
-			}
-			seen[name] = true
-			follow(schema.Catalog.Functions[name])
-			for _, table := range byName[name] {
-				found.readsTables = true
-				if placed := schema.Placement(table); placed != nil && placed.Placement == shardmap.Reference {
-					found.reference = table
-				} else if placed != nil {
-					found.sharded = table
-				}
-				if !table.Materialized {
-					follow(&catalog.Function{Mentions: sqltext.Mentions(table.View)})
-				}
-				follow(table.Triggers)
-				follow(table.Policies)
-			}
-		}
-	}
-	follow(&code)
-	return found
-}
-
-// checkCode refuses code that would see or change only the first shard's part of a table.
-func (r *commandRun) checkCode() (codeReach, error) {
-	code := r.Code
-	for _, name := range r.Reads {
-		code.Mentions = append(slices.Clip(code.Mentions), name.Name)
-	}
-	if len(code.Mentions) == 0 && code.Effects&catalog.RunsAnySQL == 0 {
-		return codeReach{effects: code.Effects}, nil
-	}
-	schema, err := r.schema()
-	if err != nil {
-		return codeReach{}, err
-	}
-	found := followCode(schema, code)
-	const hint = "send its statements one by one, in a transaction"
-	switch {
-	case found.sharded != nil && r.Kind != ast.Block && len(r.Reads) > 0:
-		err = sqlerr.Refuse("cannot fill a new table from the sharded table "+found.sharded.Name.Name,
-			"it would get one shard's rows only", "create the table, and fill it with INSERT … SELECT")
-	case found.sharded != nil:
-		err = sqlerr.Refuse("cannot run code that may use the sharded table "+found.sharded.Name.Name, "it would see one shard's rows only", hint)
-	case found.reference != nil && found.effects&catalog.Writes != 0:
-		err = sqlerr.Refuse("cannot run code that may write the reference table "+found.reference.Name.Name, "it would change one copy only", hint)
-	case found.effects&catalog.RunsAnySQL != 0 && len(schema.Map.Tables) > 0:
-		err = sqlerr.Refuse("cannot run code that builds its own SQL", "Riffle cannot tell which tables it uses", hint)
-	}
-	if len(schema.Map.Shards) == 1 {
-		err = nil
-	}
-	return found, err
 }

@@ -25,6 +25,8 @@ type schemaChange struct {
 	conns  []db.Conn // by shard
 }
 
+const runAgain = "mend the cause and run the statement again; shards that have the change are passed over"
+
 // ddlSavepoint lets a shard that lacks an unlisted table stay in the transaction.
 const ddlSavepoint = "riffle_ddl"
 
@@ -38,11 +40,15 @@ func (r *commandRun) changeSchema() (db.Rows, error) {
 	}
 	c := &schemaChange{commandRun: r, before: before}
 	c.listed = slices.ContainsFunc(slices.Concat(r.Tables, r.Creates), func(name catalog.Name) bool { return r.placementOf(before, name) != nil })
+	if len(r.Creates) == 0 && !c.listed {
+		found := followCode(before, r.Code)
+		c.listed = found.sharded != nil || found.reference != nil
+	}
 	if err := c.guard(); err != nil {
 		return nil, err
 	}
 	shards, scope := r.allShards(), txn.WriteAtomic
-	if len(r.Reads) > 0 {
+	if len(r.Reads) > 0 && len(r.Creates) > 0 {
 		shards = shards[:1] // a table that is filled as it is made is an unlisted one, whose rows belong there
 	}
 	atomic := r.proxy.traits.TransactionalDDL && !r.NoTransaction
@@ -92,6 +98,9 @@ func (c *schemaChange) inTransaction() (*db.Static, error) {
 	if err := c.checkResult(after); err != nil {
 		return nil, err
 	}
+	if err := c.checkMoves(after); err != nil {
+		return nil, err
+	}
 	others := c.conns[1:]
 	for _, conn := range others {
 		if !c.listed {
@@ -134,7 +143,7 @@ func (c *schemaChange) oneByOne() (reply *db.Static, err error) {
 		case err == nil:
 			reply, have = cmp.Or(reply, answer), append(have, shard)
 		case !undefined && !c.proxy.engine.IsDuplicate(err) || shard == 0 && !c.listed && !c.mayExistElsewhere():
-			return nil, c.txn.HalfApplied(err, have, shard)
+			return nil, c.txn.HalfApplied(err, have, shard, runAgain)
 		case c.listed || !undefined || shard == 0:
 			already = cmp.Or(already, err)
 		}
@@ -170,7 +179,7 @@ func (c *schemaChange) compareShards(changed []int) error {
 				name = table.Name
 			}
 			if name = c.qualify(c.before, name); !sameShape(model.Tables[name], cat.Tables[name]) {
-				return c.txn.HalfApplied(sqlerr.New("42P16", "table %s has another definition there", name.Name), changed, shard)
+				return c.txn.HalfApplied(sqlerr.New("42P16", "table %s has another definition there", name.Name), changed, shard, "make the definitions agree on the shards directly")
 			}
 		}
 	}

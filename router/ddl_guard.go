@@ -32,13 +32,15 @@ func (c *schemaChange) guard() error {
 
 // guardFilling refuses a statement that would fill a table with one shard's rows, or with the same rows on each.
 func (c *schemaChange) guardFilling() error {
-	if len(c.Reads) > 0 {
-		if _, err := c.checkCode(); err != nil {
-			return err
-		}
+	var code catalog.Function // that of a block which only changes the schema may name any table
+	if len(c.Creates) > 0 {
+		code = c.Code
+	}
+	if _, err := c.checkCode(code); err != nil {
+		return err
 	}
 	for _, name := range c.Creates {
-		if c.before.Listed(c.qualify(c.before, name)) != nil && !c.Renames && (len(c.Reads) > 0 || c.hasWord("select")) {
+		if c.before.Listed(c.qualify(c.before, name)) != nil && !c.Renames && (len(c.Reads) > 0 || c.Verb == "SELECT" || c.hasWord("select")) {
 			return sqlerr.Refuse("cannot create the listed table "+name.Name+" from a query",
 				"its rows would not be placed by their keys", "create the table, and fill it with INSERT … SELECT")
 		}
@@ -48,12 +50,6 @@ func (c *schemaChange) guardFilling() error {
 
 func (c *schemaChange) guardTable(table *catalog.Table) error {
 	placed := c.before.Placement(table)
-	if table.Materialized && !c.Drops && c.statement.Verb == "refresh" {
-		if found := followCode(c.before, catalog.Function{Mentions: sqltext.Mentions(table.View)}); found.sharded != nil {
-			return sqlerr.Refuse("cannot refresh a materialized view of the sharded table "+found.sharded.Name.Name,
-				"it would get one shard's rows only", "use a plain view, or a table filled with INSERT … SELECT")
-		}
-	}
 	if placed == nil {
 		return c.guardNewName(table)
 	}
@@ -66,6 +62,10 @@ func (c *schemaChange) guardTable(table *catalog.Table) error {
 			return c.unlessEmpty(table, sqlerr.Refuse("cannot drop, rename or retype "+table.Name.Name+"."+column,
 				"its values say on which shard each row lies", "create and list a table with the new column, and fill it with INSERT … SELECT"))
 		}
+	}
+	if key := table.Column(placed.Key); key != nil && key.Class == catalog.Text && c.hasWord("convert") && c.hasWord("to") {
+		return sqlerr.Refuse("cannot convert all columns of "+table.Name.Name, "that would change how its key "+key.Name+" is compared",
+			"change the other columns one by one")
 	}
 	if c.Unsteady && placed.Placement == shardmap.Reference {
 		return c.unlessEmpty(table, sqlerr.Refuse("cannot fill a column of the reference table "+table.Name.Name+" with changing values",
@@ -137,6 +137,38 @@ func (c *schemaChange) checkResult(after *shardmap.Schema) error {
 	return nil
 }
 
+// checkMoves catches what a statement does not say outright: a table that joins or leaves a listed one as its
+// partition, and a listed table that is renamed by a block or together with its schema.
+func (c *schemaChange) checkMoves(after *shardmap.Schema) error {
+	refusal := func(table *catalog.Table) error {
+		return sqlerr.Refuse("cannot change where the rows of "+table.Name.Name+" belong",
+			"they would stay on the shards that hold them now", "copy them with INSERT … SELECT")
+	}
+	var gone, come []*catalog.Table
+	for name, old := range c.before.Catalog.Tables {
+		if table := after.Catalog.Tables[name]; table == nil {
+			gone = append(gone, old)
+		} else if (c.before.Placement(old) == nil) != (after.Placement(table) == nil) {
+			if err := c.unlessEmpty(old, refusal(old)); err != nil {
+				return err
+			}
+		}
+	}
+	for name, table := range after.Catalog.Tables {
+		if c.before.Catalog.Tables[name] == nil {
+			come = append(come, table)
+		}
+	}
+	for _, old := range gone {
+		for _, table := range come {
+			if !c.Renames && (c.before.Placement(old) != nil || after.Placement(table) != nil) && len(old.Columns) == len(table.Columns) {
+				return refusal(old)
+			}
+		}
+	}
+	return nil
+}
+
 // foresee returns the schema as the statement says that it will be, for a change that cannot be rolled back.
 func (c *schemaChange) foresee() *shardmap.Schema {
 	cat := *c.before.Catalog
@@ -162,14 +194,20 @@ func (c *schemaChange) foresee() *shardmap.Schema {
 		}
 		cat.Tables[table.Name] = &table
 	}
-	if len(c.Defines) == 0 && !c.Renames {
-		for _, name := range c.Tables {
-			if old := cat.Find(name, c.session.Settings().SearchPath); old != nil && len(c.Alters) > 0 {
-				table := *old
-				table.Columns = slices.DeleteFunc(slices.Clone(old.Columns), func(column catalog.Column) bool { return slices.Contains(c.Alters, column.Name) })
-				cat.Tables[table.Name] = &table
-			}
+	for i, name := range c.Tables {
+		old := cat.Find(name, c.session.Settings().SearchPath)
+		if old == nil {
+			continue
 		}
+		table := *old
+		if len(c.Defines) == 0 {
+			table.Columns = slices.DeleteFunc(slices.Clone(old.Columns), func(column catalog.Column) bool { return slices.Contains(c.Alters, column.Name) })
+		}
+		if c.Renames && i < len(c.Creates) {
+			delete(cat.Tables, old.Name)
+			table.Name = c.qualify(c.before, c.Creates[i])
+		}
+		cat.Tables[table.Name] = &table
 	}
 	return c.before.With(&cat)
 }

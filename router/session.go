@@ -52,7 +52,7 @@ func (s *session) started(rows db.Rows, err error, o client.Options) (db.Rows, e
 		s.txn.Fail(err)
 		return nil, err
 	}
-	if o.Hold {
+	if o.Hold || o.Paused && !s.proxy.traits.BatchIsTransaction {
 		s.held = &heldReply{session: s, source: rows}
 		return s.held, nil
 	}

@@ -122,6 +122,11 @@ func (*Engine) LockWaits(admin db.Conn) ([][]string, error) {
 // HoldsState is true, as a session cannot list its temporary tables.
 func (*Engine) HoldsState(db.Conn) (bool, error) { return true, nil }
 
+// UnderTableLocks turns autocommit off for a transaction, which is the one way to begin it and keep the locks.
+func (*Engine) UnderTableLocks() (before, after string) {
+	return "SET autocommit = 0", "SET autocommit = 1"
+}
+
 // IsUndefined reports a missing table, column, key, routine or other object.
 func (*Engine) IsUndefined(err error) bool {
 	const unknownView, noSuchCheck, noSuchConstraint = 4092, 3821, 3940

@@ -90,6 +90,9 @@ func (*Engine) HoldsState(conn db.Conn) (bool, error) {
 	return len(rows) > 0, err
 }
 
+// UnderTableLocks returns nothing, as table locks belong to transactions.
+func (*Engine) UnderTableLocks() (before, after string) { return "", "" }
+
 // IsUndefined reports a missing table, column, function, schema or other object.
 func (*Engine) IsUndefined(err error) bool {
 	return err != nil && slices.Contains([]string{"42P01", "42703", "42704", "42883", "3F000", "3D000"}, sqlerr.From(err).SQLState)

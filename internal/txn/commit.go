@@ -60,6 +60,9 @@ func (s *Session) commitWriters(writers []int) error {
 	if len(writers) == 1 {
 		return unknownOutcome(s.conclude(writers, true))
 	}
+	if s.holdsTableLocks() {
+		return s.commitInTurn(writers)
+	}
 	decider := s.chooseDecider(writers)
 	others := slices.DeleteFunc(slices.Clone(writers), func(shard int) bool { return shard == decider })
 	for _, shard := range others {
@@ -195,19 +198,22 @@ func (s *Session) commitUnprepared(writers []int, refusal error) error {
 	if len(withRows) > 1 {
 		return refusal
 	}
+	return s.commitInTurn(append(order, withRows...))
+}
+
+func (s *Session) commitInTurn(order []int) error {
 	s.setPhase(deciding)
 	defer s.setPhase(working)
-	order = append(order, withRows...)
 	for i, shard := range order {
 		if err := unknownOutcome(s.conclude([]int{shard}, true)); err != nil {
-			return s.HalfApplied(err, order[:i], shard)
+			return s.HalfApplied(err, order[:i], shard, "make the rest of it on the other shards directly")
 		}
 	}
 	return nil
 }
 
-// HalfApplied reports a change of the schema that failed on one shard after it had committed on others.
-func (s *Session) HalfApplied(err error, applied []int, failed int) error {
+// HalfApplied reports a change that failed on one shard after it had committed on others.
+func (s *Session) HalfApplied(err error, applied []int, failed int, hint string) error {
 	if len(applied) == 0 {
 		return err
 	}
@@ -220,7 +226,7 @@ func (s *Session) HalfApplied(err error, applied []int, failed int) error {
 		SQLState: e.SQLState, Code: e.Code,
 		Message: fmt.Sprintf("the change is applied on %s but failed on %s: %s", strings.Join(names, ", "), s.m.shardName(failed), e.Message),
 		Cause:   e.Cause,
-		Hint:    "mend the cause and run the statement again; shards that have the change are passed over",
+		Hint:    hint,
 	}
 }
 

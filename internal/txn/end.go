@@ -16,6 +16,9 @@ func (st *Statement) End(err error) error {
 	if st.aside != nil || st.scratch != nil {
 		st.dropExtras()
 	}
+	if st.owns && err == nil {
+		err = s.tx.lost
+	}
 	sets := st.effects&catalog.SetsSettings != 0 && len(st.shards) > 0
 	switch {
 	case st.owns && err == nil:
@@ -39,7 +42,7 @@ func (st *Statement) End(err error) error {
 			l.lease.Conn.Attach(s.listener, s.m.Meter)
 		}
 		l.users--
-		l.doubt = l.doubt || st.effects&catalog.Pins != 0
+		l.doubt = l.doubt || st.effects&(catalog.Pins|catalog.FirstShard) != 0
 		s.letGo(shard)
 	}
 	s.leave()

@@ -10,6 +10,7 @@ import (
 type Engine interface {
 	TxSQL
 	AtomicSQL
+	TableLockSQL
 	Traits() db.Traits
 	// StartupSettings turns what a client asked for at login into settings for Adopt and then Capture.
 	StartupSettings(startup []db.Setting) *db.Settings

@@ -54,7 +54,8 @@ type Session struct {
 // A link is the session's use of one shard.
 type link struct {
 	lease   *pool.Lease
-	users   int // open statements
+	users   int  // open statements
+	locked  bool // it holds the session's table locks
 	pinned  bool
 	doubt   bool // what pinned it may be gone
 	tainted bool
@@ -201,7 +202,7 @@ func (s *Session) adopt(lease *pool.Lease) {
 // letGo returns a shard's connection to its pool, unless something still needs it.
 func (s *Session) letGo(shard int) {
 	l := &s.links[shard]
-	if l.lease == nil || l.users > 0 || l.joined || l.pinned && s.staysPinned(shard) {
+	if l.lease == nil || l.users > 0 || l.joined || (l.pinned || l.locked) && s.staysPinned(shard) {
 		return
 	}
 	if l.tainted {
@@ -217,7 +218,7 @@ func (s *Session) staysPinned(shard int) bool {
 		s.orphaned = sqlerr.Down(s.m.shardName(shard), errors.New("this session's locks and temporary tables were lost")).WithHint("reconnect")
 		return false
 	}
-	if !l.doubt {
+	if l.locked || !l.doubt {
 		return true
 	}
 	l.doubt = false
@@ -230,9 +231,9 @@ func (s *Session) staysPinned(shard int) bool {
 func (s *Session) Reset() {
 	for shard := range s.links {
 		// Closing is the one wipe that leaves nothing, and it frees the session's locks at once.
-		if l := &s.links[shard]; l.pinned {
+		if l := &s.links[shard]; l.pinned || l.locked {
 			l.lease.Conn.Close()
-			l.pinned = false
+			l.pinned, l.locked = false, false
 		}
 	}
 	s.Rollback(false)

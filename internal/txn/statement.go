@@ -40,6 +40,8 @@ const (
 	Locking
 	// BlockingReaders is Locking with locks that other connections' reads would wait for.
 	BlockingReaders
+	// LockingTables takes table locks that outlast transactions, until Session.UnlockTables.
+	LockingTables
 	// Altering changes the schema: in the Read scope outside any transaction, each shard by itself.
 	Altering
 )
@@ -167,7 +169,8 @@ func (st *Statement) conn(shard int, writes bool) (db.Conn, error) {
 // place decides which transaction the statement runs in.
 func (st *Statement) place() error {
 	s := st.s
-	if st.purpose == SessionState && !s.m.traits.TransactionalSettings || st.purpose == Altering && st.scope == Read {
+	if st.purpose == SessionState && !s.m.traits.TransactionalSettings || st.purpose == LockingTables ||
+		st.purpose == Altering && st.scope == Read {
 		st.placed = true
 		return nil
 	}
@@ -197,6 +200,7 @@ func (st *Statement) place() error {
 		}
 	}
 	st.placed, st.inside = true, s.tx.extent != noTransaction
+	s.tx.worked = s.tx.worked || st.inside && st.purpose != SessionState
 	s.tx.locked = s.tx.locked || st.inside && st.purpose == BlockingReaders
 	return nil
 }
@@ -213,9 +217,8 @@ func (st *Statement) use(shard int) error {
 	}
 	l.users++
 	st.shards = append(st.shards, shard)
-	if st.effects&catalog.Pins != 0 {
-		l.pinned = true
-	}
+	l.pinned = l.pinned || st.effects&catalog.Pins != 0
+	l.locked = l.locked || st.purpose == LockingTables
 	if st.inside && !l.joined {
 		mayWrite := !st.owns || st.scope >= Write
 		if first := &s.links[0]; first.pinned && shard != 0 && len(s.tx.joined) == 0 && mayWrite && s.m.Engine.NamesTransactionsFirst() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"riffle/internal/catalog"
 	"riffle/internal/client"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
@@ -44,18 +45,10 @@ type transaction struct {
 	changedSettings bool
 	setter          int
 	settingNames    []string
-}
 
-// A branch is a shard's part in the transaction.
-type branch struct {
-	joined  bool
-	id      string // empty for one that was begun as a plain transaction
-	read    bool
-	wrote   bool
-	altered bool
-	// savepoints is how many of the transaction's exist on the shard. If stale, so does one more, since released.
-	savepoints int
-	stale      bool
+	// preamble has its SET statements, which are run again if SET TRANSACTION follows them before it has worked.
+	preamble []string
+	worked   bool
 }
 
 func (t *transaction) isolation() db.Isolation {
@@ -126,10 +119,11 @@ func (s *Session) Written() (shards []int) {
 // on other connections, which would miss the client's writes and temporary tables, and wait for its locks.
 func (s *Session) CanSnapshot() bool {
 	if s.tx.extent == noTransaction {
-		return s.autocommit || cmp.Or(s.next.Isolation, s.settings.Isolation) >= db.RepeatableRead || !s.links[0].pinned
+		return s.autocommit || cmp.Or(s.next.Isolation, s.settings.Isolation) >= db.RepeatableRead ||
+			!s.links[0].pinned && !s.holdsTableLocks()
 	}
 	return s.tx.isolation() >= db.RepeatableRead ||
-		!s.tx.locked && !s.tx.altered && !s.links[0].pinned && len(s.Written()) == 0
+		!s.tx.locked && !s.tx.altered && !s.links[0].pinned && !s.holdsTableLocks() && len(s.Written()) == 0
 }
 
 // Usable returns the error for any statement but one that ends the transaction or rolls part of it back.
@@ -152,6 +146,9 @@ func (s *Session) Usable() error {
 // Begins runs BEGIN. Nothing is sent until a statement needs a shard.
 func (s *Session) Begins(options db.TxOptions) error {
 	if err := s.Usable(); err != nil {
+		return err
+	}
+	if err := s.UnlockTables(); err != nil {
 		return err
 	}
 	switch {
@@ -202,7 +199,10 @@ func (s *Session) SetTransaction(options db.TxOptions, o client.Options) error {
 // change alters the characteristics of the open transaction.
 func (s *Session) change(o db.TxOptions) error {
 	t := &s.tx
-	if len(t.joined) > 0 {
+	if len(t.joined) > 0 && o != (db.TxOptions{}) {
+		if !t.worked && len(t.savepoints) == 0 {
+			return s.restart(o)
+		}
 		if o.Isolation != db.DefaultIsolation && o.Isolation != t.isolation() || o.ReadOnly == db.Off && t.readOnly() || o.Deferrable != db.Unset {
 			return sqlerr.New(sqlerr.InTransaction, "SET TRANSACTION must be called before any query")
 		}
@@ -214,6 +214,35 @@ func (s *Session) change(o db.TxOptions) error {
 	}
 	t.ask(o)
 	return nil
+}
+
+// restart begins the transaction anew. A server allows SET TRANSACTION after SET, but not after the query
+// with which the settings were read back.
+func (s *Session) restart(o db.TxOptions) error {
+	s.undo()
+	s.tx.cut = false
+	s.tx.ask(o)
+	if len(s.tx.preamble) == 0 {
+		return nil
+	}
+	st, err := s.Begin(Read, client.Options{})
+	if err != nil {
+		return err
+	}
+	st.For(SessionState)
+	st.Effects(catalog.SetsSettings, s.tx.settingNames)
+	conn, err := st.Conn(s.AnyShard())
+	if err == nil {
+		err = exchange([]call{{conn: conn, sql: s.tx.preamble}})
+	}
+	return st.End(err)
+}
+
+// Remember notes a SET statement that has succeeded; see restart.
+func (s *Session) Remember(set string) {
+	if t := &s.tx; t.changedSettings && !t.worked {
+		t.preamble = append(t.preamble, set)
+	}
 }
 
 func (s *Session) startBatch(o client.Options) {
@@ -324,74 +353,4 @@ func (s *Session) warn(state, message string) {
 	if s.listener != nil {
 		s.listener.Notice(sqlerr.New(state, "%s", message))
 	}
-}
-
-// join makes a shard part of the transaction. It only queues requests.
-func (s *Session) join(shard int, mayWrite bool) {
-	t, l := &s.tx, &s.links[shard]
-	// The first to join will decide, and so never prepares.
-	if mayWrite && len(t.joined) > 0 && s.m.Engine.NamesTransactionsFirst() && !t.readOnly() {
-		l.id = s.branchID(t.joined[0], shard)
-	}
-	options := t.options
-	options.Snapshot = false // see openCut
-	if s.settings.Isolation != t.before.Isolation {
-		options.Isolation = t.isolation()
-	}
-	if s.settings.ReadOnly != t.before.ReadOnly {
-		if options.ReadOnly = db.Off; t.readOnly() {
-			options.ReadOnly = db.On
-		}
-	}
-	s.adopt(l.lease)
-	for _, sql := range s.m.Engine.Begin(l.id, options) {
-		l.lease.Conn.Queue(sql)
-	}
-	l.joined, t.joined = true, append(t.joined, shard)
-}
-
-// abort rolls back and ends the transaction.
-func (s *Session) abort() {
-	s.undo()
-	s.tx = transaction{joined: s.tx.joined[:0]}
-}
-
-// undo rolls back on every shard, and lets them go.
-func (s *Session) undo() {
-	_ = s.conclude(s.tx.joined, false) // a connection that failed to is closed
-	if s.tx.changedSettings {
-		s.settings, s.tx.changedSettings = s.tx.before, false
-	}
-	s.tx.altered = false
-	s.disband()
-}
-
-func (s *Session) disband() {
-	for _, shard := range s.tx.joined {
-		s.links[shard].branch = branch{}
-		s.letGo(shard)
-	}
-	s.tx.joined = s.tx.joined[:0]
-}
-
-// conclude commits or rolls back, each by itself, the branches on these shards that are still open.
-func (s *Session) conclude(shards []int, commit bool) error {
-	calls := make([]call, 0, len(shards))
-	for _, shard := range shards {
-		if l := &s.links[shard]; l.joined && commit {
-			calls = append(calls, call{shard: shard, conn: l.lease.Conn, sql: s.m.Engine.Commit(l.id)})
-		} else if l.joined {
-			calls = append(calls, call{shard: shard, conn: l.lease.Conn, sql: s.m.Engine.Rollback(l.id), undoes: true})
-		}
-	}
-	err := exchange(calls)
-	for _, c := range calls {
-		if l := &s.links[c.shard]; c.err == nil || !commit {
-			l.joined = false
-			if c.err != nil && !c.conn.Idle() {
-				c.conn.Close()
-			}
-		}
-	}
-	return err
 }
