@@ -81,14 +81,22 @@ func checkReadable(modes, charset, results string) error {
 // changedNames lists the settings to read again, and takes those that were reset out of values.
 func (c *Conn) changedNames(before *db.Settings, names []string, values map[string]string) ([]string, error) {
 	changed, restore := map[string]bool{}, map[string]string{}
-	if atLogin := before == nil || before.PlanKey == ""; atLogin && len(names) == 0 {
-		names = slices.Collect(maps.Keys(values))
-	} else if len(names) == 0 || slices.Contains(names, wire.AnySetting) {
+	atLogin := (before == nil || before.PlanKey == "") && len(names) == 0
+	unknown := !atLogin && (len(names) == 0 || slices.Contains(names, wire.AnySetting))
+	for name := range values {
+		if name[0] != '@' || unknown { // one system variable may be another's alias
+			changed[name] = true
+		}
+	}
+	if stored := c.dialer.storedVariables.Load(); stored != nil && !atLogin {
+		names = slices.Concat(*stored, names)
+	}
+	if unknown {
 		listed, err := c.listVariables()
 		if err != nil {
 			return nil, err
 		}
-		names = slices.Concat(listed, slices.Collect(maps.Keys(values)), names)
+		names = append(listed, names...)
 	}
 	for _, name := range names {
 		name, reset := strings.CutPrefix(name, wire.ToDefault)
@@ -135,7 +143,7 @@ func (c *Conn) listVariables() ([]string, error) {
 	if c.server.Maria {
 		sql = `SELECT variable_name FROM information_schema.system_variables
 			WHERE variable_scope = 'SESSION' AND read_only = 'NO' AND NOT session_value <=> global_value
-			UNION ALL SELECT CONCAT('@', variable_name) FROM information_schema.user_variables`
+			UNION ALL SELECT CONCAT('@', variable_name) FROM information_schema.user_variables WHERE variable_value IS NOT NULL`
 	}
 	rows, err := c.table(sql + noLimit)
 	names := []string{charsetClient, charsetResults, collationConnection, "autocommit", "net_write_timeout"}
@@ -144,9 +152,6 @@ func (c *Conn) listVariables() ([]string, error) {
 		if name := strings.ToLower(row[0]); name != "character_set_database" && name != "collation_database" {
 			names = append(names, row[0])
 		}
-	}
-	if stored := c.dialer.storedVariables.Load(); stored != nil {
-		names = append(names, *stored...)
 	}
 	return names, err
 }

@@ -13,8 +13,10 @@ import (
 
 // Inspect implements db.Conn.
 func (c *Conn) Inspect(q *db.Query) ([]*db.Type, error) {
-	columns, _, err := c.first(q.SQL, q.Args...)
-	if err != nil {
+	rows := c.Start(&db.Query{SQL: q.SQL, Args: q.Args, Format: q.Format})
+	rows.(*reply).silent = true
+	columns, _ := rows.Columns() // Each gives the same error
+	if _, err := db.Each(rows, nil); err != nil {
 		return nil, err
 	}
 	keys := make([]sortkey.Key, len(columns))

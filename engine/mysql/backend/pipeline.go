@@ -127,7 +127,8 @@ func (c *Conn) settle(until *reply) {
 	for len(c.pending) > 0 && c.pending[0] != until {
 		r := c.pending[0]
 		if r.role != handedOut {
-			if err := c.drain(r, nil); r.role == queued && c.queuedError == nil {
+			// No one may go on as if a lost transaction were still open.
+			if err := c.drain(r, nil); err != nil && c.queuedError == nil && (r.role == queued || sqlerr.From(err).RolledBack) {
 				c.queuedError = err
 			}
 			c.recycle(r)

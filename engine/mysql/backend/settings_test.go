@@ -22,12 +22,12 @@ func set(t *testing.T, c *Conn, before *db.Settings, sql string, names ...string
 
 func TestSettingsFollowTheirClientAndNoOther(t *testing.T) {
 	a, b := dial(t), dial(t)
-	const show = `SELECT @@sql_mode, @@time_zone, @@collation_connection, @@character_set_results, @@long_query_time, @i, @u - 0, @d, @w / 4, @f / 3,
+	const show = `SELECT @@sql_mode, @@time_zone, @@collation_connection, @@character_set_results, @@div_precision_increment, @i, @u - 0, @d, @w / 4, @f / 3,
 		HEX(@s), IF(@s IS NULL, '', COLLATION(@s)), HEX(@b), @` + "`odd name`"
 	pristine, err := db.Strings(b, show)
 	check(t, err)
-	s := set(t, a, nil, "SET sql_mode = CONCAT(@@sql_mode, ',ANSI_QUOTES,NO_AUTO_VALUE_ON_ZERO'), time_zone = '+03:00', long_query_time = 1.5",
-		sqlMode, "time_zone", "long_query_time")
+	s := set(t, a, nil, "SET sql_mode = CONCAT(@@sql_mode, ',ANSI_QUOTES,NO_AUTO_VALUE_ON_ZERO'), time_zone = '+03:00', div_precision_increment = 6",
+		sqlMode, "time_zone", "div_precision_increment")
 	s = set(t, a, s, "SET NAMES latin1 COLLATE latin1_bin, character_set_results = NULL", charsetClient, charsetResults, collationConnection)
 	s = set(t, a, s, "SET @i = -1, @u = 18446744073709551615, @d = 1.50, @w = CAST(2 AS DECIMAL), @f = 0.1e0 + 0.2e0, "+
 		"@s = _utf8mb4 X'C3A9275C' COLLATE utf8mb4_bin, @b = X'00FF', @'odd name' = ''", "@I", "@u", "@d", "@w", "@f", "@s", "@b", "@'odd name'")

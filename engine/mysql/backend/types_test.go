@@ -73,7 +73,11 @@ func typeCases(maria bool) []typeCase {
 		collations = append(collations, list("utf8mb4_0900_ai_ci utf8mb4_0900_as_cs utf8mb4_0900_bin")...)
 	}
 	for _, collation := range collations {
-		cases = append(cases, typeCase{column: "varchar(20) COLLATE " + collation, values: randomTexts()})
+		texts := randomTexts()
+		if collation == "utf8mb4_nopad_bin" { // MariaDB's sort overlooks a trailing NUL here, though its comparison does not
+			texts = slices.DeleteFunc(texts, func(text string) bool { return strings.HasSuffix(text, `\0'`) })
+		}
+		cases = append(cases, typeCase{column: "varchar(20) COLLATE " + collation, values: texts})
 	}
 	return cases
 }

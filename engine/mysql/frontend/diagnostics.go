@@ -30,22 +30,14 @@ type diagnostics struct {
 	conditions []condition
 	count      int
 	fresh      bool // the client has not been told of count
-	// repeated says that each shard runs the whole statement, and so gives the same warnings.
-	repeated bool
 }
 
 func (d *diagnostics) clear() { *d = diagnostics{} }
 
-func (d *diagnostics) start(repeated bool) { *d = diagnostics{repeated: repeated} }
-
 func (d *diagnostics) add(level string, e *sqlerr.Error) {
 	code, _, message := wire.Explain(e)
-	next := condition{level, code, message}
-	if d.repeated && slices.Contains(d.conditions, next) {
-		return
-	}
 	if d.count, d.fresh = d.count+1, true; len(d.conditions) < maxConditions {
-		d.conditions = append(d.conditions, next)
+		d.conditions = append(d.conditions, condition{level, code, message})
 	}
 }
 
@@ -70,7 +62,7 @@ func (d *diagnostics) takeFresh() uint64 {
 
 var (
 	showsDiagnostics = regexp.MustCompile(`(?i)^\s*show\s+(count\s*\(\s*\*\s*\)\s*)?(warnings|errors)\b`)
-	selectsCount     = regexp.MustCompile(`(?i)^\s*select\s+(@@(?:session\.|local\.)?(warning|error)_count)\s*$`)
+	selectsCount     = regexp.MustCompile(`(?i)^\s*select\s+(@@(?:session\.|local\.)?(warning|error)_count)(?:\s+limit\s+\S+)?\s*$`)
 )
 
 // show answers SHOW WARNINGS and SHOW ERRORS, after the first word.

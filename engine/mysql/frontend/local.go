@@ -24,19 +24,54 @@ func isAboutStatements(st *sqltext.Statement) bool {
 
 func isDiagnostic(st *sqltext.Statement) bool {
 	return st.Verb == "show" && showsDiagnostics.Match(st.Shape) ||
-		st.Verb == "select" && bytes.EqualFold(st.Shape[max(0, len(st.Shape)-6):], []byte("_count")) && selectsCount.Match(st.Shape)
+		st.Verb == "select" && bytes.Contains(st.Shape[:min(len(st.Shape), 16)], []byte("@@")) && selectsCount.Match(st.Shape)
 }
 
 // isLocal reports whether a statement is about the client's connection, which no shard knows.
 func isLocal(st *sqltext.Statement) bool {
-	return st.Verb == "use" || st.Verb == "kill" || isDiagnostic(st) || isAboutStatements(st)
+	return st.Verb == "use" || st.Verb == "kill" || isDiagnostic(st) || isAboutStatements(st) || mayReadSession(st)
+}
+
+var namesSession = regexp.MustCompile(`(?is)last_insert_id|found_rows|row_count|connection_id|identity|(warning|error)_count|[@(].*autocommit|autocommit.*[@(]`)
+
+func mayReadSession(st *sqltext.Statement) bool {
+	return (st.Verb == "set" || st.Verb == "do" || st.Verb == "call") && namesSession.Match(st.Shape)
+}
+
+// runWithSessionValues runs a statement that has no plan, after asking for the values that only a plan supplies.
+func (c *conn) runWithSessionValues(template grammar.Template, args []db.Value, options client.Options) (db.Rows, error) {
+	var literals []string
+	mode := c.session.Settings().Mode
+	for _, hole := range template.Holes {
+		values, err := c.evaluate(hole)
+		if err != nil {
+			return nil, err
+		}
+		literal, err := (&wire.Quoting{Mode: mode, Charset: "binary"}).AppendLiteral(nil, values[0])
+		if err != nil {
+			return nil, err
+		}
+		literals = append(literals, string(literal))
+	}
+	st, err := sqltext.Scan(template.Fill(literals), mode)
+	if err != nil {
+		return nil, err
+	}
+	if c.diagnostics.clear(); st.Params == 0 {
+		return c.session.Run(st, options)
+	}
+	prepared, err := c.session.Prepare(st, nil)
+	if err != nil {
+		return nil, err
+	}
+	return prepared.Run(args, options)
 }
 
 func (c *conn) run(st *sqltext.Statement, options client.Options) (db.Rows, error) {
 	if isLocal(st) {
 		return c.runLocal(st, nil, options)
 	}
-	c.diagnostics.start(!st.Plannable)
+	c.diagnostics.clear()
 	return c.session.Run(st, options)
 }
 
@@ -44,6 +79,9 @@ func (c *conn) runLocal(st *sqltext.Statement, args []db.Value, options client.O
 	w, err := grammar.Read(st, c.session.Settings().Mode)
 	if err != nil {
 		return nil, err
+	}
+	if mayReadSession(st) {
+		return c.runWithSessionValues(w.SessionValues(), args, options)
 	}
 	if w.Next(); st.Verb == "show" {
 		return c.diagnostics.show(w, options.Format.Binary)
@@ -102,7 +140,11 @@ func (c *conn) evaluate(list string) (values []db.Value, err error) {
 	} else if st.Params > 0 {
 		return nil, unexpected(st)
 	}
-	rows, err := c.session.Run(st, client.Options{Last: true})
+	run := c.session.Run
+	if isDiagnostic(st) {
+		run = c.run
+	}
+	rows, err := run(st, client.Options{Last: true})
 	if err != nil {
 		return nil, err
 	}

@@ -62,7 +62,7 @@ func (c *conn) runPrepared(st *statement, args []db.Value, options client.Option
 	if st.prepared == nil {
 		return c.runLocal(st.text, args, options)
 	}
-	c.diagnostics.start(!st.text.Plannable)
+	c.diagnostics.clear()
 	return st.prepared.Run(args, options)
 }
 

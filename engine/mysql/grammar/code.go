@@ -56,9 +56,16 @@ func ReadCode(body string, mode sqltext.Mode) catalog.Function {
 // readCode consumes the remaining tokens.
 func (w *Words) readCode() catalog.Function {
 	code := catalog.Function{Mentions: sqltext.Mentions(w.text[w.token(0).Start:])}
+	locals := []string{"new"}
 	for previous := ""; !w.Done(); {
 		kind, word := w.Kind(), strings.ToLower(w.Next())
-		if kind == sqltext.Variable && (w.Is(":=") || slices.Contains([]string{"set", "into", ",", "("}, previous)) {
+		if word == "declare" {
+			for ahead, more := *w, true; more; more = ahead.Take(",") {
+				locals = append(locals, ahead.Name())
+			}
+		} else if word == "set" && w.Is(locals...) {
+			word = "set local"
+		} else if kind == sqltext.Variable && (w.Is(":=") || slices.Contains([]string{"set", "into", ",", "("}, previous)) {
 			code.Effects |= catalog.SetsSettings // an argument may be an OUT one
 		} else if kind == sqltext.Word && previous != "." {
 			code.Effects |= w.effectsOf(previous, word)
@@ -90,8 +97,8 @@ func (w *Words) effectsOf(previous, word string) catalog.Effects {
 			return catalog.Aggregate
 		}
 	case "set":
-		// A bare name here may be a local variable, a column or a system variable.
-		if slices.Contains([]string{"", ";", "begin", "atomic", "then", "else", "do", "loop", "repeat"}, previous) && !w.Is("new") {
+		// At the start of a statement, a name that was not declared may be a system variable.
+		if slices.Contains([]string{"", ";", "begin", "atomic", "then", "else", "do", "loop", "repeat"}, previous) {
 			return catalog.SetsSettings
 		}
 	}

@@ -20,6 +20,10 @@ func Command(st *sqltext.Statement, mode sqltext.Mode) (*ast.Command, error) {
 		return nil, err
 	}
 	if st.Plannable {
+		if holes := w.SessionValues().Holes; holes != nil {
+			return nil, sqlerr.Refuse("cannot use "+holes[0]+" in this statement", "Riffle cannot plan the statement, and a shard's connection is not the client's own",
+				"read it with a SELECT, and pass the value")
+		}
 		return w.block(), nil
 	}
 	command, err := w.command()
@@ -41,7 +45,7 @@ func (w *Words) command() (*ast.Command, error) {
 		return w.explain(false), nil
 	case "begin", "start", "commit", "rollback", "savepoint", "release":
 		return w.transaction(verb)
-	case "do", "call", "if", "case", "loop", "while", "repeat", "for":
+	case "do", "call", "signal", "if", "case", "loop", "while", "repeat", "for":
 		return w.block(), nil
 	case "create":
 		return w.create()
@@ -74,7 +78,7 @@ func (w *Words) command() (*ast.Command, error) {
 		}
 	case "flush":
 		if w.has("with", "read", "lock") || w.has("for", "export") {
-			return nil, refuse("FLUSH with a lock", "the shards would stop at different moments", "read inside START TRANSACTION WITH CONSISTENT SNAPSHOT")
+			return nil, sqlerr.Refuse("cannot run FLUSH with a lock", "the shards would stop at different moments", "read inside START TRANSACTION WITH CONSISTENT SNAPSHOT")
 		}
 		return &ast.Command{Kind: ast.OnTables, Commits: true}, nil
 	case "load":
@@ -83,8 +87,8 @@ func (w *Words) command() (*ast.Command, error) {
 		return nil, refuse(verb, "Riffle uses XA itself, to commit across shards", "use BEGIN and COMMIT")
 	case "handler", "checksum":
 		return nil, refuse(verb, "it would read the rows of one shard only", "use SELECT")
-	case "get", "signal", "resignal", "use", "kill", "prepare", "execute", "deallocate":
-		return nil, refuse(verb+" here", "it acts on a shard's connection, which is not the client's own", "send it as a statement by itself, or use SHOW WARNINGS")
+	case "get", "resignal":
+		return nil, refuse(verb, "it would act on a shard's connection, which is not the client's own", "use SHOW WARNINGS, or put it in a routine")
 	case "backup", "binlog", "cache", "change", "clone", "import", "install", "purge", "reset", "restart", "shutdown", "stop", "uninstall":
 		return nil, refuseAdministration(verb)
 	default:
