@@ -66,6 +66,7 @@ type Scanner struct {
 	// routine is set in a CREATE whose body may hold semicolons; blocks counts the open blocks in that body.
 	routine bool
 	blocks  int
+	body    storedBody // stands in for those two with Backticks
 }
 
 // A level is an open bracket or CASE, or the statement itself.
@@ -103,6 +104,7 @@ func (s *Scanner) Next(mode Mode) (*Statement, error) {
 	}
 	*st = Statement{Shape: st.Shape[:0], Literals: st.Literals[:0]}
 	s.levels, s.chain, s.routine, s.blocks = append(s.levels[:0], level{}), 0, false, 0
+	s.body = storedBody{}
 	start, copied, previous := l.at, -1, -1 // the text from copied to previous has yet to be added to the shape
 	for count := 0; ; count++ {
 		l.commented = false
@@ -152,7 +154,7 @@ func Scan(text string, mode Mode) (*Statement, error) {
 
 func (s *Scanner) endsHere() bool {
 	if s.lexer.Backticks {
-		return !s.routine // as in the client, a stored routine is sent by itself
+		return s.body.blocks == 0
 	}
 	return s.blocks == 0 && len(s.levels) == 1
 }
@@ -183,6 +185,9 @@ func (s *Scanner) mark(kind Kind, text string) error {
 
 // track follows the clauses and the nesting.
 func (s *Scanner) track(kind Kind, text string, count int) error {
+	if s.lexer.Backticks && !s.statement.Plannable {
+		s.body.track(text, count)
+	}
 	switch {
 	case kind == Word:
 		s.trackWord(text, count)
