@@ -102,7 +102,7 @@ func (c *Conn) changedNames(before *db.Settings, names []string, values map[stri
 		name, reset := strings.CutPrefix(name, wire.ToDefault)
 		name = c.canonical(name)
 		switch own, isOwn := ownValues[name]; {
-		case name == wire.AnySetting:
+		case name == wire.AnySetting, name == "autocommit" && c.inTransaction: // turning it on would commit
 		case isOwn:
 			restore[name] = own
 		case reset && baseValues[name] == "" && name != sqlMode:

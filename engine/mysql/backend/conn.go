@@ -42,6 +42,7 @@ type Conn struct {
 	queuedError   error // what the next reply fails with
 	unready       error // why the next request must not run
 	inTransaction bool
+	manualCommit  bool // autocommit is off
 
 	statements map[statementKey]*statement
 	clock      uint64 // counts uses of statements
@@ -232,7 +233,8 @@ func (c *Conn) Backend() uint64 { return uint64(c.id) }
 
 // Idle implements db.Conn.
 func (c *Conn) Idle() bool {
-	return !c.Broken() && c.open == 0 && len(c.pending) == 0 && !c.inTransaction && c.queuedError == nil && c.unready == nil
+	return !c.Broken() && c.open == 0 && len(c.pending) == 0 && !c.inTransaction && !c.manualCommit &&
+		c.queuedError == nil && c.unready == nil
 }
 
 // Close implements db.Conn.

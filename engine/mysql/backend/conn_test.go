@@ -172,3 +172,51 @@ func TestWarningsAndSeveralResults(t *testing.T) {
 		t.Fatal("not idle")
 	}
 }
+
+// smallMeter has room for a megabyte.
+type smallMeter struct{ used int }
+
+func (m *smallMeter) Charge(n int)   { m.used += n }
+func (m *smallMeter) Release(n int)  { m.used -= n }
+func (m *smallMeter) ReadAhead() int { return 64 << 10 }
+
+func (m *smallMeter) Reserve(n int) error {
+	if m.used+n > 1<<20 {
+		return sqlerr.New(sqlerr.NoMemory, "no room")
+	}
+	m.used += n
+	return nil
+}
+
+func TestRepliesPastTheBudgetFailAlone(t *testing.T) {
+	c, meter := dial(t), &smallMeter{}
+	c.Attach(nil, meter)
+	if _, err := db.Exec(c, "SELECT REPEAT('x', 2000000)"); !sqlerr.Is(err, sqlerr.NoMemory) {
+		t.Fatal(err)
+	}
+	paused := c.Start(&db.Query{SQL: endless + " LIMIT 30000"})
+	_, err := paused.Next()
+	check(t, err)
+	expect(t, c, "SELECT 1", "1")
+	if _, err := db.Each(paused, nil); !sqlerr.Is(err, sqlerr.NoMemory) {
+		t.Fatal(err)
+	}
+	if c.Attach(nil, nil); meter.used != 0 || !c.Idle() {
+		t.Fatalf("%d bytes are still charged; idle %v", meter.used, c.Idle())
+	}
+}
+
+func TestLoginWithFewRights(t *testing.T) {
+	run(t, dial(t), "CREATE USER reader IDENTIFIED BY 'p'", "GRANT SELECT ON shop.* TO reader")
+	conn, err := new(Dialer).Dial(t.Context(), db.Target{URL: server.URL(localdb.Database), Login: db.Login{User: "reader", Password: "p"}})
+	check(t, err)
+	defer conn.Close()
+	c := conn.(*Conn)
+	_, err = c.LoadCatalog()
+	check(t, err)
+	s := set(t, c, set(t, c, nil, "DO 0"), "SET time_zone = '+01:00'", wire.AnySetting)
+	c.Taint()
+	c.Adopt(s)
+	check(t, c.Start(&db.Query{SQL: "SELECT SLEEP(20)"}).Close())
+	expect(t, c, "SELECT @@time_zone", "+01:00")
+}

@@ -112,7 +112,8 @@ func (c *Conn) receive(r *reply) ([]byte, packetKind, error) {
 	}
 	kind := r.ahead.step(packet)
 	if kind == endPacket {
-		c.inTransaction = parseEnding(packet).status&proto.SERVER_STATUS_IN_TRANS != 0
+		status := parseEnding(packet).status
+		c.inTransaction, c.manualCommit = status&proto.SERVER_STATUS_IN_TRANS != 0, status&proto.SERVER_STATUS_AUTOCOMMIT == 0
 	}
 	if r.ahead.phase == finished {
 		c.pending = slices.Delete(c.pending, 0, 1)

@@ -135,3 +135,16 @@ func TestCatalog(t *testing.T) {
 		t.Fatal("two readings differ", err)
 	}
 }
+
+func TestSettingsInsideAnXATransaction(t *testing.T) {
+	c := dial(t)
+	s := set(t, c, nil, "DO 0")
+	run(t, c, "CREATE TABLE undone (n int)", "XA START 'b'", "INSERT INTO undone VALUES (1)")
+	c.Adopt(set(t, c, s, "SET time_zone = '+01:00', wait_timeout = 1", "wait_timeout", wire.AnySetting))
+	c.Adopt(s)
+	run(t, c, "XA END 'b'", "XA ROLLBACK 'b'")
+	expect(t, c, "SELECT COUNT(*), @@time_zone = '+01:00', @@wait_timeout > 1 FROM undone", "0", "0", "1")
+	if run(t, c, "SET autocommit = 0"); c.Idle() {
+		t.Fatal("it could serve another client without autocommit")
+	}
+}
