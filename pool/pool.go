@@ -15,6 +15,8 @@ const (
 	trustIdle = 5 * time.Millisecond
 	// keepIdle is how long an unused connection stays open.
 	keepIdle = 5 * time.Minute
+	// reserveAfter is how long GetUrgently waits before it turns to the reserve.
+	reserveAfter = 500 * time.Millisecond
 	// lookBack is how many idle connections are searched for one with the same settings.
 	lookBack = 16
 )
@@ -52,15 +54,38 @@ func (l *Lease) Shard() int { return l.pool.shard }
 
 // Get lends a connection, preferring one with these settings. It waits its turn if all are in use.
 func (p *Pool) Get(settings string, cancel <-chan struct{}) (*Lease, error) {
-	return p.get(settings, true, cancel)
+	return p.orTimeout(p.get(settings, p.pools.options.Wait, false, cancel))
+}
+
+// GetUrgently is Get for a transaction that holds other connections. Such transactions can end up waiting for
+// each other's, so it goes to the head of the queue, and after a while takes one from the reserve if it can.
+func (p *Pool) GetUrgently(settings string, cancel <-chan struct{}) (lease *Lease, err error) {
+	for left := p.pools.options.Wait; left > 0 && lease == nil && err == nil; left -= reserveAfter {
+		if lease, err = p.get(settings, min(left, reserveAfter), true, cancel); lease == nil && err == nil && left >= reserveAfter {
+			lease, err = p.pools.Group(p.key.login, Reserve)[p.shard].TryGet(settings, cancel)
+		}
+	}
+	return p.orTimeout(lease, err)
+}
+
+func (p *Pool) orTimeout(lease *Lease, err error) (*Lease, error) {
+	if lease != nil || err != nil {
+		return lease, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.counts.Timeouts++
+	return nil, sqlerr.New(sqlerr.NoConnection, "no connection to shard %s came free within %v", p.name(), p.pools.options.Wait).
+		WithHint("end idle transactions, or raise pool.size or pool.wait")
 }
 
 // TryGet is like Get, but returns nil if all connections are in use.
 func (p *Pool) TryGet(settings string, cancel <-chan struct{}) (*Lease, error) {
-	return p.get(settings, false, cancel)
+	return p.get(settings, 0, false, cancel)
 }
 
-func (p *Pool) get(settings string, wait bool, cancel <-chan struct{}) (*Lease, error) {
+// get returns nil if no connection came free within wait.
+func (p *Pool) get(settings string, wait time.Duration, first bool, cancel <-chan struct{}) (*Lease, error) {
 	for serverFull := false; ; {
 		if err := p.pools.Check(p.shard); err != nil {
 			return nil, err
@@ -75,11 +100,12 @@ func (p *Pool) get(settings string, wait bool, cancel <-chan struct{}) (*Lease, 
 		case p.open < p.size && (!serverFull || p.open == 0):
 			p.open++
 			p.mu.Unlock()
-		case !wait:
+		case wait == 0:
 			p.mu.Unlock()
 			return nil, nil
 		default:
-			if lease, err = p.waitAndUnlock(cancel); err != nil {
+			var served bool
+			if lease, served, err = p.waitAndUnlock(wait, first, cancel); !served {
 				return nil, err
 			}
 		}
@@ -110,36 +136,33 @@ func (p *Pool) takeIdle(settings string) *Lease {
 	return lease
 }
 
-func (p *Pool) waitAndUnlock(cancel <-chan struct{}) (lease *Lease, err error) {
-	turn, started := make(chan *Lease, 1), time.Now()
-	p.waiters = append(p.waiters, turn)
+func (p *Pool) waitAndUnlock(wait time.Duration, first bool, cancel <-chan struct{}) (lease *Lease, served bool, err error) {
+	turn, place, started := make(chan *Lease, 1), len(p.waiters), time.Now()
+	if first {
+		place = 0
+	}
+	p.waiters = slices.Insert(p.waiters, place, turn)
 	p.mu.Unlock()
-	timer := time.NewTimer(p.pools.options.Wait)
+	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	select {
-	case lease = <-turn:
+	case lease, served = <-turn:
 	case <-cancel:
 		err = Cancelled()
 	case <-timer.C:
-		err = sqlerr.New(sqlerr.NoConnection, "no connection to shard %s came free within %v", p.name(), p.pools.options.Wait).
-			WithHint("end idle transactions, or raise pool.size or pool.wait")
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.counts.Waits++
 	p.counts.Waited += time.Since(started)
-	if err == nil {
-		return lease, nil
+	if served {
+		return lease, true, nil
 	}
-	i := slices.Index(p.waiters, turn)
-	if i < 0 { // its turn came meanwhile
-		return <-turn, nil
+	if place = slices.Index(p.waiters, turn); place < 0 { // its turn came meanwhile
+		return <-turn, true, nil
 	}
-	p.waiters = slices.Delete(p.waiters, i, i+1)
-	if sqlerr.Is(err, sqlerr.NoConnection) {
-		p.counts.Timeouts++
-	}
-	return nil, err
+	p.waiters = slices.Delete(p.waiters, place, place+1)
+	return nil, false, err
 }
 
 // Cancelled is the error of a statement that its client cancelled.

@@ -34,12 +34,12 @@ type Tier uint8
 // The tiers. Those after Main hold a quarter of its size.
 const (
 	Main     Tier = iota
-	Snapshot      // private snapshots beside a client's transaction
+	Reserve       // for clients that hold connections already
 	Scratch       // staged tables
 	Recovery      // finishing what only this login may finish
 )
 
-func (t Tier) String() string { return [...]string{"main", "snapshot", "scratch", "recovery"}[t] }
+func (t Tier) String() string { return [...]string{"main", "reserve", "scratch", "recovery"}[t] }
 
 // Pools holds every connection to every shard.
 type Pools struct {

@@ -3,6 +3,7 @@ package router
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"riffle/internal/catalog"
 	"riffle/internal/db"
@@ -48,7 +49,7 @@ func (r *commandRun) onTables() (db.Rows, error) {
 		return nil, err
 	}
 	use.For(purpose)
-	reply, err := r.runEverywhere(use, shards)
+	reply, err := r.runEverywhere(use, schema, shards)
 	if err = use.End(err); err != nil && r.Pins {
 		_ = r.txn.UnlockTables() // on the shards that had granted the locks; there is nothing to commit
 	}
@@ -72,7 +73,7 @@ func (r *commandRun) guardRefresh(schema *shardmap.Schema) error {
 
 // runEverywhere returns the first shard's reply, with those rows of the others that say something else.
 // The first shard goes first, so that two such commands queue there rather than lock each other out of different shards.
-func (r *commandRun) runEverywhere(use *txn.Statement, shards []int) (*db.Static, error) {
+func (r *commandRun) runEverywhere(use *txn.Statement, schema *shardmap.Schema, shards []int) (*db.Static, error) {
 	conns, err := use.Conns(nil, shards)
 	if err != nil {
 		return nil, err
@@ -80,6 +81,9 @@ func (r *commandRun) runEverywhere(use *txn.Statement, shards []int) (*db.Static
 	reply, err := readWhole(conns[0].Start(&r.query))
 	if err != nil {
 		return nil, err
+	}
+	if r.statement.Verb == "lock" && len(conns) > 1 {
+		r.query.SQL = r.withoutUnlisted(schema)
 	}
 	done, failed := shards[:1:1], 0
 	for i, rows := range r.startQuietly(use, conns[1:]) {
@@ -99,6 +103,39 @@ func (r *commandRun) runEverywhere(use *txn.Statement, shards []int) (*db.Static
 		err = r.txn.HalfApplied(err, done, failed, runAgain)
 	}
 	return reply, err
+}
+
+// withoutUnlisted takes out of a LOCK the tables that may exist on the first shard alone. Dumps lock all tables at once.
+func (r *commandRun) withoutUnlisted(schema *shardmap.Schema) string {
+	// The shape has no comments, and has the words of those that the server runs.
+	shape := string(r.statement.Shape)
+	tokens, err := sqltext.Tokens(shape, r.session.Settings().Mode)
+	if err != nil {
+		return r.statement.SQL
+	}
+	var parts []string // one for each table
+	var head, tail string
+	start := 0
+	for i, token := range tokens {
+		if word := strings.ToLower(shape[token.Start:token.End]); i == 0 || i == 1 && (word == "table" || word == "tables") {
+			head, start = shape[:token.End], token.End
+		} else if word == "," {
+			parts, start = append(parts, shape[start:token.Start]), token.End
+		} else if word == "in" || word == "nowait" || token.Kind == sqltext.End {
+			parts, tail = append(parts, shape[start:token.Start]), shape[token.Start:]
+			break
+		}
+	}
+	if len(parts) != len(r.Tables) {
+		return r.statement.SQL
+	}
+	var kept []string
+	for i, name := range r.Tables {
+		if r.mayBeSpread(schema, name) {
+			kept = append(kept, parts[i])
+		}
+	}
+	return head + " " + strings.Join(kept, ",") + " " + tail
 }
 
 // startQuietly starts the command on all these connections, whose notices would only repeat the first shard's.
@@ -122,103 +159,4 @@ func (r *commandRun) blame(err error, shard int) error {
 		SQLState: e.SQLState, Code: e.Code, Message: e.Message,
 		Cause: fmt.Sprintf("the schema of shard %s differs from the first shard's", r.proxy.cluster.Map().Shards[shard].Name),
 	}
-}
-
-func (s *session) allShards() []int {
-	m := s.proxy.cluster.Map()
-	return m.AppendShards(nil, m.All())
-}
-
-// findTable resolves a name to a table or view, or to the table of the index with that name.
-func (s *session) findTable(schema *shardmap.Schema, name catalog.Name) *catalog.Table {
-	path := s.Settings().SearchPath
-	if name.Schema == "" && s.isTemporary(name.Name) {
-		return nil
-	}
-	if table := schema.Catalog.Find(name, path); table != nil {
-		return table
-	}
-	if name.Schema != "" {
-		path = []string{name.Schema}
-	}
-	for _, table := range schema.Catalog.Tables {
-		if slices.Contains(path, table.Name.Schema) && slices.ContainsFunc(table.Indexes, func(i catalog.Index) bool { return i.Name == name.Name }) {
-			return table
-		}
-	}
-	return nil
-}
-
-// placementOf returns the config's entry for a name that a command uses, whether or not the table exists.
-func (s *session) placementOf(schema *shardmap.Schema, name catalog.Name) *shardmap.Table {
-	if table := s.findTable(schema, name); table != nil {
-		return schema.Placement(table)
-	}
-	return schema.Listed(s.qualify(schema, name))
-}
-
-// qualify gives a bare name the schema in which it would be created: the first on the path that is known to exist.
-func (s *session) qualify(schema *shardmap.Schema, name catalog.Name) catalog.Name {
-	if name.Schema != "" {
-		return name
-	}
-	for _, name.Schema = range s.Settings().SearchPath {
-		if name.Schema == schema.Catalog.DefaultSchema || schema.Listed(name) != nil {
-			return name
-		}
-		for other := range schema.Catalog.Tables {
-			if other.Schema == name.Schema {
-				return name
-			}
-		}
-	}
-	return name
-}
-
-// mayBeSpread reports whether a name is that of a listed table, or of a view that may read one.
-func (s *session) mayBeSpread(schema *shardmap.Schema, name catalog.Name) bool {
-	if table := s.findTable(schema, name); table != nil && table.View != "" && !table.Materialized {
-		found := followCode(schema, catalog.Function{Mentions: sqltext.Mentions(table.View)})
-		return found.sharded != nil || found.reference != nil
-	}
-	return s.placementOf(schema, name) != nil
-}
-
-// isOnTemporary reports whether the command acts on one of the session's temporary tables.
-func (r *commandRun) isOnTemporary() bool {
-	return slices.ContainsFunc(r.Tables, r.namesTemporary)
-}
-
-func (s *session) namesTemporary(name catalog.Name) bool {
-	return s.isTemporary(name.Name) && (name.Schema == "" || name.Schema == "pg_temp")
-}
-
-// noteTemporary remembers the temporary tables that the command creates.
-//
-// A rollback or ON COMMIT DROP can remove one unseen, and its name would then still send statements to the first
-// shard alone. That is right for any other table of that name, unless it is spread, so no such one may be hidden.
-func (r *commandRun) noteTemporary() error {
-	if !r.Temporary && !r.isOnTemporary() {
-		return nil
-	}
-	for _, name := range r.Tables {
-		if r.Drops {
-			delete(r.temporary, name.Name)
-		}
-	}
-	schema, err := r.schema()
-	if err != nil {
-		return err
-	}
-	for _, name := range r.Creates {
-		found := followCode(schema, catalog.Function{Mentions: []string{name.Name}})
-		if found.sharded != nil || found.reference != nil || schema.Listed(r.qualify(schema, catalog.Name{Name: name.Name})) != nil {
-			return sqlerr.Refuse("a temporary table cannot be named "+name.Name, "it would hide a table that lies on all shards", "choose another name")
-		}
-		if r.temporary == nil {
-			r.temporary = map[string]bool{}
-		}
-		r.temporary[name.Name] = true
-	}
-	return nil
 }

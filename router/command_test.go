@@ -187,11 +187,11 @@ func otherCommands(r *commandRig) {
 	if r.Engine == localdb.Postgres {
 		r.run("DO $$ BEGIN CREATE TYPE mood AS ENUM ('ok'); EXCEPTION WHEN duplicate_object THEN NULL; END $$", "CREATE INDEX CONCURRENTLY ON orders (code)")
 		r.has("SELECT 'ok'::mood", "01")
-		r.run("BEGIN")
+		r.run("BEGIN", "LOCK TABLE lonely, orders, public.lonely IN ACCESS SHARE MODE")
 		r.fails("VACUUM", sqlerr.InTransaction)
 		r.fails("SHOW work_mem", sqlerr.FailedTransaction)
 	} else {
-		r.run("LOCK TABLES orders WRITE", "ALTER TABLE orders DISABLE KEYS", "UNLOCK TABLES")
+		r.run("LOCK TABLES `lonely` READ /*!32311 LOCAL */, orders WRITE", "ALTER TABLE orders DISABLE KEYS", "UNLOCK TABLES")
 		r.has("SELECT 1 FROM orders", "01")
 	}
 }

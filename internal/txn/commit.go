@@ -16,6 +16,9 @@ import (
 // that recovery has given up cannot record its commit after that record was trimmed.
 const longestPrepare = time.Hour
 
+// detachTime is left to a server to part a prepared transaction from its closed session.
+const detachTime = 100 * time.Millisecond
+
 // commit ends the transaction. If it fails, the transaction was rolled back, unless the error says otherwise.
 func (s *Session) commit() error {
 	t := &s.tx
@@ -166,7 +169,8 @@ func (s *Session) resolve(shards []int, commit bool) {
 	for _, c := range calls {
 		if c.err != nil {
 			c.conn.Close()
-			// Trying at once lets the client read its writes, if only the connection was at fault.
+			// Trying again lets the client read its writes, if only the connection was at fault.
+			time.Sleep(detachTime)
 			id := s.links[c.shard].id
 			if left, err := s.m.listPrepared(c.shard); err == nil {
 				if i := slices.IndexFunc(left, func(p preparedBranch) bool { return p.id == id }); i >= 0 {

@@ -1,6 +1,8 @@
 package txn_test
 
 import (
+	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -93,6 +95,18 @@ func deadlock(r *rig) {
 	r.equal(r.balances(), "[[101]][[101]]")
 }
 
+func poolCycle(r *rig) {
+	a, b := r.session(), r.session()
+	a.begin()
+	b.begin()
+	a.must(txn.Write, add(1, 1))
+	b.must(txn.Write, "", add(1, 2))
+	done := make(chan error)
+	go func() { done <- errors.Join(a.try(txn.Write, "", add(1, 1)), a.commit()) }()
+	r.Must(errors.Join(b.try(txn.Write, add(1, 2)), b.commit(), <-done))
+	r.equal(r.balances(), "[[101]][[101]]")
+}
+
 func recovery(r *rig) {
 	stranger := r.Dial(1, app)
 	engine := r.NewEngine().(txn.Engine)
@@ -132,6 +146,47 @@ func lostShard(r *rig) {
 	r.equal(s.must(txn.Read, balance), "[[100]]")
 	r.Must(r.Servers[1].Restart())
 	r.eventually(func() bool { return s.try(txn.WriteAtomic, add(1, 1), add(1, 1)) == nil })
+}
+
+func crashes(r *rig) {
+	var done atomic.Bool
+	var acknowledged, unknown atomic.Int64
+	var writers sync.WaitGroup
+	stop := func() {
+		done.Store(true)
+		writers.Wait()
+	}
+	defer stop()
+	r.onBoth("UPDATE accounts SET balance = 1000000")
+	for account := 1; account <= 4; account++ {
+		s := r.session()
+		writers.Go(func() {
+			for !done.Load() {
+				if s.transfer(account) != nil {
+					s.Rollback(false)
+					time.Sleep(10 * time.Millisecond)
+				} else if err := s.commit(); err == nil {
+					acknowledged.Add(1)
+				} else if sqlerr.Is(err, sqlerr.UnknownOutcome) {
+					unknown.Add(1)
+				}
+			}
+		})
+	}
+	for _, server := range r.Servers {
+		before := acknowledged.Load()
+		r.eventually(func() bool { return acknowledged.Load() > before+20 })
+		r.Must(server.Restart())
+	}
+	stop()
+	r.direct = []db.Conn{r.Dial(0, app), r.Dial(1, app)}
+	r.eventually(func() bool { return r.prepared(1) == "[]" })
+	const moved = "SELECT abs(sum(balance) - 4000000) FROM accounts"
+	r.equal(r.ask(0, moved), r.ask(1, moved))
+	kept, err := strconv.ParseInt(strings.Trim(r.ask(0, moved), "[]"), 10, 64)
+	if err != nil || kept < acknowledged.Load() || kept > acknowledged.Load()+unknown.Load() {
+		r.Fatalf("%d commits were acknowledged and %d unknown, but %d kept", acknowledged.Load(), unknown.Load(), kept)
+	}
 }
 
 func TestShardsThatCannotPrepare(t *testing.T) {

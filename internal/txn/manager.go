@@ -40,6 +40,7 @@ type Options struct {
 type Manager struct {
 	Options
 	traits   db.Traits
+	prefix   string // of this cluster's transactions
 	instance string // tells this process from every other Riffle
 	serial   atomic.Uint64
 	tick     atomic.Int64 // the watchdog's clock, which starts at 1
@@ -71,6 +72,7 @@ func NewManager(o Options) (*Manager, error) {
 	m := &Manager{
 		Options:  o,
 		traits:   o.Engine.Traits(),
+		prefix:   idPrefix(o.Cluster.ID()),
 		instance: strconv.FormatUint(binary.BigEndian.Uint64(random[:]), 36),
 		shards:   o.Cluster.Map().Shards,
 		tables: db.CommitTables{
@@ -84,7 +86,7 @@ func NewManager(o Options) (*Manager, error) {
 			ExpiryCalculator: otter.ExpiryWriting[loginKey, *db.Settings](loginSettingsLast),
 		}),
 	}
-	err := o.Cluster.OnEachShard(func(shard int, conn db.Conn) error { return o.Engine.SetUpCommits(conn, m.tables, m.gate(shard)) })
+	err := o.Cluster.OnEachShard(m.welcome)
 	if err != nil {
 		m.Close()
 		return nil, err

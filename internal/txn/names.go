@@ -11,8 +11,8 @@ import (
 // Shards are named by their first slot, on which all Riffles agree whatever the order of their configs.
 // In base 36, that fits the 64 bytes that MySQL allows.
 
-func (m *Manager) prefix() string {
-	return "riffle-" + strconv.FormatUint(xxhash.Sum64String(m.Cluster.ID()), 36) + "-"
+func idPrefix(clusterID string) string {
+	return "riffle-" + strconv.FormatUint(xxhash.Sum64String(clusterID), 36) + "-"
 }
 
 func (m *Manager) shardKey(shard int) string {
@@ -20,12 +20,12 @@ func (m *Manager) shardKey(shard int) string {
 }
 
 // gate names a shard among all that may share its server.
-func (m *Manager) gate(shard int) string { return m.prefix() + m.shardKey(shard) }
+func (m *Manager) gate(shard int) string { return m.prefix + m.shardKey(shard) }
 
 func (s *Session) branchID(decider, shard int) string {
 	m := s.m
 	if s.tx.id == "" {
-		s.tx.id = m.prefix() + m.instance + "-" + strconv.FormatUint(m.serial.Add(1), 36) + "-" + m.shardKey(decider)
+		s.tx.id = m.prefix + m.instance + "-" + strconv.FormatUint(m.serial.Add(1), 36) + "-" + m.shardKey(decider)
 	}
 	return s.tx.id + "-" + m.shardKey(shard)
 }
@@ -39,7 +39,7 @@ type preparedBranch struct {
 
 // parseBranch reads the id of a prepared transaction. It is not ok for anyone else's.
 func (m *Manager) parseBranch(id string) (p preparedBranch, ok bool) {
-	rest, ours := strings.CutPrefix(id, m.prefix())
+	rest, ours := strings.CutPrefix(id, m.prefix)
 	parts := strings.Split(rest, "-")
 	if !ours || len(parts) != 4 || !isPlain(id) {
 		return p, false

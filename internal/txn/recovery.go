@@ -72,15 +72,38 @@ func (r *recovery) recover(p preparedBranch) {
 	}
 }
 
-func (m *Manager) listPrepared(shard int) (branches []preparedBranch, err error) {
-	err = m.admin(shard, func(conn db.Conn) error {
-		owners, err := m.Engine.ListPrepared(conn)
-		for id, owner := range owners {
-			if p, ok := m.parseBranch(id); ok && p.shard == shard {
-				p.owner = owner
-				branches = append(branches, p)
-			}
+// welcome runs before a shard is used, at the start and whenever it returns. It commits there what was decided
+// while the shard was away, so that clients find the writes that they were told of.
+func (m *Manager) welcome(shard int, conn db.Conn) error {
+	if err := m.Engine.SetUpCommits(conn, m.tables, m.gate(shard)); err != nil {
+		return err
+	}
+	branches, _ := m.preparedOn(shard, conn) // whatever fails here is left to the rounds of recovery
+	for _, p := range branches {
+		if committed, _ := m.hasCommitted(p.transaction, p.decider); committed {
+			_, _ = db.Exec(conn, m.Engine.Resolve(p.id, true))
 		}
+	}
+	return nil
+}
+
+func (m *Manager) preparedOn(shard int, conn db.Conn) (branches []preparedBranch, err error) {
+	if sqlerr.Is(m.Cluster.CanPrepare(shard), sqlerr.Unsupported) {
+		return nil, nil // it may not even be allowed to list them
+	}
+	owners, err := m.Engine.ListPrepared(conn)
+	for id, owner := range owners {
+		if p, ok := m.parseBranch(id); ok && p.shard == shard {
+			p.owner = owner
+			branches = append(branches, p)
+		}
+	}
+	return branches, err
+}
+
+func (m *Manager) listPrepared(shard int) (branches []preparedBranch, err error) {
+	err = m.admin(shard, func(conn db.Conn) (err error) {
+		branches, err = m.preparedOn(shard, conn)
 		return err
 	})
 	return branches, err
@@ -140,7 +163,7 @@ func (m *Manager) trim(shard int, keep time.Duration) (more bool) {
 	var old [][]string
 	if m.admin(shard, func(conn db.Conn) (err error) {
 		old, err = db.Strings(conn, fmt.Sprintf("SELECT id FROM %s WHERE id LIKE '%s%%' AND made < %s AND (committed OR made < %s) LIMIT %d",
-			m.tables.Decisions, m.prefix(), m.Engine.Ago(keep), m.Engine.Ago(keepAborts), trimBatch))
+			m.tables.Decisions, m.prefix, m.Engine.Ago(keep), m.Engine.Ago(keepAborts), trimBatch))
 		return err
 	}) != nil || len(old) == 0 {
 		return false

@@ -184,7 +184,11 @@ func (s *Session) giveBack(lease *pool.Lease) {
 func (s *Session) connect(shard int) (*link, error) {
 	l := &s.links[shard]
 	if l.lease == nil {
-		lease, err := s.pools[shard].Get(s.settings.Key, s.cancel)
+		get := (*pool.Pool).Get
+		if s.tx.extent >= oneBatch && len(s.tx.joined) > 0 {
+			get = (*pool.Pool).GetUrgently
+		}
+		lease, err := get(s.pools[shard], s.settings.Key, s.cancel)
 		if err != nil {
 			return nil, err
 		}

@@ -279,7 +279,7 @@ func (st *Statement) privateConn(shard int) (db.Conn, error) {
 		}
 	}
 	// It never waits for the main pool, whose connections this very client may hold.
-	reserve := s.m.Pools.Group(s.login, pool.Snapshot)[shard]
+	reserve := s.m.Pools.Group(s.login, pool.Reserve)[shard]
 	lease, err := reserve.TryGet(s.settings.Key, s.cancel)
 	if lease == nil && err == nil {
 		lease, err = s.pools[shard].TryGet(s.settings.Key, s.cancel)
