@@ -1,0 +1,228 @@
+package backend
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"riffle/engine/postgres/wire"
+	"riffle/internal/db"
+)
+
+// sessionState is what a connection knows of the settings of its server session.
+type sessionState struct {
+	wanted  *db.Settings
+	pending bool // wanted has yet to be compared with adopted
+
+	adopted *db.Settings // nil is the server's defaults
+	known   bool         // adopted is true of the server
+	// provisional says that settings changed inside a transaction, whose end may change them again.
+	provisional bool
+	// residue says that settings may be left which adopted does not list. Only the holder of heir may meet them.
+	residue bool
+	heir    *db.Settings
+	tainted bool
+	// inherited says that currval and lastval may still hold the values of an earlier user.
+	inherited bool
+	// snapshot says that the transaction has run something which fixes its snapshot.
+	snapshot bool
+
+	// A change of settings ends by preparing an empty statement, the guard. Until its outcome is known,
+	// every exchange starts by describing the guard, and so fails without running if the change has failed.
+	guard       handle
+	unconfirmed int
+	refusal     []byte
+}
+
+func (s *sessionState) disturb() { s.residue, s.heir = true, nil }
+
+func (s *sessionState) ran(verb string) {
+	switch verb {
+	case "SET", "RESET", "DISCARD ALL":
+		s.disturb()
+	case "BEGIN", "START TRANSACTION", "SAVEPOINT", "RELEASE", "SHOW", "LOCK TABLE":
+	default:
+		s.snapshot = true
+	}
+}
+
+func (s *sessionState) refused(message []byte) {
+	s.refusal, s.known, s.tainted = bytes.Clone(message), false, true
+}
+
+func (s *sessionState) rested() {
+	if s.snapshot = false; s.provisional {
+		s.provisional, s.known = false, false
+	}
+}
+
+// txEffect is what a statement does to the open transaction.
+type txEffect uint8
+
+const (
+	staysInTx txEffect = iota
+	commitsTx
+	undoesTx
+)
+
+func txEffectOf(sql string) txEffect {
+	sql = strings.TrimSpace(sql)
+	startsWith := func(word string) bool { return len(sql) >= len(word) && strings.EqualFold(sql[:len(word)], word) }
+	switch {
+	case startsWith("ROLLBACK"), startsWith("ABORT"):
+		return undoesTx
+	case startsWith("COMMIT"), startsWith("END"), startsWith("PREPARE TRANSACTION"):
+		return commitsTx
+	}
+	return staysInTx
+}
+
+// Adopt makes the session's settings those given, before the next request.
+func (c *Conn) Adopt(settings *db.Settings) { c.session.wanted, c.session.pending = settings, true }
+
+// Taint has the session wiped before the next Adopt outside a transaction.
+func (c *Conn) Taint() { c.session.tainted = true }
+
+// settle sends the change of settings that must come before sql, if any.
+func (c *Conn) settle(sql string) {
+	s := &c.session
+	if s.inherited && c.atRest() && mayReadSequences(sql) {
+		s.inherited = false
+		c.change(true)
+	}
+	if !s.pending && !s.provisional {
+		return
+	}
+	effect := txEffectOf(sql)
+	if s.pending && (c.atRest() || effect == staysInTx || effect == commitsTx && c.status != wire.TxFailed) {
+		c.change(false)
+	} else if s.known && keyOf(s.adopted) == keyOf(s.wanted) {
+		s.pending = false // or it would bring back what this statement undoes
+	}
+	if s.provisional && effect != staysInTx {
+		s.known = false
+	}
+}
+
+// mayReadSequences is true of a transaction's start too, since later its own values would be discarded with the others'.
+func mayReadSequences(sql string) bool {
+	return strings.HasPrefix(sql, "BEGIN") || strings.Contains(sql, "urrval") || strings.Contains(sql, "astval") ||
+		strings.Contains(sql, "URRVAL") || strings.Contains(sql, "ASTVAL")
+}
+
+// change sends the pending settings, if they differ, in an exchange that ends with a new guard.
+func (c *Conn) change(discardSequences bool) {
+	s, resting := &c.session, c.atRest()
+	if s.pending {
+		s.pending = false
+		if c.queueSettings(resting) {
+			s.adopted, s.known, s.provisional = s.wanted, true, s.provisional || !resting
+		} else if !discardSequences {
+			return
+		}
+	}
+	if discardSequences {
+		c.queue("DISCARD SEQUENCES")
+	}
+	if s.unconfirmed == 0 {
+		s.refusal = nil
+	}
+	if c.beginExchange(); s.guard != 0 {
+		c.discard(wire.Statement, s.guard)
+	}
+	s.guard = c.newHandle()
+	c.submit(wire.AppendEmpty(appendParse(c.net.Out, s.guard, "", nil), wire.Sync), nil)
+	s.unconfirmed++
+}
+
+// queueSettings reports whether anything had to change.
+func (c *Conn) queueSettings(resting bool) bool {
+	s := &c.session
+	wipe := resting && s.tainted
+	reset := !s.known || resting && s.residue && (s.heir == nil || s.heir != s.wanted)
+	if !wipe && !reset && keyOf(s.adopted) == keyOf(s.wanted) {
+		return false
+	}
+	have := changedIn(s.adopted)
+	switch {
+	case wipe:
+		c.forgetAll()
+		c.queue("DISCARD ALL")
+		have, s.tainted, s.residue = nil, false, false
+	case reset:
+		c.queue(resetIdentity[0])
+		c.queue(resetIdentity[1])
+		c.queue("RESET ALL")
+		have, s.residue = nil, s.residue && !resting
+	}
+	for _, statement := range transition(have, changedIn(s.wanted)) {
+		c.queue(statement)
+	}
+	return true
+}
+
+func keyOf(settings *db.Settings) string {
+	if settings == nil {
+		return ""
+	}
+	return settings.Key
+}
+
+func changedIn(settings *db.Settings) []db.Setting {
+	if settings == nil {
+		return nil
+	}
+	return settings.Changed
+}
+
+// RESET ALL leaves these two alone.
+var resetIdentity = [...]string{"RESET SESSION AUTHORIZATION", "RESET ROLE"}
+
+// transition lists the statements that lead from one set of settings to another.
+// Values are in the client's encoding, so that comes first; a role may lack the right to set the others, so it comes last.
+func transition(have, want []db.Setting) (statements []string) {
+	isIdentity := func(s db.Setting) bool { return s.Name == settingUser || s.Name == settingRole }
+	if slices.ContainsFunc(have, isIdentity) {
+		statements = append(statements, resetIdentity[:]...)
+	}
+	for _, old := range have {
+		if _, kept := valueOf(want, old.Name); !kept && !isIdentity(old) {
+			statements = append(statements, "RESET "+quoteName(old.Name))
+		}
+	}
+	oldEncoding, _ := valueOf(have, settingEncoding)
+	encoding, hasEncoding := valueOf(want, settingEncoding)
+	if hasEncoding && encoding != oldEncoding {
+		statements = append(statements, assignment(settingEncoding, encoding))
+	}
+	for _, s := range want {
+		if !isIdentity(s) && s.Name != settingEncoding && (encoding != oldEncoding || !slices.Contains(have, s)) {
+			statements = append(statements, assignment(s.Name, s.Value))
+		}
+	}
+	for _, name := range [...]string{settingUser, settingRole} {
+		if value, ok := valueOf(want, name); ok {
+			statements = append(statements, assignment(name, value))
+		}
+	}
+	return statements
+}
+
+// assignment prefers SET, which takes no snapshot. But SET would make one name of a list of names.
+func assignment(name, value string) string {
+	if name == settingSearchPath || strings.HasSuffix(name, "_tablespaces") || strings.HasSuffix(name, "_libraries") {
+		return "SELECT pg_catalog.set_config(" + quoteText(name) + ", " + quoteText(value) + ", false)"
+	}
+	return "SET " + quoteName(name) + " = " + quoteText(value)
+}
+
+func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// quoteText writes a string in the one form that reads the same in every encoding and mode.
+func quoteText(text string) string {
+	tag := "$v"
+	for strings.Contains(text, tag) {
+		tag += "v"
+	}
+	return tag + "$" + text + tag + "$"
+}

@@ -1,0 +1,328 @@
+package backend
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"riffle/engine/postgres/wire"
+	"riffle/internal/db"
+	"riffle/internal/netbuf"
+	"riffle/internal/sqlerr"
+)
+
+// safeBacklog is how many unanswered bytes the sockets' buffers surely hold.
+// Beyond it a write could wait for a server that itself waits for its replies to be read.
+const safeBacklog = 16 << 10
+
+// Conn is a connection to a shard; see db.Conn.
+//
+// What it sends is a series of exchanges, each ended by the server's ReadyForQuery. An exchange holds one request,
+// after the queued statements that it depends on: if one of those fails, the server skips the rest.
+type Conn struct {
+	dialer *Dialer
+	target db.Target
+	login  *pgconn.HijackedConn
+	net    *netbuf.Conn
+
+	listener db.Listener
+	meter    netbuf.Meter
+	deadline time.Time
+	closed   atomic.Bool
+	failure  *sqlerr.Error
+	status   byte // as of the last exchange that has ended
+
+	draft    exchange // begun by queued statements, and still without its request
+	drafting bool
+	sent     []exchange // oldest first, from head on
+	head     int
+	backlog  int           // the bytes of draft and sent
+	writing  chan struct{} // closed when the last write in the background has ended
+	garbage  []byte        // Close messages, for the start of the next exchange
+	serial   uint64        // numbers statements and portals
+
+	open       int // replies not yet closed
+	spare      []*reply
+	statements statementCache
+	headings   headingCache
+	session    sessionState
+	ownNames   *directory // read on this very connection, so with what its transaction has created
+	staged     bool
+}
+
+type exchange struct {
+	owner   *reply // nil for a change of settings
+	prefix  int    // the statements before the request that have yet to be answered
+	guarded bool   // the first of them checks that the settings were adopted
+	// simple says that the request is a Query followed by a Sync. Each gets a ReadyForQuery, unless the Query is skipped.
+	simple bool
+	size   int
+}
+
+// Attach names who is told of notices and who pays for buffers.
+func (c *Conn) Attach(listener db.Listener, meter netbuf.Meter) {
+	c.listener, c.meter, c.ownNames = listener, meter, nil
+	c.session.inherited = c.target.First
+	c.net.SetMeter(meter)
+}
+
+// SetDeadline bounds all reads and writes.
+func (c *Conn) SetDeadline(deadline time.Time) {
+	c.deadline = deadline
+	_ = c.login.Conn.SetDeadline(deadline) // it fails only on a closed socket, which the next read reports
+}
+
+// Broken reports whether the connection has failed or was closed.
+func (c *Conn) Broken() bool { return c.closed.Load() }
+
+// Idle reports whether the connection can serve another client.
+func (c *Conn) Idle() bool { return !c.Broken() && c.open == 0 && c.atRest() }
+
+// atRest reports whether the server is surely outside a transaction, with nothing to do.
+func (c *Conn) atRest() bool { return c.quiet() && c.status == wire.TxIdle }
+
+func (c *Conn) quiet() bool { return !c.drafting && c.head == len(c.sent) }
+
+// Close ends the connection; the server rolls back what is open.
+func (c *Conn) Close() {
+	if c.closed.Swap(true) {
+		return
+	}
+	_ = c.login.Conn.SetDeadline(time.Now()) // the farewell of TLS must not wait for a stalled server
+	_ = c.login.Conn.Close()
+}
+
+// fail breaks the connection.
+func (c *Conn) fail(cause error) *sqlerr.Error {
+	if c.failure == nil {
+		var ok bool
+		if c.failure, ok = errors.AsType[*sqlerr.Error](cause); !ok {
+			c.failure = sqlerr.Down(c.target.Shard, cause)
+		}
+		c.Close()
+	}
+	return c.failure
+}
+
+func (c *Conn) malformed(message []byte) *sqlerr.Error {
+	return c.fail(fmt.Errorf("it sent an unexpected or malformed message of type %q", message[0]))
+}
+
+// Flush writes the buffered requests.
+func (c *Conn) Flush() {
+	c.offload()
+	if err := c.net.Flush(); err != nil {
+		_ = c.fail(err) // the replies report it
+	}
+}
+
+// offload leaves a write that may block to another goroutine, so that this one is free to read.
+func (c *Conn) offload() {
+	if c.writing != nil {
+		select {
+		case <-c.writing:
+			c.writing = nil
+		default:
+		}
+	}
+	if len(c.net.Out) == 0 || c.writing == nil && c.backlog <= safeBacklog {
+		return
+	}
+	out, meter, previous, done := c.net.Out, c.meter, c.writing, make(chan struct{})
+	c.net.Out, c.writing = nil, done
+	if meter != nil {
+		meter.Charge(len(out))
+	}
+	go func() {
+		defer close(done)
+		if previous != nil {
+			<-previous
+		}
+		if _, err := c.login.Conn.Write(out); err != nil {
+			c.Close()
+		}
+		if meter != nil {
+			meter.Release(len(out))
+		}
+	}()
+}
+
+// readMessage returns the next whole message, which is valid until the next call.
+func (c *Conn) readMessage() ([]byte, error) {
+	if len(c.net.Out) > 0 {
+		c.offload()
+	}
+	header, err := c.net.Peek(wire.HeaderSize)
+	if err != nil {
+		return nil, err
+	}
+	size := wire.Size(header)
+	if size < wire.HeaderSize {
+		return nil, c.malformed(header)
+	}
+	message, err := c.net.Peek(size)
+	if err == nil {
+		c.net.Discard(size)
+	}
+	return message, err
+}
+
+// step reads one message of the oldest exchange. If it is for a reply, step returns both.
+func (c *Conn) step() (owner *reply, message []byte, err error) {
+	if c.failure != nil {
+		return nil, nil, c.failure
+	}
+	if message, err = c.readMessage(); err != nil {
+		return nil, nil, c.fail(err)
+	}
+	ex := &c.sent[c.head]
+	switch kind := message[0]; {
+	case kind == wire.DataRow && ex.prefix == 0:
+	case c.overhear(message, ex.owner != nil), kind == wire.CloseComplete:
+		return nil, nil, nil
+	case kind == wire.ErrorResponse:
+		if err := c.checkFatal(message); err != nil {
+			return nil, nil, err
+		}
+		return ex.owner, c.failExchange(ex, message), nil
+	case kind == wire.ReadyForQuery:
+		return c.endExchange(message)
+	case kind == wire.CopyInResponse, kind == wire.CopyOutResponse, kind == wire.CopyBothResponse:
+		return nil, nil, c.fail(sqlerr.New(sqlerr.Unsupported, "COPY cannot run as an ordinary statement"))
+	case ex.prefix > 0:
+		if kind == wire.CommandComplete && ex.owner != nil {
+			c.session.ran(wire.ParseOutcome(message).Verb)
+		}
+		if kind == wire.CommandComplete || kind == wire.EmptyQueryResponse || kind == wire.NoData {
+			ex.prefix, ex.guarded = ex.prefix-1, false
+		}
+		return nil, nil, nil
+	}
+	return ex.owner, message, nil
+}
+
+// failExchange notes that the server skips the rest of ex, and returns the error to report.
+func (c *Conn) failExchange(ex *exchange, message []byte) []byte {
+	if ex.guarded && c.session.refusal != nil {
+		message = c.session.refusal
+	}
+	if ex.owner == nil {
+		c.session.refused(message)
+	} else if ex.prefix > 0 {
+		ex.owner.sql = "" // a position in the error is not in this text
+	}
+	if ex.prefix > 0 {
+		ex.prefix, ex.simple = 0, false
+	}
+	return message
+}
+
+func (c *Conn) endExchange(message []byte) (*reply, []byte, error) {
+	if len(message) != wire.HeaderSize+1 {
+		return nil, nil, c.malformed(message)
+	}
+	ex := &c.sent[c.head]
+	if c.status = message[wire.HeaderSize]; ex.simple {
+		ex.simple = false
+		return nil, nil, nil
+	}
+	owner := ex.owner
+	if owner == nil {
+		c.session.unconfirmed--
+	} else {
+		owner.outstanding--
+	}
+	c.backlog -= ex.size
+	if c.head++; 2*c.head >= len(c.sent) {
+		c.sent, c.head = c.sent[:copy(c.sent, c.sent[c.head:])], 0
+	}
+	if c.atRest() {
+		c.session.rested()
+	}
+	return owner, message, nil
+}
+
+// overhear handles the messages that may come at any time, and reports whether this was one.
+// byRequest says that the server is working for the connection's user, and not on Adopt.
+func (c *Conn) overhear(message []byte, byRequest bool) bool {
+	switch message[0] {
+	case wire.ParameterStatus:
+		r := wire.Body(message)
+		name := string(r.Text())
+		c.login.ParameterStatuses[name] = string(r.Text())
+		if byRequest {
+			c.session.disturb()
+		}
+	case wire.NoticeResponse:
+		if c.listener != nil && byRequest {
+			c.listener.Notice(wire.ParseError(message))
+		}
+	case wire.Notification:
+		if c.listener != nil && byRequest {
+			c.listener.Notify(message)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (c *Conn) checkFatal(message []byte) error {
+	if severity := wire.Field(message, wire.FieldSeverity); severity == "FATAL" || severity == "PANIC" {
+		return c.fail(errors.New(wire.Field(message, wire.FieldMessage)))
+	}
+	return nil
+}
+
+// Watch delivers notifications until stop returns.
+func (c *Conn) Watch() (stop func()) {
+	if !c.atRest() || c.Broken() {
+		return func() {} // a server sends none inside a transaction
+	}
+	var stopping atomic.Bool
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for c.failure == nil {
+			switch message, err := c.readMessage(); {
+			case stopping.Load() && errors.Is(err, os.ErrDeadlineExceeded):
+				return
+			case err != nil:
+				_ = c.fail(err) // the next request reports it
+			case !c.overhear(message, true) && c.checkFatal(message) == nil:
+				_ = c.malformed(message)
+			}
+		}
+	}()
+	return func() {
+		stopping.Store(true)
+		_ = c.login.Conn.SetReadDeadline(time.Now())
+		<-done
+		c.SetDeadline(c.deadline)
+	}
+}
+
+// usable returns why no request can be sent, or nil.
+func (c *Conn) usable() *sqlerr.Error {
+	if c.Broken() {
+		return c.fail(net.ErrClosed)
+	}
+	return nil
+}
+
+// HungUp reports whether the server has closed the connection.
+func (c *Conn) HungUp() bool {
+	if secure, ok := c.login.Conn.(*tls.Conn); ok {
+		return netbuf.HungUp(secure.NetConn())
+	}
+	return netbuf.HungUp(c.login.Conn)
+}
+
+// Backend is the server's process id.
+func (c *Conn) Backend() uint64 { return uint64(c.login.PID) }

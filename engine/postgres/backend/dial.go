@@ -1,0 +1,95 @@
+// Package backend connects to Postgres shards.
+package backend
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"riffle/internal/db"
+	"riffle/internal/netbuf"
+	"riffle/internal/sqlerr"
+)
+
+// sideTimeout bounds the work done on short connections of Riffle's own: cancels and look-ups of types.
+const sideTimeout = 5 * time.Second
+
+// Dialer opens the connections of one cluster, and holds what they share. The zero value is ready.
+type Dialer struct {
+	names registry
+	// variables are the custom settings that stored functions assign. A server cannot list those that are set.
+	variables atomic.Pointer[[]string]
+}
+
+// Dial connects and logs in.
+func (d *Dialer) Dial(ctx context.Context, target db.Target) (db.Conn, error) {
+	d.names.meet(target)
+	c, err := d.dial(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (d *Dialer) dial(ctx context.Context, target db.Target) (*Conn, error) {
+	config, err := pgconn.ParseConfig(target.URL)
+	if err != nil {
+		return nil, err
+	}
+	if target.Login.User != "" {
+		config.User, config.Password = target.Login.User, target.Login.Password
+	}
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	login, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, dialError(err)
+	}
+	if err := login.SyncConn(ctx); err != nil {
+		_ = login.Close(ctx)
+		return nil, dialError(err)
+	}
+	taken, err := login.Hijack()
+	if err != nil {
+		_ = login.Close(ctx)
+		return nil, err
+	}
+	taken.Frontend = nil // its buffers are no longer needed
+	c := &Conn{dialer: d, target: target, login: taken, net: netbuf.New(taken.Conn), status: taken.TxStatus}
+	c.session.known = true
+	return c, nil
+}
+
+// dialError tells a refused login from a server that is starting, stopping or out of reach.
+func dialError(err error) error {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || strings.HasPrefix(refusal.Code, "57") {
+		return err
+	}
+	return &sqlerr.Error{SQLState: refusal.Code, Message: refusal.Message, Cause: refusal.Detail, Hint: refusal.Hint}
+}
+
+// Cancel stops the running statement.
+func (c *Conn) Cancel() {
+	ctx, done := context.WithTimeout(context.Background(), sideTimeout)
+	defer done()
+	// pgconn knows how to reach the server again, with TLS too. Of the socket it reads only the address.
+	login := *c.login
+	login.Conn = addressOnly{login.Conn}
+	sender, err := pgconn.Construct(&login)
+	if err == nil {
+		err = sender.CancelRequest(ctx)
+	}
+	if err != nil || ctx.Err() != nil {
+		c.Close() // the statement runs on, or a request still under way could hit a later one
+	}
+}
+
+// addressOnly keeps a borrower from closing a socket.
+type addressOnly struct{ net.Conn }
+
+func (addressOnly) Close() error { return nil }

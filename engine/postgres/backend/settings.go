@@ -1,0 +1,147 @@
+package backend
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"riffle/internal/db"
+	"riffle/internal/sqltext"
+)
+
+// The settings that Riffle treats specially.
+const (
+	settingEncoding   = "client_encoding"
+	settingIsolation  = "default_transaction_isolation"
+	settingRole       = "role"
+	settingSearchPath = "search_path"
+	settingUser       = "session_authorization"
+
+	noRole = "none"
+)
+
+// planSettings change how a statement is read, resolved or typed. Literals are read once, when it is prepared.
+var planSettings = []string{
+	"array_nulls", "backslash_quote", settingEncoding, "datestyle", "intervalstyle", "lc_monetary", settingRole, settingUser,
+	"standard_conforming_strings", "timezone", "timezone_abbreviations", "transform_null_equals", "xmloption",
+}
+
+// StartupSettings gives the settings to adopt for what a client asked for at login.
+func StartupSettings(startup []db.Setting) *db.Settings {
+	changed := startupList(startup)
+	return &db.Settings{Key: encodeSettings(changed), Startup: startup, Changed: changed}
+}
+
+func startupList(startup []db.Setting) (list []db.Setting) {
+	for _, s := range startup {
+		list = withSetting(list, lowerName(s.Name), s.Value)
+	}
+	return list
+}
+
+func newSettings(startup []db.Setting, state *reading, reported map[string]string) *db.Settings {
+	s := &db.Settings{
+		Key:      encodeSettings(state.changed),
+		Startup:  startup,
+		Changed:  state.changed,
+		ReadOnly: reported["default_transaction_read_only"] == "on",
+		Mode: sqltext.Mode{
+			BackslashEscapes: reported["standard_conforming_strings"] == "off",
+			Encoding:         encodingKind(reported[settingEncoding]),
+		},
+	}
+	for _, name := range slices.Sorted(maps.Keys(reported)) {
+		s.Reported = append(s.Reported, db.Setting{Name: name, Value: reported[name]})
+	}
+	for level := db.ReadUncommitted; level <= db.Serializable; level++ {
+		if strings.EqualFold(level.String(), state.current[settingIsolation]) {
+			s.Isolation = level
+		}
+	}
+	user := state.current[settingRole]
+	if user == noRole {
+		user = reported[settingUser]
+	}
+	s.SearchPath = slices.DeleteFunc(splitSearchPath(state.current[settingSearchPath], user),
+		func(schema string) bool { return slices.Contains(state.hiddenSchemas, schema) })
+
+	forPlans := slices.DeleteFunc(slices.Clone(s.Changed), func(s db.Setting) bool {
+		return !slices.Contains(planSettings, s.Name) || s == db.Setting{Name: settingEncoding, Value: "UTF8"}
+	})
+	s.PlanKey = encodeSettings(forPlans) + "\x00" + strings.Join(s.SearchPath, "\x00")
+	return s
+}
+
+func encodingKind(name string) sqltext.Encoding {
+	switch name {
+	case "UTF8":
+		return sqltext.UTF8
+	case "SJIS", "SHIFT_JIS_2004":
+		return sqltext.ShiftJIS
+	case "BIG5", "GBK", "GB18030", "UHC", "JOHAB":
+		return sqltext.DoubleByte
+	}
+	return sqltext.ASCIISafe
+}
+
+// splitSearchPath reads a list that the server has accepted: names, quoted or not, between commas.
+func splitSearchPath(path, user string) (schemas []string) {
+	quoted, start := false, 0
+	for i, c := range []byte(path + ",") {
+		if quoted = quoted != (c == '"'); quoted || c != ',' {
+			continue
+		}
+		token := strings.TrimSpace(path[start:i])
+		if start = i + 1; token == "" {
+			continue
+		}
+		if schema := (sqltext.Mode{}).TableName(token); schema == "$user" {
+			schemas = append(schemas, user)
+		} else if schema != "" {
+			schemas = append(schemas, schema)
+		}
+	}
+	return schemas
+}
+
+func encodeSettings(list []db.Setting) string {
+	var key strings.Builder
+	for _, s := range list {
+		key.WriteString(s.Name + "\x00" + s.Value + "\x00")
+	}
+	return key.String()
+}
+
+func byName(s db.Setting, name string) int { return strings.Compare(s.Name, name) }
+
+// valueOf searches a list that is sorted by name, as withSetting keeps it.
+func valueOf(list []db.Setting, name string) (value string, ok bool) {
+	if i, found := slices.BinarySearchFunc(list, name, byName); found {
+		return list[i].Value, true
+	}
+	return "", false
+}
+
+func withSetting(list []db.Setting, name, value string) []db.Setting {
+	i, found := slices.BinarySearchFunc(list, name, byName)
+	if !found {
+		list = slices.Insert(list, i, db.Setting{Name: name})
+	}
+	list[i].Value = value
+	return list
+}
+
+// lowerName folds a setting's name as the server does: ASCII letters only.
+func lowerName(name string) string {
+	lower := []byte(name)
+	for i, c := range lower {
+		if c >= 'A' && c <= 'Z' {
+			lower[i] = c + 'a' - 'A'
+		}
+	}
+	return string(lower)
+}
+
+func isCustom(name string) bool {
+	return strings.Contains(name, ".") && !strings.ContainsAny(name, " \x00")
+}

@@ -1,0 +1,179 @@
+package backend
+
+import (
+	"container/list"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"riffle/engine/postgres/wire"
+	"riffle/internal/db"
+)
+
+// The bounds of a connection's caches.
+const (
+	maxStatements     = 256
+	maxStatementBytes = 1 << 20
+	maxHeadings       = 128
+	maxFormats        = 4
+)
+
+// statement is a statement that is kept prepared on the server.
+type statement struct {
+	key    statementKey
+	params []db.TypeID
+	name   handle
+	use    *list.Element // nil once forgotten
+
+	ready    bool       // the server has parsed and described it
+	headings []*heading // one for each format that it was run in
+}
+
+type statementKey struct {
+	sql   string
+	epoch uint64
+}
+
+// statementCache drops the least recently used statement first. Each drop must be told to the server, in order.
+type statementCache struct {
+	byKey map[statementKey][]*statement // one for each list of parameter types
+	byUse list.List
+	bytes int
+}
+
+// keep finds q's statement, or adds one for the caller to parse. It returns nil if q must go unnamed this time.
+func (c *Conn) keep(q *db.Query, params []db.TypeID) *statement {
+	cache := &c.statements
+	for _, st := range cache.byKey[statementKey{q.SQL, q.Epoch}] {
+		if slices.Equal(st.params, params) {
+			if !st.ready {
+				return nil
+			}
+			cache.byUse.MoveToFront(st.use)
+			return st
+		}
+	}
+	if len(q.SQL) > maxStatementBytes/4 {
+		return nil
+	}
+	for cache.byUse.Len() >= maxStatements || cache.bytes+len(q.SQL) > maxStatementBytes {
+		c.forget(cache.byUse.Back().Value.(*statement))
+	}
+	if cache.byKey == nil {
+		cache.byKey = map[statementKey][]*statement{}
+	}
+	st := &statement{key: statementKey{strings.Clone(q.SQL), q.Epoch}, params: slices.Clone(params), name: c.newHandle()}
+	st.use = cache.byUse.PushFront(st)
+	cache.byKey[st.key] = append(cache.byKey[st.key], st)
+	cache.bytes += len(q.SQL)
+	return st
+}
+
+func (c *Conn) forget(st *statement) {
+	cache := &c.statements
+	if st.use == nil {
+		return
+	}
+	cache.byUse.Remove(st.use)
+	st.use = nil
+	cache.bytes -= len(st.key.sql)
+	cache.byKey[st.key] = slices.DeleteFunc(cache.byKey[st.key], func(other *statement) bool { return other == st })
+	if len(cache.byKey[st.key]) == 0 {
+		delete(cache.byKey, st.key)
+	}
+	c.discard(wire.Statement, st.name)
+}
+
+func (c *Conn) forgetAll() {
+	for c.statements.byUse.Len() > 0 {
+		c.forget(c.statements.byUse.Back().Value.(*statement))
+	}
+}
+
+// heading is a result's columns as clients see them. It is never modified.
+type heading struct {
+	columns []db.Column
+	nested  []nestedColumn
+	// generation is that of the names by which its types were renumbered.
+	generation uint64
+}
+
+// nestedColumn is a binary column whose cells may hold the OIDs of types.
+type nestedColumn struct {
+	column int
+	oid    db.TypeID // on this shard
+}
+
+// headingCache spares unprepared statements the parsing of a RowDescription that was seen before.
+type headingCache map[string]*heading
+
+var noRows = &heading{}
+
+func (c *Conn) headingFor(description []byte) *heading {
+	if description[0] == wire.NoData {
+		return noRows
+	}
+	if h := c.headings[string(description)]; h != nil && c.isCurrent(h) {
+		return h
+	}
+	key := string(description) // renumbering may read on, and so overwrite the message
+	h := c.newHeading(description)
+	if c.headings == nil || len(c.headings) >= maxHeadings {
+		c.headings = headingCache{}
+	}
+	c.headings[key] = h
+	return h
+}
+
+// headingOf gives the columns of a ready statement in a format, or nil if the server must describe them again.
+func (c *Conn) headingOf(st *statement, format db.Format) *heading {
+	for _, h := range st.headings {
+		if c.isCurrent(h) && h.hasFormat(format) {
+			return h
+		}
+	}
+	return nil
+}
+
+// remember keeps the heading with which a statement was described.
+func (st *statement) remember(h *heading) {
+	if len(st.headings) == maxFormats {
+		st.headings = slices.Delete(st.headings, 0, 1)
+	}
+	st.headings, st.ready = append(st.headings, h), true
+}
+
+func (h *heading) hasFormat(format db.Format) bool {
+	for i := range h.columns {
+		if h.columns[i].Binary != format.IsBinary(i) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Conn) isCurrent(h *heading) bool {
+	return h == noRows || c.target.First || h.generation == c.dialer.names.generation.Load()
+}
+
+func (c *Conn) newHeading(description []byte) *heading {
+	columns, ok := wire.ParseColumns(description)
+	if !ok {
+		_ = c.malformed(description) // the next read reports it
+		return noRows
+	}
+	h := &heading{columns: columns, generation: c.dialer.names.generation.Load()}
+	if c.target.First {
+		return h
+	}
+	for i := range columns {
+		column := &columns[i]
+		oid := column.Type
+		if column.Type = c.clientType(oid); column.Binary && c.mayHoldOIDs(oid) {
+			h.nested = append(h.nested, nestedColumn{i, oid})
+		}
+		table := db.TypeID(binary.BigEndian.Uint32(column.Detail))
+		binary.BigEndian.PutUint32(column.Detail, uint32(c.clientTable(table)))
+	}
+	return h
+}

@@ -1,0 +1,283 @@
+package frontend
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"riffle/engine/postgres/wire"
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/netbuf"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+const (
+	// keptBytes is the largest buffer that an idle client keeps, so that its next reply need not grow one.
+	keptBytes = 12 << 10
+	// maxControlMessage bounds the messages that carry no SQL and no values, as Postgres does.
+	maxControlMessage = 10_000
+	// maxSkipped is the longest message that is passed over; a longer one cannot be meant.
+	maxSkipped   = 1 << 30
+	farewellTime = time.Second
+)
+
+// conn is one client, served by one goroutine.
+type conn struct {
+	server  *Server
+	host    client.Host
+	socket  net.Conn // beneath any TLS
+	tls     *tls.Config
+	net     *netbuf.Conn
+	pid     uint32
+	key     *cancelKey
+	session client.Session
+
+	statements map[string]*statement
+	portals    map[string]*portal
+	spare      *portal
+	running    *portal    // the one that Execute is at, which its own statement must not close
+	lastParsed *statement // the last unnamed one, whose text need not be scanned again
+	scanner    sqltext.Scanner
+
+	reported *db.Settings
+	source   source // of the running statement, for the positions in errors
+	skipping bool   // an error came in the extended protocol, so all is ignored until Sync
+	idle     bool   // the last message sent was ReadyForQuery
+	grown    bool   // the input buffer may be larger than at rest
+	watching bool   // another goroutine may call Notice and Notify
+	gone     error  // the client cannot be written to
+}
+
+// serve handles messages until the client leaves. A *sqlerr.Error that it returns is for the client to read.
+func (c *conn) serve() error {
+	for c.gone == nil {
+		header, err := c.awaitHeader()
+		if err != nil {
+			return err
+		}
+		kind, size := header[0], wire.Size(header)
+		if err := checkHeader(kind, size); err != nil {
+			return err
+		}
+		c.idle, c.source = false, source{}
+		if c.skipping && kind != wire.Sync && kind != wire.Terminate {
+			if err := c.net.Skip(size); err != nil {
+				return err
+			}
+			continue
+		}
+		message, err := c.readMessage(size)
+		if refusal, ok := errors.AsType[*sqlerr.Error](err); ok {
+			c.endWith(kind, refusal)
+			if err = c.net.Flush(); err == nil {
+				err = c.net.Skip(size)
+			}
+		} else if err == nil && kind == wire.Terminate {
+			err = io.EOF
+		} else if err == nil {
+			c.endWith(kind, c.handle(kind, wire.Body(message)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return c.gone
+}
+
+func checkHeader(kind byte, size int) error {
+	limit := maxControlMessage
+	switch kind {
+	case wire.Query, wire.Parse, wire.Bind, wire.FunctionCall, wire.CopyData:
+		limit = maxSkipped
+	case wire.Describe, wire.Execute, wire.Sync, wire.Flush, wire.Close, wire.Terminate, wire.CopyDone, wire.CopyFail:
+	default:
+		return violation("invalid frontend message type %d", kind)
+	}
+	if size < wire.HeaderSize || size > limit {
+		return violation("invalid message length")
+	}
+	return nil
+}
+
+func (c *conn) readMessage(size int) ([]byte, error) {
+	if size > sqltext.MaxBytes {
+		return nil, sqltext.TooLarge()
+	}
+	message, err := c.net.Peek(size)
+	if err == nil {
+		c.grown = c.grown || cap(c.net.Buffered()) > keptBytes
+		c.net.Discard(size)
+	}
+	return message, err
+}
+
+// awaitHeader waits for the next message. An idle client meanwhile gets its notifications, and holds little memory.
+func (c *conn) awaitHeader() ([]byte, error) {
+	if c.idle {
+		if err := c.net.Flush(); err != nil {
+			return nil, err
+		}
+	}
+	if !c.idle || len(c.net.Buffered()) > 0 {
+		return c.net.Peek(wire.HeaderSize)
+	}
+	if c.grown || cap(c.net.Out) > keptBytes {
+		c.net.Shrink()
+		c.scanner.Reset("")
+		c.grown = false
+	}
+	c.watching = true
+	stop := c.session.Watch()
+	header, err := c.net.Peek(wire.HeaderSize)
+	if stop != nil {
+		stop()
+	}
+	c.watching = false
+	return header, err
+}
+
+func (c *conn) handle(kind byte, body wire.Reader) error {
+	switch kind {
+	case wire.Query:
+		return c.query(&body)
+	case wire.Parse:
+		return c.parse(&body)
+	case wire.Bind:
+		return c.bind(&body)
+	case wire.Describe:
+		return c.describe(&body)
+	case wire.Execute:
+		return c.execute(&body, false)
+	case wire.Close:
+		return c.closeNamed(&body)
+	case wire.Flush:
+		c.gone = c.net.Flush()
+	case wire.FunctionCall:
+		return sqlerr.Refuse("the function-call protocol is not supported", "Riffle cannot route a function by its OID", "call the function in a SELECT")
+	}
+	return nil // the rest of a COPY that has failed, which Postgres ignores too
+}
+
+// endWith follows up a message, which may have failed.
+func (c *conn) endWith(kind byte, err error) {
+	if err != nil {
+		c.fail(err)
+	}
+	if kind == wire.Sync || kind == wire.Query || kind == wire.FunctionCall {
+		c.sync()
+	} else if err != nil {
+		c.skipping = true
+		if flushErr := c.net.Flush(); c.gone == nil {
+			c.gone = flushErr
+		}
+	}
+}
+
+// fail reports an error. Failing the transaction again does no harm if it came from the session.
+func (c *conn) fail(err error) {
+	if c.gone == nil {
+		c.sendError(wire.ErrorResponse, "ERROR", sqlerr.From(err))
+	}
+	if c.session.Status() == client.Idle {
+		c.abandonPortals()
+	}
+	c.session.Fail(err)
+	c.skipping = true
+}
+
+func (c *conn) sync() {
+	if c.gone != nil {
+		return // what a vanished client left unfinished must not commit
+	}
+	failed := c.skipping
+	if c.skipping = false; c.session.Status() == client.Idle && !failed {
+		if err := c.finishPortals(); err != nil {
+			c.fail(err)
+			failed, c.skipping = true, false
+		}
+	}
+	err := c.session.Sync()
+	if err != nil && !failed {
+		c.sendError(wire.ErrorResponse, "ERROR", sqlerr.From(err))
+	}
+	if c.session.Status() == client.Idle {
+		c.settleHeldPortals(err == nil && !failed)
+	}
+	c.ready()
+}
+
+func (c *conn) ready() {
+	c.report()
+	status := [...]byte{client.Idle: wire.TxIdle, client.InTransaction: wire.TxOpen, client.Failed: wire.TxFailed}[c.session.Status()]
+	c.net.Out, c.idle = append(c.net.Out, wire.ReadyForQuery, 0, 0, 0, 5, status), true
+}
+
+// report tells the client of the settings that have changed.
+func (c *conn) report() {
+	settings := c.session.Settings()
+	if settings == c.reported {
+		return
+	}
+	for _, s := range settings.Reported {
+		if c.reported == nil || !slices.Contains(c.reported.Reported, s) {
+			c.net.Out = wire.AppendTexts(c.net.Out, wire.ParameterStatus, s.Name, s.Value)
+		}
+	}
+	c.reported = settings
+}
+
+func (c *conn) mode() sqltext.Mode { return c.session.Settings().Mode }
+
+// Notice passes on a shard's notice, or a warning of Riffle's.
+func (c *conn) Notice(notice *sqlerr.Error) {
+	severity := "WARNING"
+	if notice.SQLState == "00000" {
+		severity = "NOTICE"
+	}
+	c.Notify(c.appendError(nil, wire.NoticeResponse, severity, notice))
+}
+
+// Notify passes on a whole message.
+func (c *conn) Notify(message []byte) {
+	if c.watching {
+		_, _ = c.net.Socket().Write(message) // the client's goroutine finds out by reading
+	} else if c.net.Out = append(c.net.Out, message...); c.gone == nil {
+		c.gone = c.net.FlushIfFull()
+	}
+}
+
+func (c *conn) sendError(kind byte, severity string, e *sqlerr.Error) {
+	c.net.Out = c.appendError(c.net.Out, kind, severity, e)
+}
+
+// sendFatal tells the client why it is dropped, unless it has left.
+func (c *conn) sendFatal(err error) {
+	if e, ok := errors.AsType[*sqlerr.Error](err); ok {
+		_ = c.socket.SetDeadline(time.Now().Add(farewellTime))
+		c.net.Out = wire.AppendError(c.net.Out, wire.ErrorResponse, "FATAL", e)
+		_ = c.net.Flush()
+	}
+}
+
+func (c *conn) close() {
+	_ = c.socket.SetDeadline(time.Now().Add(farewellTime))
+	if c.key != nil {
+		c.key.aimAt(nil)
+		c.server.unregister(c.pid)
+	}
+	if c.session != nil {
+		for _, p := range c.portals {
+			c.dropPortal(p)
+		}
+		c.session.Close()
+	}
+	c.net.Discard(len(c.net.Buffered()))
+	c.net.Out = nil
+	c.net.SetMeter(nil)
+	_ = c.net.Socket().Close()
+}

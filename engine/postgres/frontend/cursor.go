@@ -1,0 +1,259 @@
+package frontend
+
+import (
+	"cmp"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+type declare struct {
+	name         string
+	binary, hold bool
+	query        *statement
+}
+
+func (c *conn) readDeclare(p *parser, params []db.TypeID) (localCommand, error) {
+	d := &declare{name: p.name()}
+	for word := "?"; word != ""; {
+		word = p.accept("binary", "asensitive", "insensitive", "no", "scroll")
+		d.binary = d.binary || word == "binary"
+	}
+	p.expect("cursor")
+	if word := p.accept("with", "without"); word != "" {
+		p.expect("hold")
+		d.hold = word == "with"
+	}
+	p.expect("for")
+	text := p.inner(queryVerbs...)
+	if err := p.end(); err != nil {
+		return nil, err
+	}
+	c.source.before += strings.TrimSuffix(p.sql, text.SQL)
+	var err error
+	if d.query, err = c.prepare(text, params); err != nil {
+		return nil, err
+	}
+	if d.query.described.Columns == nil {
+		return nil, sqlerr.New("42P11", "a cursor needs a query that returns rows")
+	}
+	return d, nil
+}
+
+// run starts the query at once, so that the cursor sees the rows as they are now.
+func (d *declare) run(c *conn, args []db.Value, options client.Options) (db.Rows, error) {
+	if !d.hold && options.Last && c.session.Status() == client.Idle {
+		return nil, sqlerr.New(sqlerr.NoTransaction, "DECLARE CURSOR can only be used in transaction blocks")
+	}
+	if len(args) < len(d.query.described.Params) {
+		return nil, sqlerr.New("42P02", "there is no parameter $%d", len(args)+1)
+	}
+	cursor := &portal{name: d.name, statement: d.query, format: db.Format{Binary: d.binary}, hold: d.hold, started: true}
+	for _, arg := range args {
+		arg.Data = slices.Clone(arg.Data)
+		cursor.args = append(cursor.args, arg)
+	}
+	if err := c.addPortal(cursor); err != nil {
+		return nil, err
+	}
+	rows, err := d.query.run(cursor.args, client.Options{Format: cursor.format, Paused: true, Hold: d.hold})
+	if err != nil {
+		c.dropPortal(cursor)
+		return nil, err
+	}
+	cursor.rows = rows
+	return done("DECLARE CURSOR")
+}
+
+// fetch is FETCH or MOVE.
+type fetch struct {
+	name string
+	move bool
+	// count is a number of rows, or for ABSOLUTE and RELATIVE the place of one row. Backwards it is negative.
+	count              int64
+	absolute, relative bool
+	text               *sqltext.Statement
+}
+
+func readFetch(p *parser, text *sqltext.Statement) *fetch {
+	f := &fetch{move: text.Verb == "move", count: 1, text: text}
+	if len(p.tokens) > 2 { // or all that is left is the name
+		direction := p.accept("next", "prior", "first", "last", "absolute", "relative", "forward", "backward")
+		f.absolute, f.relative = direction == "first" || direction == "absolute", direction == "relative"
+		if sign := p.accept("-", "+"); p.tokens[0].Kind == sqltext.Int32 {
+			f.count, _ = strconv.ParseInt(sign+p.skip(), 10, 64)
+		} else if sign != "" || direction == "absolute" || f.relative {
+			p.fail()
+		} else if p.accept("all") != "" {
+			f.count = math.MaxInt64
+		}
+		if direction == "prior" || direction == "last" || direction == "backward" {
+			f.count = -f.count
+		}
+		p.accept("from", "in")
+	}
+	f.name = p.name()
+	return f
+}
+
+func noSuchCursor(name string) error { return sqlerr.New("34000", "cursor %q does not exist", name) }
+
+// runOnShard passes on a statement about a cursor that is unknown here: a function may have opened it.
+func (c *conn) runOnShard(name string, text *sqltext.Statement, options client.Options) (db.Rows, error) {
+	if options.Last && c.source.before == "" && c.session.Status() == client.Idle {
+		return nil, noSuchCursor(name)
+	}
+	return c.session.Run(text, options)
+}
+
+func (f *fetch) run(c *conn, _ []db.Value, options client.Options) (db.Rows, error) {
+	cursor := c.portals[f.name]
+	if cursor == nil {
+		return c.runOnShard(f.name, f.text, options)
+	}
+	if cursor.statement.prepared == nil {
+		return nil, sqlerr.New("55000", "portal %q cannot be run", f.name)
+	}
+	if err := c.checkResumable(cursor); err != nil {
+		return nil, err
+	}
+	if !cursor.started {
+		if err := c.start(cursor, client.Options{Format: cursor.format, Paused: true}); err != nil {
+			return nil, err
+		}
+	}
+	count := f.count
+	if f.absolute {
+		count -= cursor.position
+	}
+	stays := count == 0 && (cursor.position == 0 || f.move && (cursor.rows != nil || !f.absolute))
+	if count <= 0 && !stays {
+		return nil, sqlerr.Refuse("cursor can only scan forward", "Riffle streams rows and keeps none",
+			"declare the cursor again, or page backwards with riffle_before()")
+	}
+	part := &cursorPart{conn: c, cursor: cursor, left: count, end: db.Outcome{Verb: "FETCH"}}
+	if (f.absolute || f.relative) && count > 0 {
+		if _, err := db.Each(&cursorPart{conn: c, cursor: cursor, left: count - 1}, nil); err != nil {
+			return nil, err
+		}
+		part.left = 1
+	}
+	if f.move {
+		end, err := db.Each(part, nil)
+		if stays && cursor.position > 0 && cursor.rows != nil {
+			end.Affected = 1 // it is on a row
+		}
+		return &db.Static{End: db.Outcome{Verb: "MOVE", Affected: end.Affected}}, err
+	}
+	for i := range cursor.statement.described.Columns {
+		if options.Format.IsBinary(i) != cursor.format.IsBinary(i) {
+			return &recodedPart{cursorPart: part, format: options.Format}, nil
+		}
+	}
+	return part, nil
+}
+
+// cursorPart is the next rows of a cursor.
+type cursorPart struct {
+	conn   *conn
+	cursor *portal
+	left   int64
+	end    db.Outcome
+}
+
+func (p *cursorPart) Columns() ([]db.Column, error) { return p.cursor.statement.described.Columns, nil }
+func (p *cursorPart) Outcome() db.Outcome           { return p.end }
+func (p *cursorPart) Close() error                  { return nil }
+
+func (p *cursorPart) Next() (db.Row, error) {
+	if p.left == 0 {
+		return nil, io.EOF
+	}
+	row, _, err := p.conn.next(p.cursor)
+	if err == nil {
+		p.left--
+		p.end.Affected++
+	}
+	return row, err
+}
+
+// A shard is asked to recode about this many cells or bytes at a time.
+const (
+	recodedCells = 1000
+	recodedBytes = 256 << 10
+)
+
+// recodedPart serves a FETCH that wants another format than its cursor is read in. A shard converts the rows.
+type recodedPart struct {
+	*cursorPart
+	format db.Format
+	ready  []db.Row
+}
+
+func (p *recodedPart) Next() (db.Row, error) {
+	if len(p.ready) == 0 {
+		if err := p.recodeMore(); err != nil {
+			return nil, err
+		}
+	}
+	row := p.ready[0]
+	p.ready = p.ready[1:]
+	return row, nil
+}
+
+func (p *recodedPart) recodeMore() (err error) {
+	columns, _ := p.Columns()
+	var args []db.Value
+	var tuples []string
+	for size := 0; len(args) < recodedCells && size < recodedBytes; {
+		row, err := p.cursorPart.Next()
+		if err == io.EOF && len(tuples) > 0 {
+			break
+		} else if err != nil {
+			return err
+		}
+		placeholders := make([]string, len(row))
+		for i, cell := range db.CloneRow(row) {
+			args = append(args, db.Value{Data: cell, Type: columns[i].Type, Binary: p.cursor.format.IsBinary(i)})
+			placeholders[i] = "$" + strconv.Itoa(len(args))
+		}
+		tuples, size = append(tuples, "("+strings.Join(placeholders, ",")+")"), size+db.RowBytes(row)
+	}
+	p.ready, err = p.conn.selectOwn("VALUES "+strings.Join(tuples, ","), args, p.format)
+	return err
+}
+
+// closeCursor has the name of a cursor, or "" for all.
+type closeCursor struct {
+	name string
+	text *sqltext.Statement
+}
+
+func (n closeCursor) run(c *conn, _ []db.Value, options client.Options) (db.Rows, error) {
+	reply := &db.Static{End: db.Outcome{Verb: "CLOSE CURSOR"}}
+	switch cursor := c.portals[n.name]; {
+	case n.name == "":
+		reply.End.Verb += " ALL"
+		return reply, c.closeAllPortals()
+	case cursor == nil:
+		return c.runOnShard(n.name, n.text, options)
+	default:
+		return reply, c.closePortal(cursor)
+	}
+}
+
+func (c *conn) closeAllPortals() (err error) {
+	for _, p := range c.portals {
+		if p != c.running {
+			err = cmp.Or(err, c.closePortal(p))
+		}
+	}
+	return err
+}

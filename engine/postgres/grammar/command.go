@@ -1,0 +1,262 @@
+package grammar
+
+import (
+	"slices"
+	"strings"
+
+	pg "github.com/pganalyze/pg_query_go/v6"
+	"google.golang.org/protobuf/proto"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+// AnySetting stands among a command's Settings for those that it resets.
+const AnySetting = "*"
+
+// Command classifies a statement, or refuses it.
+func Command(st *sqltext.Statement, mode sqltext.Mode) (*ast.Command, error) {
+	node, err := parse(st.SQL, mode)
+	if err != nil {
+		return nil, err
+	}
+	cmd, err := classify(node, st, mode)
+	if err != nil {
+		return nil, err
+	}
+	if cmd.Verb == "" {
+		cmd.Verb = strings.ToUpper(st.Verb)
+	}
+	return cmd, nil
+}
+
+func classify(node *pg.Node, st *sqltext.Statement, mode sqltext.Mode) (*ast.Command, error) {
+	switch n := node.Node.(type) {
+	case *pg.Node_TransactionStmt:
+		return transaction(n.TransactionStmt)
+	case *pg.Node_VariableSetStmt:
+		return set(n.VariableSetStmt)
+	case *pg.Node_VariableShowStmt:
+		return &ast.Command{Kind: ast.Show}, nil
+	case *pg.Node_DiscardStmt:
+		return discard(n.DiscardStmt)
+	case *pg.Node_ExplainStmt:
+		return explain(n.ExplainStmt, st.SQL, mode)
+	case *pg.Node_ListenStmt:
+		return &ast.Command{Kind: ast.OnFirstShard, Pins: true, Listens: true}, nil
+	case *pg.Node_NotifyStmt:
+		return &ast.Command{Kind: ast.OnFirstShard, Writes: true}, nil
+	case *pg.Node_UnlistenStmt, *pg.Node_FetchStmt, *pg.Node_ClosePortalStmt:
+		// The cursors that get here are those that a function has opened, and functions run on the first shard.
+		return &ast.Command{Kind: ast.OnFirstShard}, nil
+	case *pg.Node_DoStmt:
+		return do(n.DoStmt)
+	case *pg.Node_SelectStmt:
+		if into := intoOf(n.SelectStmt); into != nil {
+			return createAs(into, node), nil
+		}
+		return block(node), nil
+	case *pg.Node_CallStmt, *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt, *pg.Node_MergeStmt:
+		return block(node), nil
+	case *pg.Node_TruncateStmt:
+		return &ast.Command{Kind: ast.OnTables, Verb: "TRUNCATE TABLE", Tables: cascading(tablesIn(node), n.TruncateStmt.Behavior), Writes: true}, nil
+	case *pg.Node_LockStmt:
+		const accessShare = 1
+		return &ast.Command{Kind: ast.OnTables, Verb: "LOCK TABLE", Tables: tablesIn(node), Writes: n.LockStmt.Mode > accessShare}, nil
+	case *pg.Node_ConstraintsSetStmt:
+		return &ast.Command{Kind: ast.OnTables, Verb: "SET CONSTRAINTS"}, nil
+	case *pg.Node_VacuumStmt:
+		return &ast.Command{Kind: ast.OnTables, Tables: tablesIn(node), NoTransaction: n.VacuumStmt.IsVacuumcmd}, nil
+	case *pg.Node_CheckPointStmt:
+		return &ast.Command{Kind: ast.OnTables}, nil
+	case *pg.Node_ClusterStmt:
+		return &ast.Command{Kind: ast.OnTables, Tables: tablesIn(node), NoTransaction: n.ClusterStmt.Relation == nil}, nil
+	case *pg.Node_ReindexStmt:
+		alone := n.ReindexStmt.Relation == nil || option(n.ReindexStmt.Params, "concurrently")
+		return &ast.Command{Kind: ast.OnTables, NoTransaction: alone}, nil
+	case *pg.Node_CopyStmt:
+		return nil, sqlerr.Refuse("COPY is not supported", "its rows cannot be split among the shards", "use INSERT or SELECT")
+	case *pg.Node_PrepareStmt, *pg.Node_ExecuteStmt, *pg.Node_DeallocateStmt, *pg.Node_DeclareCursorStmt:
+		return nil, refuse(st, "a shard's own statements and cursors cannot follow the client", "send it as a statement by itself")
+	}
+	return schemaChange(node, st)
+}
+
+func refuse(st *sqltext.Statement, cause, hint string) error {
+	return sqlerr.Refuse("this "+strings.ToUpper(st.Verb)+" statement is not supported", cause, hint)
+}
+
+// cascading gives no names, and so all shards, for a command that may reach tables that it does not name.
+func cascading(tables []catalog.Name, behavior pg.DropBehavior) []catalog.Name {
+	if behavior == pg.DropBehavior_DROP_CASCADE {
+		return nil
+	}
+	return tables
+}
+
+func transaction(n *pg.TransactionStmt) (*ast.Command, error) {
+	cmd := &ast.Command{Name: n.SavepointName, Chain: n.Chain, Tx: txOptions(n.Options)}
+	switch n.Kind {
+	case pg.TransactionStmtKind_TRANS_STMT_BEGIN:
+		cmd.Kind = ast.Begin
+	case pg.TransactionStmtKind_TRANS_STMT_START:
+		cmd.Kind, cmd.Verb = ast.Begin, "START TRANSACTION"
+	case pg.TransactionStmtKind_TRANS_STMT_COMMIT:
+		cmd.Kind, cmd.Verb = ast.Commit, "COMMIT"
+	case pg.TransactionStmtKind_TRANS_STMT_ROLLBACK:
+		cmd.Kind, cmd.Verb = ast.Rollback, "ROLLBACK"
+	case pg.TransactionStmtKind_TRANS_STMT_SAVEPOINT:
+		cmd.Kind = ast.Savepoint
+	case pg.TransactionStmtKind_TRANS_STMT_RELEASE:
+		cmd.Kind = ast.Release
+	case pg.TransactionStmtKind_TRANS_STMT_ROLLBACK_TO:
+		cmd.Kind = ast.RollbackTo
+	default:
+		return nil, sqlerr.Refuse("clients cannot prepare transactions", "Riffle uses two-phase commit itself", "use COMMIT, which is atomic across shards")
+	}
+	return cmd, nil
+}
+
+func txOptions(options []*pg.Node) (tx db.TxOptions) {
+	for _, node := range options {
+		setTxOption(&tx, node.GetDefElem().GetDefname(), node.GetDefElem().GetArg().GetAConst())
+	}
+	return tx
+}
+
+// setTxOption reports whether name is a characteristic of the transaction, and value one that it can have.
+func setTxOption(tx *db.TxOptions, name string, value *pg.A_Const) bool {
+	word, position := strings.ToLower(value.GetSval().GetSval()), db.Unset
+	switch {
+	case value.GetIval().GetIval() == 1, word == "on", word == "true", word == "yes", word == "1":
+		position = db.On
+	case value.GetIval() != nil, word == "off", word == "false", word == "no", word == "0":
+		position = db.Off
+	}
+	switch name {
+	case "transaction_read_only":
+		tx.ReadOnly = position
+	case "transaction_deferrable":
+		tx.Deferrable = position
+	case "transaction_isolation":
+		for level := db.ReadUncommitted; level <= db.Serializable; level++ {
+			if strings.EqualFold(level.String(), word) {
+				tx.Isolation = level
+				return true
+			}
+		}
+		return false
+	}
+	return position != db.Unset
+}
+
+func set(n *pg.VariableSetStmt) (*ast.Command, error) {
+	cmd := &ast.Command{Kind: ast.Set}
+	switch name := strings.ToLower(n.Name); {
+	case name == "transaction":
+		cmd.Kind, cmd.Tx = ast.SetTransaction, txOptions(n.Args)
+	case name == "transaction snapshot":
+		return nil, sqlerr.Refuse("cannot import a snapshot", "a snapshot belongs to one shard", "read in one REPEATABLE READ transaction; run pg_dump without --jobs")
+	case name == "session characteristics":
+		for _, node := range n.Args {
+			cmd.Settings = append(cmd.Settings, "default_"+node.GetDefElem().GetDefname())
+		}
+	case name == "transaction_isolation", name == "transaction_read_only", name == "transaction_deferrable":
+		if cmd.Kind = ast.SetTransaction; len(n.Args) != 1 || !setTxOption(&cmd.Tx, name, n.Args[0].GetAConst()) {
+			return nil, sqlerr.New("22023", "invalid value for parameter %q", name).WithHint("use SET TRANSACTION")
+		}
+	case name == "seed":
+		cmd.Kind, cmd.Pins = ast.OnFirstShard, true
+	case n.Kind == pg.VariableSetKind_VAR_SET_VALUE, n.Kind == pg.VariableSetKind_VAR_SET_CURRENT:
+		cmd.Settings = []string{name}
+	default:
+		cmd.Settings = []string{AnySetting}
+	}
+	return cmd, nil
+}
+
+func discard(n *pg.DiscardStmt) (*ast.Command, error) {
+	if n.Target == pg.DiscardMode_DISCARD_ALL {
+		return nil, sqlerr.Refuse("DISCARD ALL cannot run here", "it resets the client's session, not a shard's", "send it as a statement by itself")
+	}
+	return &ast.Command{Kind: ast.OnFirstShard, Verb: strings.ReplaceAll(n.Target.String(), "_", " ")}, nil
+}
+
+func explain(n *pg.ExplainStmt, sql string, mode sqltext.Mode) (*ast.Command, error) {
+	switch n.Query.Node.(type) {
+	case *pg.Node_SelectStmt, *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt, *pg.Node_MergeStmt:
+	default:
+		return nil, sqlerr.Refuse("cannot EXPLAIN this statement", "only queries and writes have a plan in Riffle", "EXPLAIN the query inside it")
+	}
+	tokens, err := sqltext.Tokens(sql, mode)
+	if err != nil {
+		return nil, err
+	}
+	// The options are either words, one each, or a list in brackets, which do not nest.
+	inner := 1 + len(n.Options)
+	if len(n.Options) > 0 && sql[tokens[1].Start] == '(' {
+		inner = 1 + slices.IndexFunc(tokens, func(t sqltext.Token) bool { return sql[t.Start:t.End] == ")" })
+	}
+	at := tokens[inner].Start
+	return &ast.Command{Kind: ast.Explain, Prefix: sql[:at], Inner: sql[at:], Runs: option(n.Options, "analyze")}, nil
+}
+
+func intoOf(n *pg.SelectStmt) *pg.IntoClause {
+	for n.Larg != nil {
+		n = n.Larg
+	}
+	return n.IntoClause
+}
+
+// block describes a statement that runs as it is written, by all that it names.
+func block(node *pg.Node) *ast.Command {
+	cmd := &ast.Command{Kind: ast.Block, Code: codeIn(node)}
+	walk(node, func(part proto.Message) {
+		if call, ok := part.(*pg.FuncCall); ok && len(call.Args) > 0 && nameOfParts(partsOf(call.Funcname)).Name == "set_config" {
+			cmd.Settings = append(cmd.Settings, strings.ToLower(call.Args[0].GetAConst().GetSval().GetSval()), AnySetting)
+		}
+	})
+	cmd.Writes = cmd.Code.Effects&catalog.Writes != 0
+	return cmd
+}
+
+// codeIn lists the tables, functions and operators beneath a node.
+func codeIn(node proto.Message) (code catalog.Function) {
+	walk(node, func(part proto.Message) {
+		switch n := part.(type) {
+		case *pg.RangeVar:
+			code.Mentions = append(code.Mentions, n.Relname)
+		case *pg.FuncCall:
+			code.Mentions = append(code.Mentions, nameOfParts(partsOf(n.Funcname)).Name)
+		case *pg.A_Expr:
+			code.Mentions = append(code.Mentions, nameOfParts(partsOf(n.Name)).Name)
+		case *pg.SQLValueFunction:
+			code.Effects |= catalog.Clock
+		case *pg.InsertStmt, *pg.UpdateStmt, *pg.DeleteStmt, *pg.MergeStmt:
+			code.Effects |= catalog.Writes
+		}
+	})
+	slices.Sort(code.Mentions)
+	code.Mentions = slices.Compact(code.Mentions)
+	return code
+}
+
+// do runs a block that only changes the schema on every shard, as migrations expect of it.
+func do(n *pg.DoStmt) (*ast.Command, error) {
+	language := textOption(n.Args, "language")
+	if language == "" {
+		language = "plpgsql"
+	}
+	code := ReadCode(textOption(n.Args, "as"), language)
+	switch {
+	case !code.changesSchema:
+		return &ast.Command{Kind: ast.Block, Code: code.Function, Settings: append(code.Variables, AnySetting), Writes: code.Effects&catalog.Writes != 0}, nil
+	case code.changesRows || code.readsRows || code.Effects&(catalog.RunsAnySQL|catalog.Pins|catalog.SetsSettings) != 0:
+		return nil, sqlerr.Refuse("cannot run a DO block that changes the schema and does more",
+			"the schema change belongs on every shard, and the rest does not", "send its statements one by one, in a transaction")
+	}
+	return &ast.Command{Kind: ast.Schema}, nil
+}

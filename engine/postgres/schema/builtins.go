@@ -1,0 +1,56 @@
+package schema
+
+import (
+	"strings"
+
+	"riffle/internal/catalog"
+)
+
+// builtInEffects gives what pg_proc does not say of a built-in function.
+func builtInEffects(name string) catalog.Effects {
+	switch name {
+	case "now", "transaction_timestamp", "statement_timestamp", "clock_timestamp", "timeofday", "age":
+		return catalog.Clock
+	case "set_config":
+		return catalog.SetsSettings
+	case "setval":
+		return catalog.FirstShard | catalog.SetsSequence
+	case "setseed", "pg_advisory_lock", "pg_advisory_lock_shared", "pg_try_advisory_lock", "pg_try_advisory_lock_shared":
+		return catalog.FirstShard | catalog.Pins
+	case "pg_relation_size", "pg_table_size", "pg_indexes_size", "pg_total_relation_size":
+		return catalog.PerShard
+	case "ts_stat", "ts_rewrite":
+		return catalog.RunsAnySQL
+	case "lo_creat", "lo_create", "lo_from_bytea", "lo_import", "lo_put", "lo_truncate", "lo_truncate64", "lo_unlink", "lowrite":
+		return catalog.FirstShard | catalog.Writes
+	case "pg_notify":
+		return catalog.FirstShard | catalog.Writes // so that it is sent if, and only if, the transaction commits
+	case "nextval", "currval", "lastval", "loread", "pg_listening_channels", "pg_export_snapshot", "pg_sequence_last_value",
+		"pg_backend_pid", "pg_cancel_backend", "pg_terminate_backend", "pg_blocking_pids", "pg_my_temp_schema",
+		"format_type", "regclass", "obj_description", "col_description", "shobj_description",
+		"pg_describe_object", "pg_identify_object", "pg_partition_tree", "pg_partition_root", "pg_partition_ancestors":
+		return catalog.FirstShard
+	}
+	for _, prefix := range [...]string{"lo_", "pg_advisory_", "pg_try_advisory_", "pg_get_", "pg_stat_get_", "to_reg"} {
+		if strings.HasPrefix(name, prefix) {
+			return catalog.FirstShard
+		}
+	}
+	switch {
+	case strings.HasSuffix(name, "_is_visible"), strings.HasPrefix(name, "has_") && strings.HasSuffix(name, "_privilege"):
+		return catalog.FirstShard // they take the OIDs that clients have read there
+	case strings.Contains(name, "_to_xml"):
+		return catalog.RunsAnySQL
+	}
+	return 0
+}
+
+// extensionEffects knows the compiled functions of common extensions that run SQL given as text.
+func extensionEffects(name string) catalog.Effects {
+	for _, prefix := range [...]string{"dblink", "crosstab", "connectby", "xpath_table"} {
+		if strings.HasPrefix(name, prefix) {
+			return catalog.RunsAnySQL
+		}
+	}
+	return 0
+}

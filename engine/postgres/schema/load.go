@@ -1,0 +1,197 @@
+// Package schema reads Postgres's system catalogs.
+package schema
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+
+	"riffle/engine/postgres/datum"
+	"riffle/engine/postgres/grammar"
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+)
+
+var systemSchemas = []string{"information_schema", "pg_catalog", "pg_toast", "riffle"}
+
+// Load reads the schema, in a transaction whose search path is empty. defaultPath is that of a new session.
+// variables are the custom settings that stored code assigns.
+func Load(conn db.Conn, defaultPath []string) (cat *catalog.Catalog, variables []string, err error) {
+	l := &loader{
+		Catalog: catalog.Catalog{
+			DefaultSchema: "public",
+			SystemSchemas: slices.Clone(systemSchemas),
+			Tables:        map[catalog.Name]*catalog.Table{},
+			Functions:     map[string]*catalog.Function{},
+		},
+		byOID: map[string]*catalog.Table{},
+	}
+	steps := []struct {
+		sql  string
+		take func(oid string, object []byte) error
+	}{
+		{schemasSQL, decoding(func(_ string, schemas []string) {
+			if i := slices.IndexFunc(defaultPath, func(s string) bool { return slices.Contains(schemas, s) }); i >= 0 {
+				l.DefaultSchema = defaultPath[i]
+			}
+		})},
+		{tablesSQL, decoding(l.addTable)},
+		{columnsSQL, decoding(l.addColumn)},
+		{indexesSQL, decoding(l.addIndex)},
+		{foreignKeysSQL, decoding(l.addForeignKey)},
+		{builtInsSQL, decoding(l.addBuiltIn)},
+		{functionsSQL, decoding(l.addFunction)},
+		{attachedCodeSQL, decoding(l.addAttachedCode)},
+	}
+	replies := make([]db.Rows, len(steps))
+	for i, step := range steps {
+		replies[i] = conn.Start(&db.Query{SQL: step.sql})
+	}
+	for i, step := range steps {
+		_, stepErr := db.Each(replies[i], func(row db.Row) error { return step.take(string(row[0]), row[1]) })
+		if err == nil {
+			err = stepErr
+		}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	slices.Sort(l.variables)
+	return &l.Catalog, slices.Compact(l.variables), nil
+}
+
+func decoding[T any](add func(oid string, object T)) func(string, []byte) error {
+	return func(oid string, text []byte) error {
+		var object T
+		err := json.Unmarshal(text, &object)
+		if err == nil {
+			add(oid, object)
+		}
+		return err
+	}
+}
+
+type loader struct {
+	catalog.Catalog
+	byOID     map[string]*catalog.Table
+	variables []string
+}
+
+func (l *loader) addTable(oid string, table *catalog.Table) {
+	l.Tables[table.Name], l.byOID[oid] = table, table
+}
+
+// table gives a throwaway for one that was created since the tables were read, as can happen under READ COMMITTED.
+func (l *loader) table(oid string) *catalog.Table {
+	if table := l.byOID[oid]; table != nil {
+		return table
+	}
+	return &catalog.Table{}
+}
+
+type columnRow struct {
+	catalog.Column
+	Base     db.TypeID
+	BaseName string
+	Modifier int
+}
+
+func (l *loader) addColumn(oid string, row columnRow) {
+	const lengthOffset = 4 // a string type's modifier counts its header
+	column := row.Column
+	switch row.Base {
+	case datum.Int2:
+		column.Class, column.Max = catalog.Integer, math.MaxInt16
+	case datum.Int4:
+		column.Class, column.Max = catalog.Integer, math.MaxInt32
+	case datum.Int8:
+		column.Class, column.Max = catalog.Integer, math.MaxInt64
+	case datum.UUID:
+		column.Class = catalog.UUID
+	case datum.Text, datum.Varchar, datum.Bpchar:
+		column.Class, column.Length, column.PadSpace = catalog.Text, max(0, row.Modifier-lengthOffset), row.Base == datum.Bpchar
+	}
+	if row.BaseName == "citext" {
+		column.Class, column.Folds = catalog.Text, true
+	}
+	column.Unsteady = column.Unsteady && !column.Auto
+	table := l.table(oid)
+	table.Columns = append(table.Columns, column)
+}
+
+func (l *loader) addIndex(oid string, index catalog.Index) {
+	table := l.table(oid)
+	table.Indexes = append(table.Indexes, index)
+}
+
+func (l *loader) addForeignKey(oid string, key catalog.ForeignKey) {
+	table := l.table(oid)
+	table.ForeignKeys = append(table.ForeignKeys, key)
+}
+
+type codeRow struct {
+	Name, Language, Body string
+	Kind, Volatility     string // as in pg_proc
+	SetReturning         bool
+	Operators            []string
+	Policy               bool
+}
+
+func (row codeRow) effects() (effects catalog.Effects) {
+	if row.Kind == "a" {
+		effects |= catalog.Aggregate
+	}
+	if row.SetReturning {
+		effects |= catalog.SetReturning
+	}
+	if row.Volatility == "v" {
+		effects |= catalog.Volatile
+	}
+	return effects
+}
+
+func (l *loader) addBuiltIn(_ string, row codeRow) {
+	if effects := row.effects() | builtInEffects(row.Name); effects != 0 {
+		l.Functions[row.Name] = fold(l.Functions[row.Name], catalog.Function{Effects: effects})
+	}
+}
+
+func (l *loader) addFunction(_ string, row codeRow) {
+	code := l.read(row)
+	if code.Effects |= row.effects(); code.Effects == 0 && len(code.Mentions) == 0 {
+		return
+	}
+	code.Effects |= catalog.UserDefined
+	for _, name := range append(row.Operators, row.Name) {
+		l.Functions[name] = fold(l.Functions[name], code)
+	}
+}
+
+func (l *loader) addAttachedCode(oid string, row codeRow) {
+	if table := l.table(oid); row.Policy {
+		table.Policies = fold(table.Policies, l.read(row))
+	} else {
+		table.Triggers = fold(table.Triggers, l.read(row))
+	}
+}
+
+func (l *loader) read(row codeRow) catalog.Function {
+	if row.Language == "c" || row.Language == "internal" {
+		return catalog.Function{Effects: extensionEffects(row.Name)}
+	}
+	code := grammar.ReadCode(row.Body, row.Language)
+	l.variables = append(l.variables, code.Variables...)
+	if row.Volatility != "v" {
+		code.Effects &^= catalog.Writes // the server lets only volatile functions write
+	}
+	return code.Function
+}
+
+func fold(into *catalog.Function, more catalog.Function) *catalog.Function {
+	if into == nil {
+		into = &catalog.Function{}
+	}
+	into.Effects |= more.Effects
+	into.Mentions = slices.Compact(slices.Sorted(slices.Values(append(into.Mentions, more.Mentions...))))
+	return into
+}

@@ -1,0 +1,133 @@
+package schema
+
+// Each query returns the OID of a table, or 0, and a JSON object whose keys are the fields of a Go type.
+
+const userSchema = `n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'riffle')`
+
+const userTables = `(SELECT c.*, n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND ` + userSchema + `) t`
+
+// nameOf completes to the catalog.Name of the relation whose OID follows, with a closing bracket.
+const nameOf = `(SELECT json_build_object('Schema', n.nspname, 'Name', c.relname)
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = `
+
+const schemasSQL = `SELECT 0, json_agg(nspname) FROM pg_namespace`
+
+const tablesSQL = `
+WITH RECURSIVE line(heir, ancestor, depth) AS (
+  SELECT inhrelid, inhparent, 1 FROM pg_inherits WHERE inhseqno = 1
+  UNION ALL
+  SELECT heir, inhparent, depth + 1 FROM line JOIN pg_inherits ON inhrelid = ancestor AND inhseqno = 1)
+SELECT t.oid, json_build_object(
+  'Name', json_build_object('Schema', t.nspname, 'Name', t.relname),
+  'Parent', ` + nameOf + `top.ancestor),
+  'RowSecurity', t.relrowsecurity,
+  'View', CASE WHEN t.relkind IN ('v', 'm') THEN rtrim(pg_get_viewdef(t.oid), ';') END,
+  'Materialized', t.relkind = 'm',
+  'AsInvoker', (SELECT option_value::boolean FROM pg_options_to_table(t.reloptions) WHERE option_name = 'security_invoker'))
+FROM ` + userTables + `
+LEFT JOIN (SELECT DISTINCT ON (heir) heir, ancestor FROM line ORDER BY heir, depth DESC) top ON top.heir = t.oid`
+
+const columnsSQL = `
+WITH RECURSIVE domains(oid, base, modifier, depth) AS (
+  SELECT oid, typbasetype, typtypmod, 1 FROM pg_type WHERE typtype = 'd'
+  UNION ALL
+  SELECT d.oid, y.typbasetype, y.typtypmod, depth + 1 FROM domains d JOIN pg_type y ON y.oid = d.base AND y.typtype = 'd')
+SELECT t.oid, json_build_object(
+  'Name', a.attname,
+  'Type', format_type(a.atttypid, a.atttypmod),
+  'Base', base.oid::bigint,
+  'BaseName', base.typname,
+  'Modifier', COALESCE(dom.modifier, a.atttypmod),
+  'NotNull', a.attnotnull AND t.relkind <> 'f' AND NOT EXISTS (
+    SELECT FROM pg_constraint k WHERE k.conrelid = t.oid AND k.contype = 'n' AND NOT k.convalidated AND k.conkey[1] = a.attnum),
+  'Folds', NOT l.collisdeterministic,
+  'Auto', counter.oid IS NOT NULL OR a.attidentity <> '',
+  'Always', a.attidentity = 'a',
+  'Sequence', CASE WHEN counter.oid IS NOT NULL THEN ` + nameOf + `counter.oid) END,
+  'Computed', a.attgenerated <> '',
+  'Unsteady', CASE WHEN a.attgenerated = '' AND fill.tree IS NOT NULL THEN fill.tree LIKE '%{SQLVALUEFUNCTION%' OR EXISTS (
+    SELECT FROM regexp_matches(fill.tree, ':(?:op)?funcid ([0-9]+)', 'g') m
+    WHERE (SELECT provolatile FROM pg_proc WHERE oid = m[1]::oid) <> 'i') END)
+FROM ` + userTables + `
+JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN pg_type own ON own.oid = a.atttypid
+LEFT JOIN (SELECT DISTINCT ON (oid) * FROM domains ORDER BY oid, depth DESC) dom ON dom.oid = a.atttypid
+JOIN pg_type base ON base.oid = COALESCE(dom.base, a.atttypid)
+LEFT JOIN pg_collation l ON l.oid = a.attcollation
+LEFT JOIN pg_attrdef d ON d.adrelid = t.oid AND d.adnum = a.attnum,
+LATERAL (SELECT COALESCE(d.adbin, own.typdefaultbin)::text) fill(tree),
+LATERAL (SELECT CASE
+  WHEN a.attidentity <> '' THEN (
+    SELECT min(p.objid) FROM pg_depend p JOIN pg_attribute o ON o.attrelid = p.refobjid AND o.attnum = p.refobjsubid
+    WHERE p.refclassid = 'pg_class'::regclass AND p.refobjid = COALESCE(pg_partition_root(t.oid)::oid, t.oid)
+      AND p.classid = 'pg_class'::regclass AND p.deptype = 'i' AND o.attname = a.attname)
+  WHEN pg_get_expr(d.adbin, d.adrelid) ~ '^nextval[(]''([^'']|'''')*''::regclass[)]$' THEN (
+    SELECT min(p.refobjid) FROM pg_depend p JOIN pg_sequence s ON s.seqrelid = p.refobjid
+    WHERE p.classid = 'pg_attrdef'::regclass AND p.objid = d.oid AND p.refclassid = 'pg_class'::regclass)
+  END OFFSET 0) counter(oid)
+ORDER BY t.oid, a.attnum`
+
+// A column of an exclusion constraint counts only if it is compared for equality.
+const indexesSQL = `
+SELECT t.oid, json_build_object(
+  'Name', c.relname,
+  'Columns', keys.columns,
+  'Descending', keys.descending,
+  'Primary', i.indisprimary,
+  'Unique', i.indisunique OR i.indisexclusion,
+  'Partial', i.indpred IS NOT NULL,
+  'Ordered', pg_indexam_has_property(c.relam, 'can_order'))
+FROM ` + userTables + `
+JOIN pg_index i ON i.indrelid = t.oid AND i.indisvalid JOIN pg_class c ON c.oid = i.indexrelid
+LEFT JOIN pg_constraint x ON x.conrelid = t.oid AND x.conindid = c.oid AND x.conexclop IS NOT NULL,
+LATERAL (
+  SELECT array_agg(COALESCE((SELECT attname FROM pg_attribute WHERE attrelid = t.oid AND attnum = i.indkey[k]
+           AND (x.oid IS NULL OR (SELECT oprname FROM pg_operator WHERE oid = x.conexclop[k + 1]) = '=')), '') ORDER BY k),
+         array_agg(i.indoption[k] & 1 = 1 ORDER BY k)
+  FROM generate_series(0, i.indnkeyatts - 1) k) keys(columns, descending)
+ORDER BY c.relname`
+
+// A key that refers to a partitioned table has a hidden copy for each partition, which is left out.
+const foreignKeysSQL = `
+SELECT t.oid, json_build_object(
+  'Name', k.conname,
+  'Columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = t.oid AND attnum = ANY (k.conkey) ORDER BY array_position(k.conkey, attnum)),
+  'Table', ` + nameOf + `k.confrelid),
+  'References', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = k.confrelid AND attnum = ANY (k.confkey) ORDER BY array_position(k.confkey, attnum)),
+  'Rewrites', k.confdeltype IN ('n', 'd') OR k.confupdtype IN ('n', 'd', 'c'))
+FROM ` + userTables + ` JOIN pg_constraint k ON k.conrelid = t.oid AND k.contype = 'f'
+WHERE NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = k.conrelid)
+ORDER BY k.conname`
+
+const builtInsSQL = `
+SELECT 0, json_build_object('Name', proname, 'Kind', prokind, 'Volatility', provolatile, 'SetReturning', proretset)
+FROM (SELECT DISTINCT proname, prokind, provolatile, proretset FROM pg_proc
+      WHERE oid < 16384 AND (provolatile <> 'i' OR prokind = 'a' OR proretset)) p`
+
+// An aggregate's body is the names of the functions that make it up.
+const functionsSQL = `
+SELECT 0, json_build_object(
+  'Name', p.proname, 'Kind', p.prokind, 'Volatility', p.provolatile, 'SetReturning', p.proretset,
+  'Language', CASE WHEN p.prokind = 'a' THEN 'sql' ELSE l.lanname END,
+  'Body', CASE WHEN p.prokind = 'a' THEN (
+      SELECT string_agg(quote_ident(f.proname), ' ') FROM pg_aggregate g JOIN pg_proc f ON f.oid IN (g.aggtransfn, g.aggfinalfn)
+      WHERE g.aggfnoid = p.oid)
+    ELSE concat_ws(E'\n;', COALESCE(pg_get_function_sqlbody(p.oid), p.prosrc), pg_get_expr(p.proargdefaults, 0)) END,
+  'Operators', o.names)
+FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
+LEFT JOIN (SELECT oprcode, array_agg(oprname) FROM pg_operator WHERE oid >= 16384 GROUP BY oprcode) o(code, names) ON o.code = p.oid
+WHERE p.oid >= 16384 AND (n.nspname = 'pg_catalog' OR ` + userSchema + `)`
+
+// attachedCodeSQL reads triggers, rules and policies. Riffle's own triggers are left out.
+const attachedCodeSQL = `
+SELECT g.tgrelid, json_build_object('Name', p.proname, 'Language', l.lanname, 'Volatility', p.provolatile, 'Body', p.prosrc)
+FROM pg_trigger g JOIN pg_proc p ON p.oid = g.tgfoid JOIN pg_language l ON l.oid = p.prolang JOIN pg_namespace n ON n.oid = p.pronamespace
+WHERE NOT g.tgisinternal AND g.tgenabled <> 'D' AND n.nspname <> 'riffle'
+UNION ALL
+SELECT ev_class, json_build_object('Language', 'sql', 'Volatility', 'v', 'Body', substring(pg_get_ruledef(oid) FROM ' DO (.*)'))
+FROM pg_rewrite WHERE oid >= 16384 AND rulename <> '_RETURN'
+UNION ALL
+SELECT polrelid, json_build_object('Policy', true, 'Language', 'sql',
+  'Body', concat_ws(' ', pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)))
+FROM pg_policy`
