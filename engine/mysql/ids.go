@@ -16,11 +16,6 @@ func (*Engine) LastSequenceValue(conn db.Conn, table catalog.Name, _ *catalog.Co
 	return rows[0][0], nil
 }
 
-// LimitLockWaits returns the statements that make the session give up soon on a locked table, and that undo this.
-func (*Engine) LimitLockWaits() (limit, undo string) {
-	return "SET lock_wait_timeout = 1", "SET lock_wait_timeout = DEFAULT"
-}
-
 // IsMissingObject reports an unknown table or column.
 func (*Engine) IsMissingObject(err error) bool {
 	return sqlerr.Is(err, "42S02") || sqlerr.Is(err, "42S22")

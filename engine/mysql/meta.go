@@ -64,6 +64,14 @@ func (*Engine) TryOwnLock(conn db.Conn, database, name string) (unlock func() er
 	}, len(rows) > 0 && rows[0][0] == "1", err
 }
 
+// LimitLockWaits returns the statements that make the session give up soon on a locked table, and that undo this.
+func (*Engine) LimitLockWaits() (limit, undo string) {
+	return "SET lock_wait_timeout = 1", "SET lock_wait_timeout = DEFAULT"
+}
+
+// IsLockTimeout reports the error that LimitLockWaits brings about.
+func (*Engine) IsLockTimeout(err error) bool { return err != nil && sqlerr.From(err).Code == 1205 }
+
 // CreateState makes the state table. Grants on the application's database do not reach it.
 func (*Engine) CreateState(conn db.Conn, table string) error {
 	_, err := db.Exec(conn, "CREATE DATABASE IF NOT EXISTS riffle")

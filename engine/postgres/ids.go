@@ -18,11 +18,6 @@ func (e *Engine) LastSequenceValue(conn db.Conn, _ catalog.Name, column *catalog
 	return rows[0][0], nil
 }
 
-// LimitLockWaits returns the statements that make the session give up soon on a locked table, and that undo this.
-func (*Engine) LimitLockWaits() (limit, undo string) {
-	return "SET lock_timeout = '500ms'", "SET lock_timeout = 0"
-}
-
 // IsMissingObject reports an unknown schema, table or column.
 func (*Engine) IsMissingObject(err error) bool {
 	return sqlerr.Is(err, "3F000") || sqlerr.Is(err, "42P01") || sqlerr.Is(err, "42703")

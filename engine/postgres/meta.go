@@ -48,6 +48,14 @@ func (*Engine) TryOwnLock(conn db.Conn, _, name string) (unlock func() error, ta
 	}, len(rows) > 0, err
 }
 
+// LimitLockWaits returns the statements that make the session give up soon on a locked table, and that undo this.
+func (*Engine) LimitLockWaits() (limit, undo string) {
+	return "SET lock_timeout = '500ms'", "SET lock_timeout = 0"
+}
+
+// IsLockTimeout reports the error that LimitLockWaits brings about.
+func (*Engine) IsLockTimeout(err error) bool { return sqlerr.Is(err, "55P03") }
+
 // CreateState makes the state table. Row security with no policy hides it from all but its owner,
 // whatever default privileges or pg_read_all_data grant.
 func (*Engine) CreateState(conn db.Conn, table string) error {

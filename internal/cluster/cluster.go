@@ -36,6 +36,9 @@ type Engine interface {
 	SetUpAdmin(db.Conn) error
 	// TryOwnLock takes a lock of the session, if it is free.
 	TryOwnLock(conn db.Conn, database, name string) (unlock func() error, taken bool, err error)
+	// LimitLockWaits returns a statement after which a locked table soon gives an error, and one that undoes it.
+	LimitLockWaits() (limit, undo string)
+	IsLockTimeout(error) bool
 
 	// CreateState makes a table of unique names and their values, which no other login can read.
 	CreateState(conn db.Conn, table string) error

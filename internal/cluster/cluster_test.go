@@ -36,6 +36,7 @@ func TestCluster(t *testing.T) {
 		{Name: "adoption", Run: adoption},
 		{Name: "tables change", Run: tablesChange},
 		{Name: "schema changes", Run: schemaChanges},
+		{Name: "locked tables", Run: lockedTables},
 		{Name: "other logins", Run: otherLogins},
 		{Name: "first shard down", Run: firstShardDown},
 	})
@@ -162,6 +163,25 @@ func schemaChanges(s *shards) {
 	}
 	if allocs := testing.AllocsPerRun(1000, func() { _, _ = b.Schema() }); allocs > 0 {
 		s.Errorf("%v allocations", allocs)
+	}
+}
+
+// Postgres cannot describe a view while one of its tables is locked.
+func lockedTables(s *shards) {
+	s.ExecAll("CREATE TABLE busy (id serial PRIMARY KEY)", "CREATE VIEW of_busy AS SELECT id FROM busy")
+	c, holder := s.Open(""), s.Dial(0, clustertest.Admin)
+	holder.Queue("BEGIN")
+	_, err := db.Exec(holder, s.Pick("LOCK TABLE busy", "LOCK TABLES busy WRITE"))
+	s.Must(err)
+	began := time.Now()
+	if _, err := c.Reload(); err != nil || time.Since(began) > 5*time.Second {
+		s.Fatalf("a reload waited %v for a lock: %v", time.Since(began), err)
+	}
+	s.ExecAll("CREATE TABLE other (id int)")
+	s.Must(c.SchemaChanged())
+	time.AfterFunc(100*time.Millisecond, holder.Close)
+	if find(schemaOf(s, c), "other") == nil {
+		s.Fatal("a Riffle plans from the old catalog")
 	}
 }
 

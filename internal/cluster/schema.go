@@ -19,6 +19,8 @@ const (
 	versionName = "catalog_version"
 	// reloadInterval is how long DDL that bypassed Riffle can go unnoticed.
 	reloadInterval = 30 * time.Second
+	// retryInterval follows a failed load that statements are waiting for.
+	retryInterval = 250 * time.Millisecond
 	// reloadGap is the least rest between a load and one that a client's unknown name asks for.
 	reloadGap = 50 * time.Millisecond
 	// catalogTimeouts is the time to read a catalog, in shard time-outs.
@@ -78,7 +80,7 @@ func (c *Cluster) Reload() (*shardmap.Schema, error) {
 	if !answered {
 		time.Sleep(rest)
 	}
-	if err := c.load(asked); err != nil {
+	if err := c.loadUnlessLocked(asked); err != nil {
 		return nil, err
 	}
 	return c.Schema()
@@ -89,7 +91,7 @@ func (c *Cluster) SchemaChanged() error {
 	err := c.announce()
 	announced := now()
 	c.loader.changes.Add(1)
-	err = cmp.Or(err, c.load(announced))
+	err = cmp.Or(err, c.loadUnlessLocked(announced))
 	time.Sleep(announced + Lease - now())
 	return err
 }
@@ -130,10 +132,20 @@ func (c *Cluster) keepLoaded() {
 		}
 		interval = reloadInterval
 		if err := c.load(after); err != nil && c.ctx.Err() == nil {
-			slog.Warn("cannot read the catalog", "error", err)
-			interval = time.Second
+			if slog.Warn("cannot read the catalog", "error", err); !c.lease.valid() {
+				interval = retryInterval
+			}
 		}
 	}
+}
+
+// loadUnlessLocked gives up when a locked table hides part of the catalog.
+// If a change was announced, Schema waits for the load that follows the lock's release.
+func (c *Cluster) loadUnlessLocked(after moment) error {
+	if err := c.load(after); !c.engine.IsLockTimeout(err) {
+		return err
+	}
+	return nil
 }
 
 // load returns the outcome of a load that began after the given moment.
@@ -178,9 +190,15 @@ func (c *Cluster) replaceSchema() error {
 // fetchCatalog reads the first shard's catalog or, while that is down, another's.
 func (c *Cluster) fetchCatalog(old *shardmap.Schema) (cat *catalog.Catalog, err error) {
 	for _, s := range c.shards {
-		err = c.Admin(s.index, func(conn db.Conn) (err error) {
-			cat, err = c.readCatalog(conn)
-			return err
+		err = c.Admin(s.index, func(conn db.Conn) error {
+			read := func() (err error) {
+				cat, err = c.readCatalog(conn)
+				return err
+			}
+			if old == nil {
+				return read()
+			}
+			return c.Impatiently(conn, read)
 		})
 		if err == nil && s.index > 0 && old != nil {
 			cat = withFirstShardsOwn(cat, old)

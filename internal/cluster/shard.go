@@ -82,6 +82,20 @@ func (c *Cluster) borrow(s *shard, use func(db.Conn) error) (err error) {
 	return err
 }
 
+// Impatiently runs body on an Admin connection, where a locked table soon gives an error.
+// The lock may belong to the very client that is waiting for body.
+func (c *Cluster) Impatiently(conn db.Conn, body func() error) error {
+	limit, undo := c.engine.LimitLockWaits()
+	if _, err := db.Exec(conn, limit); err != nil {
+		return err
+	}
+	err := body()
+	if _, err := db.Exec(conn, undo); err != nil {
+		conn.Close()
+	}
+	return err
+}
+
 // allowTime gives what follows on conn the shard time-out.
 func (c *Cluster) allowTime(conn db.Conn) { conn.SetDeadline(time.Now().Add(c.cfg.ShardTimeout)) }
 

@@ -29,8 +29,6 @@ type Engine interface {
 	QuoteColumn(string) string
 	// LastSequenceValue is the number before the next one that the server itself would generate, or "".
 	LastSequenceValue(conn db.Conn, table catalog.Name, column *catalog.Column) (string, error)
-	// LimitLockWaits returns a statement after which a locked table soon gives an error, and one that undoes it.
-	LimitLockWaits() (limit, undo string)
 	// IsMissingObject reports an unknown table or column.
 	IsMissingObject(error) bool
 }

@@ -110,17 +110,16 @@ func (c *counter) highestTick(shard int, table *catalog.Table, column *catalog.C
 		ctx, cancel := context.WithTimeout(c.ctx, limit)
 		defer cancel()
 		conn.SetDeadline(time.Time{})
-		defer context.AfterFunc(ctx, func() {
+		stop := context.AfterFunc(ctx, func() {
 			conn.Cancel()
 			conn.Close()
-		})()
-		limitWaits, undo := c.engine.LimitLockWaits()
-		if _, err := db.Exec(conn, limitWaits); err != nil {
+		})
+		err := c.cluster.Impatiently(conn, func() (err error) {
+			tick, err = c.readHighest(conn, table, column)
 			return err
-		}
-		tick, err = c.readHighest(conn, table, column)
-		if _, err := db.Exec(conn, undo); err != nil || ctx.Err() != nil {
-			conn.Close()
+		})
+		if !stop() {
+			conn.Close() // before it can be lent again
 		}
 		return err
 	})
