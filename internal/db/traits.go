@@ -27,6 +27,10 @@ type Traits struct {
 	NullsSortLow bool
 	// RowComparisons: (a, b) > (x, y) is an index range, and an OR of ranges is not.
 	RowComparisons bool
+	// ValuesLists: VALUES (…), (…) is a query, and cheaper than a SELECT for each row.
+	ValuesLists bool
+	// IndexesHoldPrimaryKey: every index ends in the table's primary key.
+	IndexesHoldPrimaryKey bool
 	// NamesFromText: a result column without an alias is named by the text of its expression.
 	NamesFromText bool
 	// LooseGrouping: a grouped query may select columns that its groups do not determine.

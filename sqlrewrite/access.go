@@ -1,0 +1,113 @@
+package sqlrewrite
+
+import (
+	"fmt"
+	"slices"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/shardmap"
+)
+
+// chooseAccess decides, from the indexes, how a merge finds its pages.
+func (p *planner) chooseAccess(m *Merge, b *block, order []ast.Ordering) {
+	order = slices.DeleteFunc(slices.Clone(order), func(o ast.Ordering) bool { return p.isConstant(o.Expr) })
+	if len(order) == 0 {
+		return
+	}
+	first := p.anchoredKey(b, p.columnOf(order[0].Expr))
+	m.BySlot = m.OneShardOnly == nil && first.column != nil && !first.nullable && first.placement == shardmap.Bits &&
+		p.Schema.Map.Layout.SlotLeads() && slices.Contains(p.localBody(b.query).together, p.columnOf(order[0].Expr).relation) &&
+		!slices.ContainsFunc(p.Schema.Map.Shards, func(s shardmap.Shard) bool { return len(s.Slots) != 1 })
+
+	columns := make([]ref, len(order))
+	for i, o := range order {
+		columns[i], _ = p.throughDerived(p.columnOf(o.Expr))
+	}
+	served := p.servedKeys(columns, m.Keys)
+	m.unions = p.traits.RowComparisons && m.lock == "" && !m.shaped && (served > 0 || columns[0].column == "")
+
+	missing, enough := p.tieBreakers(b, orderExprs(b.query))
+	if m.shaped || m.lock != "" || len(missing) > 0 || !enough || !p.steady(b.query) {
+		return
+	}
+	// Without the last key, an index serves if what comes before it seldom ties. Times are such columns.
+	nearly := served == len(order)-1 && served > 0 && columns[served-1].tableColumn().Class == catalog.Other
+	if m.Skip = SkipKeys; served == len(order) || nearly {
+		m.Skip = SkipSelecting
+	}
+	if served < len(order) {
+		m.IndexHint = p.indexFor(columns, m.Keys)
+	}
+}
+
+// servedKeys is how many of the leading keys the best index returns in order.
+func (p *planner) servedKeys(columns []ref, keys []SortKey) (most int) {
+	if columns[0].tableColumn() == nil {
+		return 0
+	}
+	r := columns[0].relation
+	fixed := p.fixedColumns(r)
+	for _, index := range r.table.Indexes {
+		if !index.Ordered || index.Partial {
+			continue
+		}
+		names, descending := index.Columns, slices.Concat(index.Descending, make([]bool, len(index.Columns)+maxKeys))
+		if primary := slices.IndexFunc(r.table.Indexes, func(i catalog.Index) bool { return i.Primary }); primary >= 0 && p.traits.IndexesHoldPrimaryKey {
+			names = union(slices.Clone(names), r.table.Indexes[primary].Columns)
+		}
+		served, backward := 0, false
+		for i, name := range names {
+			if served == len(keys) {
+				break
+			} else if key := keys[served]; columns[served] == (ref{relation: r, column: name}) {
+				nullsAsStored := !key.nullable || key.NullsFirst == (key.Descending != p.traits.NullsSortLow)
+				if flipped := key.Descending != descending[i]; !nullsAsStored || served > 0 && flipped != backward {
+					break
+				}
+				served, backward = served+1, key.Descending != descending[i]
+			} else if !slices.Contains(fixed, name) {
+				break
+			}
+		}
+		most = max(most, served)
+	}
+	return most
+}
+
+// fixedColumns lists r's columns that a condition sets equal to one value.
+func (p *planner) fixedColumns(r *relation) (names []string) {
+	for _, c := range r.block.conditions {
+		if c.expr == nil || !slices.Contains(c.restricts, r) {
+			continue
+		}
+		if e := c.expr.Bare(); e.Kind == ast.Compare && e.Op == "=" && p.columnOf(e.Args[0]).relation == r && p.isConstant(e.Args[1]) {
+			names = append(names, p.columnOf(e.Args[0]).column)
+		}
+	}
+	return names
+}
+
+// indexFor writes the index that would serve an order, if one could.
+func (p *planner) indexFor(columns []ref, keys []SortKey) string {
+	r := columns[0].relation
+	if slices.ContainsFunc(columns, func(c ref) bool { return c.relation != r || c.tableColumn() == nil }) {
+		return ""
+	}
+	names := p.fixedColumns(r)
+	entries := make([]string, len(names))
+	for i, name := range names {
+		entries[i] = p.mode.QuoteName(name)
+	}
+	for i, column := range columns {
+		key := keys[i]
+		if keys[0].Descending {
+			key = key.flipped()
+		}
+		if !slices.Contains(names, column.column) {
+			names, entries = append(names, column.column), append(entries, p.mode.QuoteName(column.column)+key.direction(p.traits))
+		}
+	}
+	name := r.table.Name.Name + "_" + joinEach(names, "_", plain)
+	return fmt.Sprintf("CREATE INDEX %s ON %s (%s)", p.mode.QuoteName(name), p.mode.QuoteName(r.table.Name.Name), joinEach(entries, ", ", plain))
+}

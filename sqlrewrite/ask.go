@@ -1,0 +1,150 @@
+package sqlrewrite
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Ask is one kind of request that a merge makes of a shard.
+type Ask struct {
+	For Subject
+	// Backward reverses the order.
+	Backward bool
+	// Limited ends the rows at the number RowLimit; Skips starts them at RowOffset, and RowLimit then counts from there.
+	Limited, Skips bool
+	// The rows lie after the first key in Values.Bounds, and up to the second.
+	After, UpTo Seek
+}
+
+// Subject is what is asked for.
+type Subject uint8
+
+// The subjects.
+const (
+	WholeRows Subject = iota
+	SortKeys
+	// Count is the number of rows, as one cell.
+	Count
+	// Anchor is the sort key of the row whose id is the first of Values.Bounds.
+	Anchor
+)
+
+// SQL gives the text of a request.
+func (r *Resolved) SQL(ask Ask) *Template {
+	r.mutex.RLock()
+	t := r.templates[ask]
+	r.mutex.RUnlock()
+	if t == nil {
+		t = r.template(r.with + r.write(ask))
+		r.mutex.Lock()
+		r.templates[ask] = t
+		r.mutex.Unlock()
+	}
+	return t
+}
+
+func (r *Resolved) write(ask Ask) string {
+	switch ask.For {
+	case Count:
+		return r.count(ask)
+	case Anchor:
+		return r.anchor()
+	case SortKeys:
+		return r.rows(ask, &r.KeysOnly)
+	}
+	return r.rows(ask, &r.Rows)
+}
+
+func (r *Resolved) conditions(ask Ask, keys []SortKey) []string {
+	return keyset{keys: keys, types: r.KeyTypes, rows: r.traits.RowComparisons}.between(ask.After, ask.UpTo, r.unions)
+}
+
+func (r *Resolved) selectList(l *Layout) string {
+	switch {
+	case r.wrapped:
+		return "SELECT " + named(l.exprs, "riffle_k", 0)
+	case l.Visible == 0 && len(r.columns) > 0 || r.list == "" || r.exports != nil:
+		return r.head + " " + named(l.exprs, "riffle_k", 0)
+	case len(l.exprs) == l.named:
+		return r.list
+	case l.named == 0:
+		return r.list + " " + named(l.exprs, "riffle_k", 0)
+	}
+	return r.list + ", " + named(l.exprs[l.named:], "riffle_k", l.named)
+}
+
+// orderBy names each key by its column if at has one for it, since a bare name might be taken for an alias.
+func (r *Resolved) orderBy(keys []SortKey, at []int) string {
+	entries := make([]string, len(keys))
+	for i, key := range keys {
+		if entries[i] = key.expr; at[i] >= 0 {
+			entries[i] = strconv.Itoa(at[i] + 1)
+		}
+		entries[i] += key.direction(r.traits)
+	}
+	return clause("ORDER BY", strings.Join(entries, ", "))
+}
+
+func limits(ask Ask) string {
+	switch {
+	case ask.Skips:
+		return " LIMIT " + RowLimit.marker() + " OFFSET " + RowOffset.marker()
+	case ask.Limited:
+		return " LIMIT " + RowLimit.marker()
+	}
+	return ""
+}
+
+func (r *Resolved) rows(ask Ask, l *Layout) string {
+	keys, outer := r.Keys, r.outerKeys()
+	if ask.Backward {
+		keys, outer = flip(keys), flip(outer)
+	}
+	list, order := r.selectList(l), r.orderBy(outer, l.raw)
+	if r.wrapped {
+		columns, keyAt := r.allColumns()
+		inner := r.head + " " + named(columns, columnPrefix, 0)
+		if r.keysAfterWhere && ask.After.Set {
+			return list + " FROM (" + inner + r.rest("") + ") AS riffle_rows WHERE " + r.conditions(ask, outer)[0] + order + limits(ask)
+		}
+		if inner += r.rest(r.conditions(ask, keys)[0]); ask.Limited {
+			return list + " FROM (" + inner + r.orderBy(keys, keyAt) + limits(ask) + r.lock + ") AS riffle_rows" + order + " LIMIT " + RowLimit.marker()
+		}
+		return list + " FROM (" + inner + r.lock + ") AS riffle_rows" + order
+	}
+	conditions := r.conditions(ask, keys)
+	if len(conditions) == 1 {
+		return list + r.rest(conditions[0]) + order + limits(ask) + r.lock
+	}
+	each := limits(Ask{Limited: ask.Limited})
+	if ask.Skips {
+		each = " LIMIT " + RowEnd.marker()
+	}
+	return joinEach(conditions, " UNION ALL ", func(c string) string { return "(" + list + r.rest(c) + order + each + ")" }) + order + limits(ask)
+}
+
+func (r *Resolved) count(ask Ask) string {
+	list := "SELECT 1 AS riffle_one"
+	if columns, _ := r.allColumns(); r.shaped {
+		list = r.head + " " + named(columns, columnPrefix, 0)
+	}
+	conditions := r.conditions(ask, r.Keys)
+	if len(conditions) == 1 && !r.shaped && !ask.Limited && !r.multiplies {
+		return "SELECT count(*)" + r.rest(conditions[0]) + " LIMIT 1"
+	} else if r.multiplies && !r.shaped {
+		list = r.head + " " + named(r.columns, columnPrefix, 0)
+	}
+	rows := joinEach(conditions, " UNION ALL ", func(c string) string { return list + r.rest(c) })
+	return "SELECT count(*) FROM (" + rows + limits(ask) + ") AS riffle_rows LIMIT 1"
+}
+
+// anchor leaves out the filter where it can: a row that no longer meets it still has its place in the order.
+func (r *Resolved) anchor() string {
+	list, filter := r.selectList(&r.KeysOnly), r.Paging.anchorFilter
+	if columns, _ := r.allColumns(); r.wrapped {
+		return list + " FROM (" + r.head + " " + named(columns, columnPrefix, 0) + r.rest(filter) + ") AS riffle_rows LIMIT 1"
+	} else if r.shaped {
+		return list + r.rest(filter) + " LIMIT 1"
+	}
+	return list + clause("FROM", r.from) + clause("WHERE", and(r.joins, filter)) + " LIMIT 1"
+}

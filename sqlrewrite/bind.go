@@ -1,0 +1,320 @@
+package sqlrewrite
+
+import (
+	"slices"
+	"strconv"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/sqltext"
+)
+
+// bindQuery resolves the names in q.
+func (p *planner) bindQuery(q *ast.Query, outer *scope) {
+	s := &scope{parent: outer}
+	for _, definition := range q.With {
+		p.ctes[definition] = &cte{CTE: definition, owner: q, columns: definition.Columns, open: true, self: &relation{block: &block{}}}
+		if q.Recursive {
+			s.ctes = append(s.ctes, p.ctes[definition])
+		}
+	}
+	for _, definition := range q.With {
+		c := p.ctes[definition]
+		p.bindQuery(c.Query, s)
+		if c.open = false; !q.Recursive {
+			s.ctes = append(s.ctes, c)
+		}
+	}
+	switch {
+	case q.Select != nil:
+		p.bindSelect(q, s)
+	case q.Write != nil:
+		p.bindWrite(q, s)
+	default:
+		for _, part := range parts(q) {
+			p.bindQuery(part, s)
+		}
+		for _, e := range p.ownExprs(q) {
+			p.bindExpr(e, s, columnsOnly)
+		}
+	}
+	p.bindExpr(q.Limit, s, columnsOnly)
+	p.bindExpr(q.Offset, s, columnsOnly)
+	p.assign(q.Into...)
+}
+
+// parts lists the queries that q combines or wraps.
+func parts(q *ast.Query) []*ast.Query {
+	switch {
+	case q.Inner != nil:
+		return []*ast.Query{q.Inner}
+	case q.Left != nil:
+		return []*ast.Query{q.Left, q.Right}
+	case q.Write != nil && q.Write.Rows != nil:
+		return []*ast.Query{q.Write.Rows}
+	}
+	return nil
+}
+
+// ownExprs lists q's expressions outside its FROM and WHERE.
+func (p *planner) ownExprs(q *ast.Query) []*ast.Expr {
+	list := slices.Clone(q.Values)
+	var items []ast.Item
+	if s := q.Select; s != nil {
+		items, list = s.Items, slices.Concat(s.DistinctOn, s.GroupBy, []*ast.Expr{s.Having})
+		for _, window := range s.Windows {
+			list = append(list, window.Exprs()...)
+		}
+	} else if w := q.Write; w != nil {
+		assignments := w.Set
+		if items = w.Returning; w.Conflict != nil {
+			assignments, list = slices.Concat(w.Set, w.Conflict.Set), append(list, w.Conflict.Where)
+		}
+		for _, a := range assignments {
+			list = append(list, a.Value)
+		}
+	}
+	for _, item := range items {
+		list = append(list, item.Expr)
+	}
+	for _, o := range q.OrderBy {
+		list = append(list, o.Expr)
+	}
+	return slices.DeleteFunc(list, func(e *ast.Expr) bool { return e == nil })
+}
+
+// openBlock binds a FROM and its WHERE.
+func (p *planner) openBlock(q *ast.Query, from []*ast.Source, where *ast.Expr, outer *scope) *scope {
+	b := &block{query: q, sel: q.Select, counted: true}
+	p.blocks[q] = b
+	s := &scope{parent: outer, block: b}
+	for _, source := range from {
+		s.names = s.with(p.bindSource(source, s))
+	}
+	p.bindExpr(where, s, columnsOnly)
+	p.addConditions(b, where, b.relations, true)
+	return s
+}
+
+func (p *planner) addConditions(b *block, e *ast.Expr, restricts []*relation, inWhere bool) {
+	for _, conjunct := range e.Conjuncts() {
+		c := condition{expr: conjunct, restricts: restricts, inWhere: inWhere}
+		if bare := conjunct.Bare(); bare.Kind == ast.Compare && bare.Op == "=" {
+			if left, right := p.columnOf(bare.Args[0]), p.columnOf(bare.Args[1]); left.column != "" && right.column != "" {
+				c.equal = &[2]ref{left, right}
+			}
+		}
+		b.conditions = append(b.conditions, c)
+	}
+}
+
+// columnOf gives the plain column that e is, or the zero ref.
+func (p *planner) columnOf(e *ast.Expr) ref {
+	r := p.refs[e.Bare()]
+	if r.output != nil {
+		return r.output.ref
+	}
+	return r
+}
+
+func (p *planner) bindSelect(q *ast.Query, outer *scope) {
+	sel := q.Select
+	s := p.openBlock(q, sel.From, sel.Where, outer)
+	p.bindItems(sel.Items, s)
+	inExpressions := columnsOnly
+	if p.traits.AliasesInExpressions {
+		inExpressions = columnsFirst
+	}
+	for _, e := range sel.GroupBy {
+		p.bindEntry(e, s, columnsFirst, inExpressions)
+	}
+	for _, window := range sel.Windows {
+		for _, e := range window.Exprs() {
+			p.bindExpr(e, s, columnsOnly)
+		}
+	}
+	for _, e := range sel.DistinctOn {
+		p.bindEntry(e, s, outputsFirst, inExpressions)
+	}
+	for _, o := range q.OrderBy {
+		p.bindEntry(o.Expr, s, outputsFirst, inExpressions)
+	}
+	if p.traits.AliasesInExpressions {
+		inExpressions = groupsFirst
+	}
+	p.bindExpr(sel.Having, s, inExpressions)
+}
+
+func (p *planner) bindWrite(q *ast.Query, outer *scope) {
+	w := q.Write
+	s := p.openBlock(q, w.From, w.Where, outer)
+	if w.Rows != nil {
+		p.bindQuery(w.Rows, outer)
+	}
+	p.bindItems(w.Returning, s)
+	for _, e := range p.ownExprs(q) {
+		if !w.ReturningClause.Holds(e.Span) {
+			p.bindExpr(e, s, columnsOnly)
+		}
+	}
+	for _, a := range w.Set {
+		for _, column := range a.Columns {
+			p.bindExpr(column, s, columnsOnly)
+		}
+	}
+}
+
+func (p *planner) bindItems(items []ast.Item, s *scope) {
+	b := s.block
+	for i := range items {
+		item := &items[i]
+		if item.Expr.Kind != ast.Star {
+			p.bindExpr(item.Expr, s, columnsOnly)
+			label := p.label(item)
+			b.counted = b.counted && (item.Expr.Bare().Kind != ast.Field || item.Expr.Bare().Op != "*") && item.Expr.Bare().Kind != ast.Star
+			b.outputs = append(b.outputs, output{name: p.mode.Name(p.mode.QuoteName(label)), label: label,
+				position: len(b.outputs), item: item, expr: item.Expr, ref: p.columnOf(item.Expr)})
+			continue
+		}
+		fields, complete := s.star(item.Expr)
+		for _, f := range fields {
+			r := s.take(&f)
+			complete = complete && r.column != "" && !r.relation.hidden && r.relation.block == b
+			b.outputs = append(b.outputs, output{name: f.name, label: f.name, position: len(b.outputs), item: item, ref: r})
+			if r.relation.block != b {
+				p.refs[item.Expr] = r
+				r.relation.block.tangled = true
+			}
+		}
+		b.counted = b.counted && complete
+	}
+}
+
+// A lookup says where a bare name is looked for first.
+type lookup uint8
+
+const (
+	columnsOnly lookup = iota
+	columnsFirst
+	outputsFirst
+	groupsFirst // grouped columns, then outputs, then the other columns
+)
+
+// bindEntry binds an entry of GROUP BY or ORDER BY, which may be an output's number or name.
+func (p *planner) bindEntry(e *ast.Expr, s *scope, whole, inside lookup) {
+	b := s.block
+	switch bare := e.Bare(); {
+	case bare.Kind == ast.Literal && bare.Ref.Kind == sqltext.Int32:
+		if n, _ := strconv.Atoi(p.source(bare.Span)); b.counted && n >= 1 && n <= len(b.outputs) {
+			p.refs[bare] = ref{output: &b.outputs[n-1]}
+		} else {
+			b.tangled = true
+		}
+	case bare.Kind == ast.Column:
+		p.bindExpr(bare, s, whole)
+	default:
+		p.bindExpr(e, s, inside)
+	}
+}
+
+func (p *planner) bindColumn(e *ast.Expr, s *scope, how lookup) {
+	if len(e.Names) == 1 && how != columnsOnly {
+		b, column := s.block, findField(s.fields, e.Names[0])
+		if how == groupsFirst && column != nil {
+			grouped := slices.ContainsFunc(b.sel.GroupBy, func(g *ast.Expr) bool { return p.columnOf(g) == column.ref })
+			if how = outputsFirst; grouped {
+				how = columnsOnly
+			}
+		}
+		i := slices.IndexFunc(b.outputs, func(o output) bool { return o.name == e.Names[0] })
+		if i >= 0 && (how == outputsFirst || column == nil) {
+			p.refs[e] = ref{output: &b.outputs[i]}
+			b.tangled = b.tangled || !b.counted || slices.ContainsFunc(b.outputs[i+1:], func(o output) bool {
+				return o.name == e.Names[0] && (o.ref.column == "" || o.ref != b.outputs[i].ref)
+			})
+			return
+		}
+	}
+	if r := s.resolve(e); r.relation != nil {
+		p.refs[e] = r
+	}
+}
+
+func (p *planner) bindExpr(root *ast.Expr, s *scope, how lookup) {
+	root.Walk(func(e *ast.Expr) bool {
+		if e.Kind == ast.Call || e.Kind == ast.Variable {
+			p.calls = append(p.calls, e)
+		}
+		switch e.Kind {
+		case ast.Column:
+			p.bindColumn(e, s, how)
+		case ast.Star:
+			if len(e.Names) > 0 {
+				if space, owner := s.findSpace(e.Names[len(e.Names)-1]); space != nil {
+					p.refs[e] = owner.wholeRow(space)
+				}
+			}
+		case ast.Operator:
+			if e.Op == ":=" {
+				p.assign(e.Args[0].Op)
+			}
+		case ast.Call:
+			if isPagingCall(e) {
+				p.pagingCalls = append(p.pagingCalls, pagingCall{e, s.block})
+			}
+			if s.block != nil && p.bindCall(e, s) {
+				return false
+			}
+		}
+		if e.Query != nil {
+			p.exists[e.Query] = e.Op == "exists"
+			p.bindQuery(e.Query, s)
+		}
+		return true
+	})
+}
+
+// unlistedAggregates are syntax, and so in no catalog.
+var unlistedAggregates = []string{"json_arrayagg", "json_objectagg", "grouping"}
+
+// bindCall notes what a call makes of its block. It reports whether it has bound the arguments too.
+func (p *planner) bindCall(e *ast.Expr, s *scope) bool {
+	b, effects := s.block, p.function(e.Op).effects
+	b.setReturning = b.setReturning || effects&catalog.SetReturning != 0
+	if e.Over != nil {
+		b.windows = append(b.windows, e.Over)
+		return false
+	}
+	if effects&catalog.Aggregate == 0 && !e.Distinct && !e.Sorted && e.Filter == nil && !slices.Contains(unlistedAggregates, e.Op) {
+		return false
+	}
+	for _, arg := range e.Args {
+		p.bindExpr(arg, s, columnsOnly)
+	}
+	// An aggregate of an outer block's columns alone is that block's.
+	if free := p.exprUses(e).free; len(free) > 0 && !slices.ContainsFunc(free, func(r *relation) bool { return r.block == b }) {
+		for _, r := range free {
+			r.block.aggregates, r.block.tangled = append(r.block.aggregates, e), true
+		}
+		b.tangled = true
+	}
+	b.aggregates = append(b.aggregates, e)
+	return true
+}
+
+// outputsOf lists the columns of a query's result, and reports whether those are all.
+func (p *planner) outputsOf(q *ast.Query) (outputs []output, counted bool) {
+	switch b := p.blocks[q]; {
+	case b != nil:
+		return b.outputs, b.counted
+	case q.Values != nil && !p.traits.NamesFromText:
+		for i := range q.Values[0].Args {
+			name := "column" + strconv.Itoa(i+1)
+			outputs = append(outputs, output{name: name, label: name, position: i})
+		}
+		return outputs, true
+	case q.Values != nil:
+		return nil, false
+	}
+	return p.outputsOf(parts(q)[0])
+}

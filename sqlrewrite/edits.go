@@ -1,0 +1,170 @@
+package sqlrewrite
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"riffle/internal/ast"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+// An edit puts text in the place of a span. One with an empty span belongs to the text that ends there.
+type edit struct {
+	ast.Span
+	text string
+}
+
+// edits are changes to a statement's text. Of two that overlap, the outer one counts.
+type edits []edit
+
+func (e *edits) replace(span ast.Span, text string) { *e = append(*e, edit{span, text}) }
+func (e *edits) insert(at int, text string)         { e.replace(ast.Span{Start: at, End: at}, text) }
+
+func (e edit) liesIn(span ast.Span) bool { return span.Holds(e.Span) && e.End > span.Start }
+
+func (e edits) touches(span ast.Span) bool {
+	return slices.ContainsFunc(e, func(one edit) bool { return one.liesIn(span) })
+}
+
+// source is a span's text as it stands.
+func (p *planner) source(span ast.Span) string { return p.text[span.Start:span.End] }
+
+// render is a span's text with the stand-ins and these edits. A view that has edits inside is written out.
+func (p *planner) render(span ast.Span, changes edits) string {
+	all := slices.Concat(changes, p.standIns)
+	if len(all) == 0 {
+		return p.source(span)
+	}
+	for _, view := range slices.Backward(p.views) {
+		if view.query != nil && all.touches(view.query.Span) {
+			all.replace(view.source.Span, "("+p.splice(view.query.Span, all)+")"+p.aliasOf(view))
+			p.checkExpansion(view)
+		}
+	}
+	return p.splice(span, all)
+}
+
+func (p *planner) splice(span ast.Span, all edits) string {
+	inside := slices.DeleteFunc(slices.Clone(all), func(e edit) bool { return !e.liesIn(span) })
+	if len(inside) > 0 {
+		inside = append(inside, p.keepLabels(span, inside)...)
+	}
+	slices.SortStableFunc(inside, func(a, b edit) int {
+		if a.Empty() || b.Empty() {
+			return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End))
+		}
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End))
+	})
+	var text strings.Builder
+	at := span.Start
+	for _, e := range inside {
+		if e.Start >= at {
+			text.WriteString(p.text[at:e.Start])
+			// Spaces keep the new text apart from tokens that touched the old.
+			if e.Start > span.Start && e.text != "" && !strings.ContainsRune(" (,", rune(p.text[e.Start-1])) && !strings.ContainsRune(" ,", rune(e.text[0])) {
+				text.WriteByte(' ')
+			}
+			if text.WriteString(e.text); e.End < span.End && !strings.ContainsRune(" ),", rune(p.text[e.End])) {
+				text.WriteByte(' ')
+			}
+			at = e.End
+		}
+	}
+	text.WriteString(p.text[at:span.End])
+	return text.String()
+}
+
+// aliasOf names a derived table as the relation that it stands for.
+func (p *planner) aliasOf(r *relation) string {
+	alias := p.as(cmp.Or(r.name, "riffle_t"))
+	if r.source.Columns != nil {
+		alias += " (" + joinEach(r.source.Columns, ", ", p.mode.QuoteName) + ")"
+	}
+	return alias
+}
+
+// checkExpansion refuses to write out a view whose owner may see other rows than its reader.
+func (p *planner) checkExpansion(view *relation) {
+	for _, r := range p.relations {
+		if !view.table.AsInvoker && view.query.Holds(r.source.Span) && r.table != nil && r.table.RowSecurity {
+			p.fail(sqlerr.Refuse("cannot read the view "+view.table.Name.Name+" across shards",
+				"it reads "+r.table.Name.Name+", which has row security, with its owner's rights",
+				"set security_invoker on the view, or filter by the shard key"))
+		}
+	}
+}
+
+// canonical spells an expression so that two with the same meaning are likely, and two with different ones never, equal.
+func (p *planner) canonical(e *ast.Expr, column func(ref) string) string {
+	e = e.Bare()
+	if r := p.refs[e]; r.output != nil && r.output.expr != nil {
+		return p.canonical(r.output.expr, column)
+	} else if r = p.columnOf(e); r.relation != nil {
+		return column(r)
+	}
+	var text strings.Builder
+	at := e.Start
+	words := func(end int) {
+		tokens, _ := sqltext.Tokens(p.text[at:end], p.mode)
+		for _, token := range tokens {
+			word := p.text[at+token.Start : at+token.End]
+			if token.Kind == sqltext.Word {
+				word = strings.ToLower(word)
+			}
+			text.WriteString(word + " ")
+		}
+	}
+	for _, arg := range e.Args {
+		words(arg.Start)
+		text.WriteString("(" + p.canonical(arg, column) + ")")
+		at = arg.End
+	}
+	words(e.End)
+	return text.String()
+}
+
+// identity spells an expression as canonical does, for comparing within one statement.
+func (p *planner) identity(e *ast.Expr) string { return p.canonical(e, p.columnIdentity) }
+
+func (p *planner) columnIdentity(r ref) string {
+	return strconv.Itoa(slices.Index(p.relations, r.relation)) + "." + strconv.Quote(r.column)
+}
+
+// qualified writes a reference to a column.
+func (p *planner) qualified(r ref) string {
+	if r.relation.name == "" {
+		return p.mode.QuoteName(r.column)
+	}
+	return p.mode.QuoteName(r.relation.name) + "." + p.mode.QuoteName(r.column)
+}
+
+// numbered makes the name of the thing with this index.
+func numbered(prefix string, index int) string { return prefix + strconv.Itoa(index+1) }
+
+func joinEach[T any](list []T, separator string, text func(T) string) string {
+	texts := make([]string, len(list))
+	for i, element := range list {
+		texts[i] = text(element)
+	}
+	return strings.Join(texts, separator)
+}
+
+// and joins conditions, any of which may be empty.
+func and(conditions ...string) string {
+	conditions = slices.DeleteFunc(slices.Clone(conditions), func(c string) bool { return c == "" })
+	if len(conditions) == 1 {
+		return conditions[0]
+	}
+	return joinEach(conditions, " AND ", func(c string) string { return "(" + c + ")" })
+}
+
+// clause puts a keyword before text, unless that is empty.
+func clause(keyword, text string) string {
+	if text == "" {
+		return ""
+	}
+	return " " + keyword + " " + text
+}

@@ -1,0 +1,150 @@
+package sqlrewrite
+
+import (
+	"slices"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+// A context is one text in which inputs take the place of what the shard that gets it cannot read.
+type context struct {
+	edits edits
+	// remote says that several shards will get the text, and not only the one that finishes the query.
+	remote   bool
+	finished []*ast.Query
+}
+
+func (p *planner) planRead() (*Read, error) {
+	read := &Read{}
+	if m := p.mergeOf(unwrapped(p.root), false); m != nil {
+		read.Merge, read.Inputs = m, p.schedule(true, m.texts()...)
+	} else {
+		c, u := &context{}, p.usesOf(p.root)
+		for _, shared := range u.ctes {
+			if shared.readers > 1 && p.usesOf(shared.Query).once {
+				p.gatherWhole(c, shared.Query) // so that all its readers see the same rows
+			}
+		}
+		p.finishQuery(c, p.root)
+		final := p.render(p.whole(), c.edits)
+		read.Final, read.Inputs = p.writer().template(final), p.schedule(false, final)
+		read.Place = p.placeOf(u, nil)
+		read.Place.Split, read.Resident = false, !p.Options.Isolated && (u.reference || u.unlisted)
+		read.NeedsSession = u.hiddenTables || u.effects&catalog.FirstShard != 0
+	}
+	read.InputCount = len(p.inputs)
+	if p.err != nil {
+		return nil, p.err
+	}
+	return read, nil
+}
+
+// sending makes the context of a local text.
+func (p *planner) sending(l *locality) *context {
+	c := &context{remote: true}
+	for _, q := range l.sentQueries {
+		p.finishQuery(c, q)
+	}
+	for _, r := range l.sentTables {
+		p.gatherRelation(c, r, nil)
+	}
+	return c
+}
+
+func (p *planner) mustGather(c *context, u *uses) bool {
+	if c.remote {
+		return !u.everywhere()
+	}
+	return u.split || u.paged || p.Options.Isolated && (u.unlisted || u.reference)
+}
+
+// finishQuery edits q so that it reads inputs in place of all that must be gathered.
+func (p *planner) finishQuery(c *context, q *ast.Query) {
+	if slices.Contains(c.finished, q) || !p.mustGather(c, p.usesOf(q)) || q != p.root && p.gatherWhole(c, q) {
+		return
+	}
+	c.finished = append(c.finished, q)
+	switch u := p.usesOf(q); {
+	case p.pagings[q] != nil:
+		p.fail(sqlerr.Refuse("cannot page through this query", "its order cannot be merged, or it depends on an outer query",
+			"sort by plain columns or steady expressions, and name the columns of functions in FROM"))
+	case !q.Lock.Empty() || q.Write != nil:
+		p.fail(sqlerr.Refuse("cannot lock or change rows in a query that combines rows of several shards",
+			"it would act on copies", "select the ids first, then lock or change the rows by id"))
+	case c.remote && (u.volatile() || u.effects&catalog.FirstShard != 0 || u.system):
+		p.fail(sqlerr.Refuse("cannot send this subquery to several shards", "each would give it another value",
+			"run it first, and pass its result as a value"))
+	}
+	for _, definition := range q.With {
+		if q.Recursive && p.ctes[definition].recursive {
+			p.finishQuery(c, definition.Query)
+		}
+	}
+	for _, part := range parts(q) {
+		p.finishQuery(c, part)
+	}
+	if b := p.blocks[q]; q.Select == nil || !p.gatherJoined(c, b) {
+		if b != nil {
+			p.gatherRelations(c, b)
+		}
+		p.finishExprs(c, p.ownExprs(q)...)
+	}
+	p.finishExprs(c, q.Limit, q.Offset)
+}
+
+func (p *planner) finishExprs(c *context, exprs ...*ast.Expr) {
+	for _, root := range exprs {
+		root.Walk(func(e *ast.Expr) bool {
+			if e.Query != nil {
+				p.finishQuery(c, e.Query)
+			}
+			return true
+		})
+	}
+}
+
+// gatherWhole makes all of a subquery one input, if the shards can answer it as a merge.
+func (p *planner) gatherWhole(c *context, q *ast.Query) bool {
+	text, tried := p.wholeInputs[q]
+	if !tried {
+		text = p.wholeInput(unwrapped(q), p.exists[q])
+		p.wholeInputs[q] = text
+	}
+	if text != "" {
+		c.finished = append(c.finished, q)
+		c.edits.replace(q.Span, text)
+	}
+	return text != ""
+}
+
+func (p *planner) wholeInput(q *ast.Query, oneIsEnough bool) string {
+	m := p.mergeOf(q, true)
+	outputs, _ := p.outputsOf(q)
+	if m == nil {
+		return ""
+	}
+	if oneIsEnough && !isLimited(q) && m.Paging == nil {
+		m.Limit = oneRow
+	}
+	var names, items []string
+	for i := range outputs {
+		// A bare literal stays in the text, where it may still take its type from what it meets.
+		if o := &outputs[i]; q.Select != nil && o.expr != nil && isUntyped(o.expr.Bare()) {
+			items = append(items, p.source(o.expr.Span)+p.as(p.legalLabel(o)))
+		} else {
+			names, m.exports = append(names, numbered(columnPrefix, i)), append(m.exports, i)
+			items = append(items, names[len(names)-1]+p.as(p.legalLabel(o)))
+		}
+	}
+	if names == nil {
+		names, m.exports, m.columns = []string{"riffle_one"}, []int{len(m.columns)}, append(m.columns, "1")
+	}
+	return "SELECT " + joinEach(items, ", ", plain) + " FROM " + p.newInput(m, names).marker() + " AS riffle_rows"
+}
+
+func isUntyped(e *ast.Expr) bool {
+	return e.Kind == ast.Keyword || e.Kind == ast.Marker || e.Kind == ast.Literal && e.Ref.Kind == sqltext.String
+}

@@ -1,0 +1,294 @@
+package sqlrewrite
+
+import (
+	"cmp"
+	"slices"
+
+	"riffle/internal/ast"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+// gatherRelations gives each relation of b that must be gathered an input of its own.
+func (p *planner) gatherRelations(c *context, b *block) {
+	// Those likely to be small go first, so that their keys can filter the others.
+	order := slices.Clone(b.relations)
+	slices.SortStableFunc(order, func(x, y *relation) int { return cmp.Compare(p.likelySize(x), p.likelySize(y)) })
+	var done []*relation
+	for _, r := range order {
+		switch {
+		case !p.mustGather(c, p.relationUses(r)):
+		case r.source.Kind == ast.Function:
+			p.finishExprs(c, r.source.Call)
+		case r.query == nil || p.gathersByName(r):
+			p.gatherRelation(c, r, done)
+		default:
+			p.finishQuery(c, r.query)
+		}
+		done = append(done, r)
+	}
+	for _, condition := range b.conditions {
+		if condition.expr != nil && !c.edits.covers(condition.expr.Span) {
+			p.finishExprs(c, condition.expr)
+		}
+	}
+	if b.sel != nil {
+		p.groupByDependents(c, b, p.qualified)
+	}
+}
+
+func (e edits) covers(span ast.Span) bool {
+	return slices.ContainsFunc(e, func(one edit) bool { return one.Holds(span) })
+}
+
+func (p *planner) gathersByName(r *relation) bool {
+	return p.localRelation(r) != nil && !r.opaque && r.name != "" && len(union(nil, r.columns)) == len(r.columns)
+}
+
+func (p *planner) likelySize(r *relation) int {
+	switch {
+	case r.query != nil && p.localRelation(r) == nil, p.leadsPage(r):
+		return 0
+	case p.needOf(r) != nil:
+		return 1
+	case slices.ContainsFunc(r.block.conditions, func(c condition) bool { return p.filtersAlone(c, r) }):
+		return 2
+	}
+	return 3
+}
+
+// filtersAlone reports whether a condition reads r alone, and r's rows that fail it can be dropped beforehand.
+func (p *planner) filtersAlone(c condition, r *relation) bool {
+	if c.expr == nil || !slices.Contains(c.restricts, r) || r.hidden {
+		return false
+	}
+	u := p.exprUses(c.expr)
+	return slices.Equal(u.free, []*relation{r}) && !u.volatile() && (isSettled(c, r) || p.isStrict(c.expr))
+}
+
+// isSettled reports whether a condition on r alone holds in every row once r's rows are filtered by it.
+func isSettled(c condition, r *relation) bool {
+	return !r.nullable || !c.inWhere && len(c.restricts) == 1
+}
+
+// isStrict reports whether e fails when its column is NULL.
+func (p *planner) isStrict(e *ast.Expr) bool {
+	e = e.Bare()
+	compares := e.Kind == ast.Compare && e.Op != "<=>" || (e.Kind == ast.Between || e.Kind == ast.In) && !e.Negated ||
+		e.Kind == ast.Is && e.Op == "not null" || e.Kind == ast.Operator && e.Op == "like"
+	return compares && p.columnOf(e.Args[0]).column != ""
+}
+
+// gatherRelation replaces a table, or a local subquery, by the rows and columns of it that the statement can use.
+func (p *planner) gatherRelation(c *context, r *relation, done []*relation) {
+	if r.opaque {
+		p.fail(sqlerr.Refuse("cannot combine "+r.name+" with rows of several shards here",
+			"its columns are not in the catalog, so it cannot be gathered", "select the columns that you need from it in a subquery"))
+		return
+	}
+	l, conditions := p.ownFilters(r)
+	in := p.tableInputs[r]
+	if in == nil {
+		in = p.relationInput(r, l, conditions, done)
+		p.tableInputs[r] = in
+	}
+	c.edits.replace(r.source.Span, in.marker()+p.as(r.name))
+	for _, condition := range conditions {
+		if isSettled(condition, r) {
+			c.edits.replace(condition.expr.Span, "TRUE")
+		}
+	}
+	for e, column := range p.refs {
+		if column.relation == r && len(e.Names) > 2 { // a derived table has no schema
+			c.edits.replace(e.Span, p.qualified(column))
+		}
+	}
+}
+
+// ownFilters finds the conditions that can be tested where r lies.
+func (p *planner) ownFilters(r *relation) (*locality, []condition) {
+	l := &locality{together: []*relation{r}}
+	own := p.localRelation(r)
+	if own != nil {
+		l.need = own.need
+		l.include(own)
+	}
+	var conditions []condition
+	for _, c := range r.block.conditions {
+		trial := &locality{together: l.together}
+		if p.filtersAlone(c, r) && (own != nil && p.confine(trial, c.expr) || p.exprUses(c.expr).everywhere()) {
+			l.include(trial)
+			conditions = append(conditions, c)
+		}
+	}
+	return l, conditions
+}
+
+func (p *planner) relationInput(r *relation, l *locality, conditions []condition, done []*relation) *Input {
+	inner, u := p.sending(l), p.relationUses(r)
+	m := &Merge{Place: p.placeOf(u, l.need), writer: p.writer(), body: body{head: "SELECT", counted: true, from: p.render(r.source.Span, inner.edits)}}
+	if u.split {
+		m.Place = Place{Split: true, Need: l.need}
+	}
+	var names, conjuncts []string
+	var searched []int
+	for _, name := range r.columns {
+		if column := (ref{relation: r, column: name}); r.usedAll || r.used[name] {
+			if p.isSearched(column) {
+				searched = append(searched, len(names))
+			}
+			names, m.columns = append(names, name), append(m.columns, p.qualified(column))
+		}
+	}
+	if names == nil {
+		names, m.columns = []string{"riffle_one"}, []string{"1"}
+	}
+	for _, c := range conditions {
+		conjuncts = append(conjuncts, p.render(c.expr.Span, inner.edits))
+		u.add(p.exprUses(c.expr))
+	}
+	m.with = p.with(inner, u, r.source.Span, "")
+	in := p.newInput(m, names)
+	if in.Searched, in.filters = searched, p.joinFilters(r, done); in.filters != nil {
+		conjuncts = append(conjuncts, sqltext.Ref{Kind: filterMarker, Index: in.Index}.String())
+	}
+	if m.where = and(conjuncts...); p.leadsPage(r) && countWhere(conditions) == countWhere(r.block.conditions) {
+		p.limitEachShard(m, r)
+	}
+	return in
+}
+
+func countWhere(conditions []condition) int {
+	return len(slices.DeleteFunc(slices.Clone(conditions), func(c condition) bool { return !c.inWhere }))
+}
+
+func (p *planner) isSearched(column ref) bool {
+	for _, b := range p.blocks {
+		for _, c := range b.conditions {
+			if c.equal != nil && slices.Contains(c.equal[:], column) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// joinFilters writes, for each relation before r that r is joined to, a filter by that relation's values.
+func (p *planner) joinFilters(r *relation, done []*relation) (filters []string) {
+	for _, c := range r.block.conditions {
+		for i := 0; c.equal != nil && i < 2; i++ {
+			own, other := c.equal[i], c.equal[1-i]
+			if own.relation != r || !slices.Contains(c.restricts, r) || !slices.Contains(done, other.relation) || other.relation.name == "" {
+				continue
+			}
+			source, u := other.relation, p.relationUses(other.relation)
+			if !u.split && !u.paged || len(u.free) > 0 || u.volatile() || u.home() || source.source.Kind == ast.Function {
+				continue
+			}
+			inner := &context{remote: true}
+			if in := p.tableInputs[source]; in != nil {
+				inner.edits.replace(source.source.Span, in.marker()+p.as(source.name))
+			} else {
+				p.finishQuery(inner, source.query)
+			}
+			filters = append(filters, p.qualified(own)+" IN ("+p.with(inner, u, source.source.Span, "")+
+				"SELECT "+p.qualified(other)+" FROM "+p.render(source.source.Span, inner.edits)+")")
+		}
+	}
+	return filters
+}
+
+// leadingKeys lists the keys that order r's rows, if they come first in its block's order and leave no ties among those rows.
+func (p *planner) leadingKeys(r *relation) (keys []ast.Ordering) {
+	var fixed []ref
+	for _, o := range r.block.query.OrderBy {
+		if p.columnOf(o.Expr).relation != r || p.columnOf(o.Expr).column == "" || o.Custom {
+			return nil
+		}
+		keys, fixed = append(keys, o), append(fixed, p.columnOf(o.Expr))
+		if slices.Contains(p.determined(r.block, fixed), ref{relation: r}) {
+			return keys
+		}
+	}
+	return nil
+}
+
+// leadsPage reports whether each of r's rows gives its block at least one row, and r alone orders them under a LIMIT.
+func (p *planner) leadsPage(r *relation) bool {
+	b := r.block
+	if b.sel == nil || b.query.Limit == nil || b.query.WithTies || b.shaped() || b.setReturning || !b.sel.CountsRows.Empty() || r.nullable {
+		return false
+	}
+	// An inner join could drop rows of r, and so could an outer one inside one.
+	dropped := slices.ContainsFunc(b.relations, func(other *relation) bool { return other != r && !other.nullable }) ||
+		slices.ContainsFunc(b.conditions, func(c condition) bool { return !c.inWhere && slices.Contains(c.restricts, r) }) || len(b.sel.From) > 1
+	return !dropped && p.leadingKeys(r) != nil
+}
+
+func (p *planner) limitEachShard(m *Merge, r *relation) {
+	if len(p.exprUses(r.block.query.Limit, r.block.query.Offset).free) > 0 || !p.takeBounds(m, r.block.query) {
+		return
+	}
+	for _, o := range p.leadingKeys(r) {
+		m.Keys = append(m.Keys, SortKey{Descending: o.Descending, NullsFirst: p.nullsFirst(o), expr: p.qualified(p.columnOf(o.Expr)), column: -1})
+	}
+	m.EachShard = true
+}
+
+// dependents lists the columns that a grouped block selects without grouping by them, and reports
+// whether the groups determine them all.
+func (p *planner) dependents(b *block) (columns []ref, determined bool) {
+	var groups []string
+	var fixed []ref
+	for _, e := range b.sel.GroupBy {
+		groups, fixed = append(groups, p.identity(e)), append(fixed, p.columnOf(e))
+	}
+	add := func(r ref) {
+		if r.relation != nil && r.relation.block == b && !slices.Contains(fixed, r) {
+			columns = union(columns, []ref{r})
+		}
+	}
+	for _, root := range p.ownExprs(b.query) {
+		root.Walk(func(e *ast.Expr) bool {
+			if slices.Contains(b.aggregates, e) || slices.Contains(groups, p.identity(e)) {
+				return false
+			}
+			add(p.refs[e])
+			for _, inner := range p.columnsWithin(e.Query) {
+				add(p.refs[inner])
+			}
+			return true
+		})
+	}
+	for _, o := range b.outputs {
+		if o.expr == nil {
+			add(o.ref)
+		}
+	}
+	known := p.determined(b, fixed)
+	return columns, !slices.ContainsFunc(columns, func(r ref) bool { return !isKnown(known, r) })
+}
+
+// columnsWithin lists the column names in a subquery, in the order of the text. q may be nil.
+func (p *planner) columnsWithin(q *ast.Query) (columns []*ast.Expr) {
+	if q == nil || len(p.usesOf(q).free) == 0 {
+		return nil
+	}
+	for e, r := range p.refs {
+		if r.relation != nil && q.Holds(e.Span) {
+			columns = append(columns, e)
+		}
+	}
+	slices.SortFunc(columns, func(a, b *ast.Expr) int { return cmp.Compare(a.Start, b.Start) })
+	return columns
+}
+
+// groupByDependents groups by the columns that a primary key made needless to name: an input has no such key.
+func (p *planner) groupByDependents(c *context, b *block, text func(ref) string) {
+	if b.sel.GroupList.Empty() || b.sel.GroupingSets {
+		return
+	}
+	if columns, determined := p.dependents(b); determined && len(columns) > 0 {
+		c.edits.insert(b.sel.GroupList.End, ", "+joinEach(columns, ", ", text))
+	}
+}

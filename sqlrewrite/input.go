@@ -1,0 +1,188 @@
+package sqlrewrite
+
+import (
+	"slices"
+	"strings"
+
+	"riffle/internal/db"
+	"riffle/internal/sqltext"
+)
+
+// Read is how a query runs across shards: its inputs are read in order, and then one of Merge and Final.
+type Read struct {
+	Inputs []*Input
+	// InputCount is the length that Values.Inputs must have.
+	InputCount int
+	Merge      *Merge
+
+	// Final is the query over the inputs, for one shard at Place.
+	Final *Template
+	Place Place
+	// NeedsSession says that Final calls what must see the client's own connection.
+	NeedsSession bool
+	// Resident says that Final reads reference or unlisted tables where they lie.
+	Resident bool
+}
+
+// Input is rows that are gathered from the shards, to be given to other SQL as a derived table.
+type Input struct {
+	Index int
+	Merge *Merge
+	// Sent says that other shards' SQL holds its rows, so they must be few enough to go inline.
+	Sent bool
+	// Searched lists the columns that rows are looked up by.
+	Searched []int
+	// Arguments is the query to inspect for Combine, or nil.
+	Arguments *Template
+
+	names      []string // quoted
+	filters    []string
+	aggregates []combination
+}
+
+// Gathered is what stands for an input in SQL.
+type Gathered struct {
+	// Inline says that its rows are in the text, and not in a table of one connection.
+	Inline   bool
+	relation string
+	filter   string
+	combined []string
+}
+
+// maxCombinations bounds the aggregates of one input, as it is the base of a combineMarker's index.
+const maxCombinations = 1 << 12
+
+func (v *Values) expand(marker sqltext.Ref) string {
+	switch marker.Kind {
+	case inputMarker:
+		return v.Inputs[marker.Index].relation
+	case filterMarker:
+		return v.Inputs[marker.Index].filter
+	}
+	return v.Inputs[marker.Index/maxCombinations].combined[marker.Index%maxCombinations]
+}
+
+func (p *planner) newInput(m *Merge, names []string) *Input {
+	in := &Input{Index: len(p.inputs), Merge: m}
+	for i, name := range names {
+		if in.names = append(in.names, p.mode.QuoteName(name)); len(m.exports) == i {
+			m.exports = append(m.exports, i)
+		}
+	}
+	p.inputs = append(p.inputs, in)
+	return in
+}
+
+func (in *Input) marker() string { return sqltext.Ref{Kind: inputMarker, Index: in.Index}.String() }
+
+// inputsIn lists the inputs whose rows these texts hold.
+func (p *planner) inputsIn(texts ...string) (inputs []*Input) {
+	for _, marker := range sqltext.Pieces(strings.Join(texts, " ")) {
+		if marker.Kind == inputMarker {
+			inputs = union(inputs, p.inputs[marker.Index:marker.Index+1])
+		}
+	}
+	return inputs
+}
+
+func (m *Merge) texts() []string {
+	columns, _ := m.allColumns()
+	return append(columns, m.with, m.list, m.from, m.where, m.tail)
+}
+
+// schedule lists the inputs that these texts need, each after those that it needs itself.
+func (p *planner) schedule(sent bool, texts ...string) (order []*Input) {
+	var visit func(in *Input, sent bool)
+	visit = func(in *Input, sent bool) {
+		if in.Sent = in.Sent || sent; slices.Contains(order, in) {
+			return
+		}
+		for _, needed := range p.inputsIn(in.Merge.texts()...) {
+			visit(needed, true)
+		}
+		for _, wanted := range p.inputsIn(in.filters...) {
+			visit(wanted, false)
+		}
+		order = append(order, in)
+	}
+	for _, in := range p.inputsIn(texts...) {
+		visit(in, sent)
+	}
+	return order
+}
+
+// Open readies v for the input's own SQL. Each of its filters counts if the rows that it holds went inline.
+func (in *Input) Open(v *Values) {
+	usable := slices.DeleteFunc(slices.Clone(in.filters), func(filter string) bool {
+		for _, marker := range sqltext.Pieces(filter) {
+			if marker.Kind == inputMarker && !v.Inputs[marker.Index].Inline {
+				return true
+			}
+		}
+		return false
+	})
+	v.Inputs[in.Index].filter = and(append(usable, "TRUE")...)
+}
+
+// Inline makes these rows stand for the input. value gives the expression of a cell; row -1 is all NULL.
+func (in *Input) Inline(v *Values, rows int, value func(row, column int) string) {
+	var text strings.Builder
+	list := func(row int, withNames bool) {
+		for column, name := range in.names {
+			if column > 0 {
+				text.WriteString(", ")
+			}
+			if text.WriteString(value(row, column)); withNames {
+				text.WriteString(" AS " + name)
+			}
+		}
+	}
+	text.WriteString("(SELECT ")
+	if list(min(0, rows-1), true); rows == 0 {
+		text.WriteString(" LIMIT 0")
+	}
+	for row := 1; row < rows; row++ {
+		switch {
+		case !in.Merge.traits.ValuesLists:
+			text.WriteString(" UNION ALL SELECT ")
+			list(row, false)
+			continue
+		case row == 1:
+			text.WriteString(" UNION ALL VALUES (")
+		default:
+			text.WriteString(", (")
+		}
+		list(row, false)
+		text.WriteByte(')')
+	}
+	text.WriteByte(')')
+	v.Inputs[in.Index].relation, v.Inputs[in.Index].Inline = text.String(), true
+}
+
+// Stage makes a table from db.Conn.Stage stand for the input.
+func (in *Input) Stage(v *Values, table string) {
+	list := make([]string, len(in.names))
+	for i, name := range in.names {
+		list[i] = numbered("c", i) + " AS " + name
+	}
+	v.Inputs[in.Index].relation = "(SELECT " + strings.Join(list, ", ") + " FROM " + table + ")"
+}
+
+// A combination is a sum or an average, whose SQL depends on the type of its argument.
+type combination struct {
+	sums, counts string // counts is empty in a sum
+}
+
+// Combine writes the input's sums and averages for the types of Arguments. It fails if an average cannot be exact.
+func (in *Input) Combine(v *Values, arguments []*db.Type) bool {
+	combined := make([]string, len(in.aggregates))
+	for i, a := range in.aggregates {
+		if a.counts == "" {
+			combined[i] = v.Dialect.SumOfSums(a.sums, arguments[i].Number)
+		} else if combined[i] = v.Dialect.Average(a.sums, a.counts, arguments[i].Number); combined[i] == "" {
+			return false
+		}
+	}
+	v.Inputs[in.Index].combined = combined
+	return true
+}

@@ -1,0 +1,273 @@
+package sqlrewrite
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"riffle/internal/ast"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+// PagingFunction is one of the six.
+type PagingFunction uint8
+
+// The paging functions: three columns, then three conditions.
+const (
+	CursorColumn PagingFunction = iota + 1
+	HasMoreColumn
+	TotalColumn
+	After
+	Before
+	AfterID
+)
+
+var pagingFunctions = map[string]PagingFunction{"riffle_cursor": CursorColumn, "riffle_has_more": HasMoreColumn,
+	"riffle_total": TotalColumn, "riffle_after": After, "riffle_before": Before, "riffle_after_id": AfterID}
+
+func isPagingCall(e *ast.Expr) bool { return e.Kind == ast.Call && pagingFunctions[e.Op] != 0 }
+
+type pagingCall struct {
+	expr  *ast.Expr
+	block *block
+}
+
+func (p *planner) isPaged(b *block) bool {
+	return slices.ContainsFunc(p.pagingCalls, func(call pagingCall) bool { return call.block == b })
+}
+
+// Paging is what the paging functions ask of a query.
+type Paging struct {
+	// Condition is After, Before, AfterID or 0; Token is its argument.
+	Condition PagingFunction
+	Token     Operand
+	// Columns has the function that fills each column of the result, or 0.
+	Columns []PagingFunction
+	// Ordering is a hash of the tables and the sort keys. OrderingParams are the parameters inside those keys.
+	Ordering       uint64
+	OrderingParams []int
+	// AnchorNeed is the slot of the anchor row.
+	AnchorNeed *Need
+
+	anchorFilter string
+	claimed      []*ast.Expr
+}
+
+// Has reports whether a column calls this function.
+func (g *Paging) Has(column PagingFunction) bool {
+	return g != nil && slices.Contains(g.Columns, column)
+}
+
+func (p *planner) refusePaging(call *ast.Expr, cause, hint string) {
+	p.fail(sqlerr.Refuse("cannot run "+call.Op+" here", cause, hint))
+}
+
+// findPaging reads the paging functions of each query, and makes their stand-ins.
+func (p *planner) findPaging() {
+	for _, call := range p.pagingCalls {
+		e, b := call.expr, call.block
+		if b == nil || b.sel == nil || writes(p.root) {
+			p.refusePaging(e, "paging functions work in a SELECT only", "select the page's ids, then write by id")
+			return
+		}
+		if p.pagings[b.query] == nil {
+			p.pagings[b.query] = p.readPaging(b, e)
+		}
+		if !slices.Contains(p.pagings[b.query].claimed, e) {
+			p.refusePaging(e, "under OR, NOT or another expression it would not mean a page",
+				"use riffle_after or riffle_before once, joined to the WHERE by AND, and the other functions as whole columns")
+		}
+		p.standIns.replace(e.Span, p.standIn(e))
+	}
+}
+
+func (p *planner) standIn(call *ast.Expr) string {
+	switch pagingFunctions[call.Op] {
+	case CursorColumn:
+		return p.Dialect.Cast("''", AsText)
+	case HasMoreColumn:
+		return p.Dialect.Cast("FALSE", AsBoolean)
+	case TotalColumn:
+		return p.Dialect.Cast("0", AsBigint)
+	}
+	return "TRUE"
+}
+
+// describedText is a text that a shard can describe in the statement's place, or "" if the statement itself will do.
+func (p *planner) describedText() string {
+	if len(p.pagingCalls) == 0 && p.source(p.whole()) == p.Shape {
+		return ""
+	}
+	var typed edits
+	for _, call := range p.pagingCalls {
+		if e := call.expr; len(e.Args) == 1 {
+			cast := AsText
+			if pagingFunctions[e.Op] == AfterID {
+				cast = AsBigint
+			}
+			typed.replace(e.Span, "("+p.Dialect.Cast(p.source(e.Args[0].Span), cast)+" IS NULL)")
+		}
+	}
+	return p.render(p.whole(), typed)
+}
+
+func (p *planner) readPaging(b *block, first *ast.Expr) *Paging {
+	g, q := &Paging{Columns: make([]PagingFunction, len(b.outputs))}, b.query
+	switch _, total := p.tieBreakers(b, orderExprs(q)); {
+	case q.OrderBy == nil:
+		p.refusePaging(first, "a page needs an order", "add ORDER BY; to count the rows, use riffle_total()")
+	case q.Offset != nil:
+		p.refusePaging(first, "a cursor takes the place of OFFSET", "remove OFFSET, and pass the last row's cursor")
+	case !total || b.sel.DistinctOn != nil || q.WithTies:
+		p.refusePaging(first, "the rows have no unique key to break ties by",
+			"give each table a primary key and select it in subqueries; leave out DISTINCT ON, grouping sets and WITH TIES")
+	}
+	for _, c := range b.conditions {
+		if call := p.pagingCondition(c.expr); call != nil && c.inWhere && g.Condition == 0 {
+			p.claimCondition(g, call)
+		}
+	}
+	for i, o := range b.outputs {
+		if call := pagingColumn(o.expr); call != nil && pagingFunctions[call.Op] < After && len(call.Args) == 0 {
+			g.Columns[i], g.claimed = pagingFunctions[call.Op], append(g.claimed, call)
+		} else if call != nil && g.Condition == pagingFunctions[call.Op] {
+			g.claimed = append(g.claimed, call) // true in every row of the page
+		}
+	}
+	for _, e := range b.sel.GroupBy {
+		g.claimed = append(g.claimed, pagingColumn(e))
+	}
+	p.fingerprint(g, b)
+	if g.Condition == AfterID {
+		p.findAnchor(g, b, first)
+	}
+	return g
+}
+
+func (p *planner) claimCondition(g *Paging, call *ast.Expr) {
+	g.Condition, g.claimed = pagingFunctions[call.Op], append(g.claimed, call)
+	argument, constant := call.Args[0].Bare(), false
+	for argument.Kind == ast.Cast {
+		argument = argument.Args[0].Bare()
+	}
+	if g.Token, constant = p.operand(argument); !constant {
+		p.refusePaging(call, "its argument is computed", "pass a literal or a parameter")
+	}
+}
+
+// pagingCondition finds the call in a conjunct that means no more than the call.
+func (p *planner) pagingCondition(e *ast.Expr) *ast.Expr {
+	if e == nil {
+		return nil
+	}
+	switch e = e.Bare(); {
+	case isPagingCall(e) && pagingFunctions[e.Op] >= After && len(e.Args) == 1:
+		return e
+	case e.Kind == ast.Is && e.Op == "true", e.Kind == ast.Cast && (e.Op == "boolean" || e.Op == "bool"):
+		return p.pagingCondition(e.Args[0])
+	case e.Kind == ast.Compare && e.Op == "=":
+		// The other side is left to the shard, which compares it with the stand-in TRUE.
+		for i, side := range e.Args {
+			if call := p.pagingCondition(side); call != nil && p.isTruthValue(e.Args[1-i]) {
+				return call
+			}
+		}
+	}
+	return nil
+}
+
+func (p *planner) isTruthValue(e *ast.Expr) bool {
+	e = e.Bare()
+	return e.Kind == ast.Keyword && e.Op == "true" || e.Kind == ast.Marker
+}
+
+var keepsValue = map[PagingFunction][]string{CursorColumn: {"text", "varchar", "character varying", "char"},
+	HasMoreColumn: {"boolean", "bool", "signed", "unsigned"}, TotalColumn: {"bigint", "int8", "signed", "unsigned"}}
+
+// pagingColumn finds the call in a column that is no more than the call.
+func pagingColumn(e *ast.Expr) *ast.Expr {
+	if e == nil {
+		return nil
+	} else if e = e.Bare(); isPagingCall(e) {
+		return e
+	} else if e.Kind != ast.Cast {
+		return nil
+	}
+	if call := pagingColumn(e.Args[0]); call != nil && slices.Contains(keepsValue[pagingFunctions[call.Op]], e.Op) {
+		return call
+	}
+	return nil
+}
+
+// fingerprint hashes the tables and the ordering, however they are spelled and aliased.
+func (p *planner) fingerprint(g *Paging, b *block) {
+	var text strings.Builder
+	text.WriteString(strings.Join(slices.Sorted(slices.Values(p.tablesOf(b))), ","))
+	for _, o := range b.query.OrderBy {
+		for piece, marker := range sqltext.Pieces(p.canonical(o.Expr, p.baseColumn)) {
+			if text.WriteString(";" + piece); marker.Kind == sqltext.Param {
+				g.OrderingParams = append(g.OrderingParams, marker.Index)
+			}
+		}
+		fmt.Fprint(&text, o.Descending, p.nullsFirst(o))
+	}
+	g.Ordering = xxhash.Sum64String(text.String())
+}
+
+func (p *planner) tablesOf(b *block) (tables []string) {
+	for _, r := range b.relations {
+		if r.table != nil {
+			tables = append(tables, r.table.Name.String())
+		} else if r.query != nil && p.blocks[unwrapped(r.query)] != nil {
+			tables = append(tables, p.tablesOf(p.blocks[unwrapped(r.query)])...)
+		} else {
+			tables = append(tables, r.name)
+		}
+	}
+	return tables
+}
+
+func (p *planner) baseColumn(r ref) string {
+	switch o := p.innerColumn(r); {
+	case r.relation.table != nil:
+		twins := slices.DeleteFunc(slices.Clone(r.relation.block.relations), func(other *relation) bool { return other.table != r.relation.table })
+		return fmt.Sprintf("%s#%d.%q", r.relation.table.Name, slices.Index(twins, r.relation), r.column)
+	case o == nil:
+		return r.relation.name + "." + r.column
+	case o.expr == nil:
+		return p.baseColumn(o.ref)
+	default:
+		return p.canonical(o.expr, p.baseColumn)
+	}
+}
+
+// findAnchor picks the table whose id fixes a row's place in the order.
+func (p *planner) findAnchor(g *Paging, b *block, call *ast.Expr) {
+	for _, r := range b.relations {
+		for _, key := range p.uniqueKeys(r) {
+			if len(key) != 1 || r.nullable || r.hidden {
+				continue
+			}
+			id := ref{relation: r, column: key[0]}
+			if missing, enough := p.tieBreakersAfter(b, id); enough && !missing {
+				g.anchorFilter = p.qualified(id) + " = " + bound(0)
+				if rule := p.keyOf(id); rule.column != nil {
+					g.AnchorNeed = &Need{op: "=", key: rule, values: []Operand{g.Token}}
+				}
+				return
+			}
+		}
+	}
+	p.refusePaging(call, "no table's id stands for one row of this result", "use riffle_after with a cursor")
+}
+
+func (p *planner) tieBreakersAfter(b *block, id ref) (missing, enough bool) {
+	if b.sel.Distinct || b.grouped() {
+		return len(p.groupBreakers(b, nil, []ref{id})) > 0, true
+	}
+	columns, enough := p.rowBreakers(b, []ref{id})
+	return len(columns) > 0, enough
+}

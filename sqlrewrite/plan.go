@@ -1,0 +1,233 @@
+// Package sqlrewrite plans statements: which shards each needs, and what SQL they get. It does no I/O.
+//
+// A plan is made from a statement's shape, so it serves every statement that differs only in its values.
+// Any statement whose tables need one shard is routed there as it is. The rest of the plan is for the other cases.
+package sqlrewrite
+
+import (
+	"slices"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqlparse"
+	"riffle/internal/sqltext"
+	"riffle/shardmap"
+)
+
+// Request is all that a plan depends on.
+type Request struct {
+	Shape    string
+	Schema   *shardmap.Schema
+	Settings *db.Settings
+	Dialect  Dialect
+	// IsTemporary reports whether the session has a temporary table of this name. It may be nil.
+	IsTemporary func(name string) bool
+	Options     Options
+}
+
+// Options choose among the ways to read across shards.
+type Options struct {
+	// Cautious leaves out what may turn out not to work: sending a subquery's rows along, and splitting averages.
+	Cautious bool
+	// Isolated gathers reference and unlisted tables too, so that the last step needs nothing of the client's transaction.
+	Isolated bool
+}
+
+// Place is where something runs.
+type Place struct {
+	// Split says that it runs on the shards that hold Need.
+	Split bool
+	Need  *Need
+	// First says that it needs the first shard. Catalog says only that it should see the same shard each time.
+	First, Catalog bool
+}
+
+// Plan is how to run a statement. It is safe for concurrent use.
+type Plan struct {
+	Place
+	Effects catalog.Effects
+	// Assigns are the variables and settings that it is seen to change.
+	Assigns []string
+	// Route is its text for one shard; nil is the statement as written.
+	Route *Template
+	// Bound is the same with its literals as parameters, or nil if some must stay in the text.
+	Bound *Template
+	// Described is a text with the statement's own parameters and columns; nil is the statement as written.
+	Described *Template
+	// CountsRows is SQL_CALC_FOUND_ROWS.
+	CountsRows bool
+	// Paged says that it calls paging functions, and so needs Read even on one shard.
+	Paged bool
+	// UnknownTable says that it names a table that the catalog lacks. Private says that it names a temporary one.
+	UnknownTable, Private bool
+
+	// One of these says how it runs on several shards, or why it cannot.
+	Read    *Read
+	Write   *Write
+	Refusal error
+}
+
+// Make plans a statement. It fails with *sqlparse.Unreadable or with *sqlerr.Error.
+func Make(request Request) (*Plan, error) {
+	p, err := expand(&request)
+	if err != nil {
+		return nil, err
+	}
+	p.findSlots()
+	p.findPaging()
+	p.bindable = p.bindableLiterals()
+	u := p.usesOf(p.root)
+	plan := &Plan{Place: p.placeOf(u, p.needOfTables(u.tables)), Effects: u.effects, Assigns: p.assignedSettings(),
+		Paged: u.paged, UnknownTable: p.unknownTable, Private: p.temporary}
+	if len(plan.Assigns) > 0 {
+		plan.Effects |= catalog.SetsSettings
+	}
+	if sel := firstSelect(p.root); sel != nil {
+		plan.CountsRows = !sel.CountsRows.Empty()
+	}
+	p.planRoute(plan)
+	if p.checkCalls(); p.err != nil {
+		return nil, p.err
+	}
+	if writes(p.root) {
+		plan.Write, err = p.planWrite(plan)
+		return plan, err
+	}
+	if err := p.checkHiddenCode(u); err != nil {
+		return nil, err
+	}
+	if u.split || u.paged {
+		if plan.Refusal = p.oneShardOnly(plan, u); plan.Refusal == nil {
+			plan.Read, plan.Refusal = p.planRead()
+		}
+	}
+	if plan.Refusal != nil && !request.Options.Cautious {
+		request.Options.Cautious = true
+		return Make(request)
+	} else if plan.Paged {
+		return plan, plan.Refusal
+	}
+	return plan, nil
+}
+
+// read parses and binds a shape.
+func read(request *Request, shape string) (*planner, error) {
+	p := &planner{Request: request, traits: request.Dialect.Traits(), mode: request.Settings.Mode, text: shape, end: len(shape),
+		refs: map[*ast.Expr]ref{}, blocks: map[*ast.Query]*block{}, ctes: map[*ast.CTE]*cte{}, exists: map[*ast.Query]bool{},
+		queryUses: map[*ast.Query]*uses{}, localities: map[*ast.Query]*locality{}, pagings: map[*ast.Query]*Paging{},
+		wholeInputs: map[*ast.Query]string{}, tableInputs: map[*relation]*Input{}}
+	p.functions = map[string]*uses{}
+	var err error
+	if p.root, err = sqlparse.Parse(shape, 0, p.mode); err != nil {
+		return nil, err
+	}
+	p.bindQuery(p.root, nil)
+	return p, p.err
+}
+
+func (p *planner) whole() ast.Span { return ast.Span{End: p.end} }
+
+func writes(q *ast.Query) bool {
+	return q.Write != nil || slices.ContainsFunc(q.With, func(c *ast.CTE) bool { return c.Query.Write != nil })
+}
+
+func firstSelect(q *ast.Query) *ast.Select {
+	for q.Select == nil && q.Write == nil && q.Values == nil {
+		q = parts(q)[0]
+	}
+	return q.Select
+}
+
+func (p *planner) placeOf(u *uses, need *Need) Place {
+	first := u.unlisted || u.effects&(catalog.FirstShard|catalog.Pins|catalog.SetsSequence) != 0
+	return Place{Split: u.split, Need: need, First: first, Catalog: u.system || !u.split && !u.reference}
+}
+
+func (p *planner) planRoute(plan *Plan) {
+	text := p.source(p.whole())
+	if text != p.Shape {
+		plan.Route = NewTemplate(text, p.traits)
+	}
+	if described := p.describedText(); described != "" {
+		plan.Described = NewTemplate(described, p.traits)
+	}
+	// Shards plan a prepared lookup once, and a plain one every time.
+	if p.traits.MixedFormats && plan.Split && len(p.bindable) > 0 {
+		plan.Bound = p.writer().template(text)
+		for _, piece := range plan.Bound.pieces {
+			if piece.ref.IsLiteral() && !piece.bind && (p.root.Limit == nil || p.root.Limit.Ref != piece.ref) {
+				plan.Bound = nil
+				return
+			}
+		}
+	}
+}
+
+// assignedSettings lists the variables that the statement assigns, and the settings that its calls name outright.
+func (p *planner) assignedSettings() []string {
+	names := slices.Clone(p.assigned)
+	for _, call := range p.calls {
+		if call.Kind == ast.Call && p.function(call.Op).effects&catalog.SetsSettings != 0 && len(call.Args) > 0 {
+			if name, known := p.stringLiteral(call.Args[0]); known {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+func (p *planner) stringLiteral(e *ast.Expr) (text string, known bool) {
+	for e = e.Bare(); e.Kind == ast.Cast; {
+		e = e.Args[0].Bare()
+	}
+	if e.Kind != ast.Literal || e.Ref.Kind != sqltext.String {
+		return "", false
+	}
+	return p.mode.DecodeString(p.source(e.Span))
+}
+
+// checkCalls refuses the calls whose answer would be one shard's share.
+func (p *planner) checkCalls() {
+	for _, call := range p.calls {
+		if call.Kind != ast.Call || p.function(call.Op).effects&catalog.PerShard == 0 || len(call.Args) == 0 {
+			continue
+		}
+		text, _ := p.stringLiteral(call.Args[0])
+		if named := p.code(call.Op, &catalog.Function{Mentions: sqltext.Mentions(text)}, nil); named.hiddenSplit != "" {
+			p.fail(sqlerr.Refuse("cannot run "+call.Op+" on a sharded table", "it would measure one shard's part",
+				"run it on each shard, and add up the answers"))
+		}
+	}
+}
+
+// checkHiddenCode refuses code that touches tables where no choice of shard would be right.
+func (p *planner) checkHiddenCode(u *uses) error {
+	if u.hiddenSplit != "" && !u.split {
+		return refuseHiddenCode(u.hiddenSplit)
+	} else if u.hiddenReference && u.effects&catalog.Writes != 0 && u.effects&catalog.UserDefined != 0 && !writes(p.root) {
+		return sqlerr.Refuse("cannot call a function that may write to a reference table",
+			"only one shard's copy would change", "send the write as a statement, or declare the function STABLE")
+	}
+	return nil
+}
+
+func refuseHiddenCode(name string) error {
+	return sqlerr.Refuse("cannot run "+name+" outside a statement that has one shard",
+		"it may read or write sharded tables, and would see only one shard's rows",
+		"use it in a statement that filters by one shard key, or write its SQL out")
+}
+
+// oneShardOnly says why a query cannot run on several shards, if it cannot.
+func (p *planner) oneShardOnly(plan *Plan, u *uses) error {
+	switch {
+	case u.hiddenSplit != "":
+		return refuseHiddenCode(u.hiddenSplit)
+	case plan.Effects&(catalog.SetsSettings|catalog.Pins|catalog.Writes|catalog.SetsSequence) != 0:
+		return sqlerr.Refuse("cannot read from several shards in a query that changes state",
+			"it assigns a variable, takes a lock or calls a function that writes, which each shard would do by itself",
+			"filter by one shard key, or read first and make the change in a statement of its own")
+	}
+	return nil
+}

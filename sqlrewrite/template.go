@@ -1,0 +1,191 @@
+package sqlrewrite
+
+import (
+	"strconv"
+	"sync/atomic"
+
+	"riffle/internal/ast"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+// The kinds of marker that only plans hold.
+const (
+	// boundMarker is one of Values.Bounds.
+	boundMarker = sqltext.Session + 1 + iota
+	// inputMarker is an input's rows, as a derived table without its alias. Its index is the input's, as in those below.
+	inputMarker
+	// filterMarker is an input's optional conditions, or TRUE.
+	filterMarker
+	// combineMarker is a partial aggregate, combined. Its index also holds the aggregate's number.
+	combineMarker
+)
+
+// Template is SQL with markers in it, ready to be filled. It is safe for concurrent use.
+type Template struct {
+	pieces   []piece
+	numbered bool
+	// recent are the texts last rendered. One that comes again is worth keeping prepared, and needs no new string.
+	recent [4]atomic.Pointer[string]
+	turn   atomic.Uint32
+}
+
+type piece struct {
+	text string
+	ref  sqltext.Ref
+	bind bool // the literal is sent as a parameter
+}
+
+// A writer makes templates. It is all that a plan keeps of its planner.
+type writer struct {
+	traits   db.Traits
+	bindable map[int]bool
+}
+
+func (p *planner) writer() writer { return writer{p.traits, p.bindable} }
+
+func (w writer) template(text string) *Template {
+	t := &Template{numbered: w.traits.NumberedParams}
+	for before, ref := range sqltext.Pieces(text) {
+		t.pieces = append(t.pieces, piece{before, ref, ref.IsLiteral() && w.bindable[ref.Index]})
+	}
+	return t
+}
+
+// NewTemplate makes a template that writes all literals into the text.
+func NewTemplate(text string, traits db.Traits) *Template {
+	return writer{traits: traits}.template(text)
+}
+
+// Placeholders writes the template with its literals in it and its parameters in their own places, to be described.
+func (t *Template) Placeholders(literals []sqltext.Literal) string {
+	var text []byte
+	for _, p := range t.pieces {
+		switch text = append(text, p.text...); {
+		case p.ref.IsLiteral():
+			text = append(text, literals[p.ref.Index].Text...)
+		case p.ref.Kind == sqltext.Session:
+			text = append(text, '0')
+		case p.ref.Kind == sqltext.Param && t.numbered:
+			text = strconv.AppendInt(append(text, '$'), int64(p.ref.Index+1), 10)
+		case p.ref.Kind == sqltext.Param:
+			text = append(text, '?')
+		}
+	}
+	return string(text)
+}
+
+// Render sets q's SQL, Args and Keep. It reuses the array of q.Args.
+func (t *Template) Render(q *db.Query, v *Values) error {
+	v.text, q.Args = v.text[:0], q.Args[:0]
+	v.places = append(v.places[:0], make([]int, len(v.Args))...)
+	for _, piece := range t.pieces {
+		t.fill(q, v, piece)
+	}
+	if len(q.Args) > sqltext.MaxParams {
+		return sqlerr.New(sqlerr.PastLimit, "the statement for the shards would have more than %d parameters", sqltext.MaxParams).
+			WithHint("send it in parts")
+	}
+	for i := range t.recent {
+		if text := t.recent[i].Load(); text != nil && *text == string(v.text) {
+			q.SQL, q.Keep = *text, true
+			return nil
+		}
+	}
+	text := string(v.text)
+	if q.SQL, q.Keep = text, false; len(text) <= 4*maxKept {
+		t.recent[t.turn.Add(1)%uint32(len(t.recent))].Store(&text)
+	}
+	return nil
+}
+
+func (t *Template) fill(q *db.Query, v *Values, p piece) {
+	v.text = append(v.text, p.text...)
+	switch index := p.ref.Index; p.ref.Kind {
+	case sqltext.End:
+	case sqltext.Param:
+		if !t.numbered || v.places[index] == 0 {
+			q.Args = append(q.Args, v.Args[index])
+			v.places[index] = len(q.Args)
+		}
+		t.placeholder(v, v.places[index])
+	case sqltext.Supplied:
+		q.Args = append(q.Args, v.Supplied[index])
+		t.placeholder(v, len(q.Args))
+	case boundMarker:
+		q.Args = append(q.Args, v.Bounds[index])
+		t.placeholder(v, len(q.Args))
+	case sqltext.Session:
+		v.text = strconv.AppendInt(v.text, v.Numbers[index], 10)
+	case inputMarker, filterMarker, combineMarker:
+		for text, ref := range sqltext.Pieces(v.expand(p.ref)) {
+			t.fill(q, v, piece{text: text, ref: ref})
+		}
+	default:
+		if p.bind {
+			if value, known := v.value(Operand{ref: p.ref}); known {
+				q.Args = append(q.Args, value)
+				t.placeholder(v, len(q.Args))
+				return
+			}
+		}
+		v.text = append(v.text, v.Literals[index].Text...)
+	}
+}
+
+func (t *Template) placeholder(v *Values, number int) {
+	if t.numbered {
+		// The space keeps it apart from a word before it, as in BETWEEN'a'.
+		v.text = strconv.AppendInt(append(v.text, " $"...), int64(number), 10)
+		v.text = append(v.text, ' ')
+	} else {
+		v.text = append(v.text, '?')
+	}
+}
+
+// maxBoundList is the longest list whose literals are bound. Longer ones vary in length, and would only fill caches.
+const maxBoundList = 32
+
+// bindableLiterals finds the literals that mean the same as parameters: those that a condition compares a column with.
+func (p *planner) bindableLiterals() map[int]bool {
+	if !p.traits.MixedFormats {
+		return nil // a prepared statement could not return text
+	}
+	bindable := map[int]bool{}
+	var compare func(operands []*ast.Expr)
+	compare = func(operands []*ast.Expr) {
+		for _, e := range operands {
+			if e = e.Bare(); e.Kind == ast.Row {
+				compare(e.Args)
+			} else if e.Kind == ast.Marker && e.Ref.IsLiteral() && e.Ref.Kind != sqltext.Exotic {
+				bindable[e.Ref.Index] = true
+			}
+		}
+	}
+	for _, b := range p.blocks {
+		for _, c := range b.conditions {
+			c.expr.Walk(func(e *ast.Expr) bool {
+				compares := e.Kind == ast.Compare || e.Kind == ast.Between || e.Kind == ast.In && len(e.Args) <= maxBoundList
+				if compares && p.isColumns(e.Args[0]) {
+					compare(e.Args[1:])
+				}
+				return e.Kind == ast.And || e.Kind == ast.Or || e.Kind == ast.Not || e.Kind == ast.Paren
+			})
+		}
+	}
+	return bindable
+}
+
+// isColumns reports whether e is a table's column or a row of such.
+func (p *planner) isColumns(e *ast.Expr) bool {
+	if e = e.Bare(); e.Kind != ast.Row {
+		return p.columnOf(e).tableColumn() != nil
+	}
+	for _, field := range e.Args {
+		if !p.isColumns(field) {
+			return false
+		}
+	}
+	return true
+}

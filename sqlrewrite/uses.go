@@ -1,0 +1,233 @@
+package sqlrewrite
+
+import (
+	"slices"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+	"riffle/shardmap"
+)
+
+// uses sums up what a part of a statement reads and does.
+type uses struct {
+	// The kinds of table that it reads: spread over the shards, copied to all, unlisted, or the server's own.
+	split, reference, unlisted, system bool
+	// once says that it may give another answer each time, so that only one shard may evaluate it.
+	once bool
+	// paged says that it calls a paging function.
+	paged   bool
+	effects catalog.Effects
+	// hiddenSplit names a function, view or policy that may read or write sharded tables where Riffle cannot see how.
+	hiddenSplit string
+	// hiddenTables says that such code reads other tables; hiddenReference, that those include a reference table.
+	hiddenTables, hiddenReference bool
+
+	// free are the relations outside it whose columns it reads.
+	free   []*relation
+	ctes   []*cte
+	tables []*relation // the split ones
+}
+
+// home reports whether only the first shard can evaluate it.
+func (u *uses) home() bool {
+	return u.unlisted || u.system || u.effects&(catalog.FirstShard|catalog.Pins|catalog.SetsSequence) != 0
+}
+
+// everywhere reports whether every shard gives the same answer to it.
+func (u *uses) everywhere() bool { return !u.split && !u.home() && !u.once && !u.paged }
+
+func (u *uses) volatile() bool { return u.effects&catalog.Volatile != 0 }
+
+func (u *uses) add(other *uses) {
+	u.split, u.reference = u.split || other.split, u.reference || other.reference
+	u.unlisted, u.system = u.unlisted || other.unlisted, u.system || other.system
+	u.once, u.paged, u.effects = u.once || other.once, u.paged || other.paged, u.effects|other.effects
+	u.hiddenTables, u.hiddenReference = u.hiddenTables || other.hiddenTables, u.hiddenReference || other.hiddenReference
+	if u.hiddenSplit == "" {
+		u.hiddenSplit = other.hiddenSplit
+	}
+	u.free, u.ctes, u.tables = union(u.free, other.free), union(u.ctes, other.ctes), union(u.tables, other.tables)
+}
+
+func union[T comparable](set, more []T) []T {
+	for _, element := range more {
+		if !slices.Contains(set, element) {
+			set = append(set, element)
+		}
+	}
+	return set
+}
+
+// findings are what binding learns of the statement as a whole.
+type findings struct {
+	err          error
+	unknownTable bool
+	temporary    bool
+	// unread are the views whose queries could not be read.
+	unread []*relation
+	// assigned are the variables that it assigns.
+	assigned []string
+	// calls are all its calls and variables.
+	calls     []*ast.Expr
+	functions map[string]*uses
+}
+
+func (f *findings) fail(err *sqlerr.Error) {
+	if f.err == nil {
+		f.err = err
+	}
+}
+
+func (f *findings) assign(variables ...string) { f.assigned = union(f.assigned, variables) }
+
+// clockWords tell the time, but are syntax and so in no catalog.
+var clockWords = []string{"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+
+// function says what calling a function or operator of this name may do.
+func (p *planner) function(name string) *uses {
+	u, known := p.functions[name]
+	if !known {
+		u = p.code(name, p.Schema.Catalog.Functions[name], nil)
+		if p.functions[name] = u; slices.Contains(clockWords, name) {
+			u.effects |= catalog.Clock
+		}
+	}
+	return u
+}
+
+// inherited are the effects that a function passes on to those that call it.
+const inherited = catalog.Writes | catalog.SetsSettings | catalog.Pins | catalog.FirstShard | catalog.RunsAnySQL
+
+// code follows the names in a body to the tables and functions that it may reach. own is a table that does not count.
+func (p *planner) code(name string, body *catalog.Function, own *catalog.Table) *uses {
+	u := &uses{}
+	if body == nil {
+		return u
+	}
+	u.effects = body.Effects
+	names := slices.Clone(body.Mentions)
+	for i := 0; i < len(names); i++ {
+		if called := p.Schema.Catalog.Functions[names[i]]; called != nil {
+			u.effects |= called.Effects & inherited
+			names = union(names, called.Mentions)
+		}
+		for _, table := range p.Schema.Catalog.Tables {
+			if table.Name.Name != names[i] || table == own {
+				continue
+			}
+			switch placement := p.Schema.Placement(table); {
+			case table.View != "" && !table.Materialized:
+				names = union(names, sqltext.Mentions(table.View))
+			case placement == nil:
+				u.unlisted, u.hiddenTables = true, true
+			case placement.Placement == shardmap.Reference:
+				u.hiddenTables, u.hiddenReference = true, true
+			default:
+				u.hiddenSplit = name
+			}
+		}
+	}
+	if u.effects&catalog.RunsAnySQL != 0 {
+		u.hiddenSplit = name
+	} else if u.effects&catalog.UserDefined != 0 && !u.hiddenTables && u.hiddenSplit == "" && u.effects&catalog.FirstShard == 0 {
+		u.effects &^= catalog.Writes // it names nothing to write to
+	}
+	return u
+}
+
+func (p *planner) exprUses(exprs ...*ast.Expr) *uses {
+	u := &uses{}
+	for _, root := range exprs {
+		root.Walk(func(e *ast.Expr) bool {
+			switch e.Kind {
+			case ast.Column, ast.Star, ast.Literal:
+				if r := p.refs[e]; r.output != nil && r.output.expr != nil {
+					u.add(p.exprUses(r.output.expr))
+				} else if r = p.columnOf(e); r.relation != nil {
+					u.free = union(u.free, []*relation{r.relation})
+				}
+			case ast.Call, ast.Operator:
+				u.add(p.function(e.Op))
+				u.paged = u.paged || isPagingCall(e)
+			}
+			if e.Query != nil {
+				u.add(p.usesOf(e.Query))
+			}
+			return true
+		})
+	}
+	return u
+}
+
+func (p *planner) relationUses(r *relation) *uses {
+	u := &uses{}
+	switch {
+	case r.query != nil:
+		u.add(p.usesOf(r.query))
+	case r.source.Kind == ast.Function:
+		u = p.exprUses(r.source.Call)
+		u.once = u.once || u.volatile() && len(u.free) == 0
+	case slices.Contains(p.unread, r):
+		u = p.code(r.table.Name.Name, &catalog.Function{Mentions: sqltext.Mentions(r.table.View)}, nil)
+		u.unlisted = true
+	case r.isSplitTable():
+		u.split, u.tables = true, []*relation{r}
+	case r.placement != nil:
+		u.reference, u.once = true, r.source.Sampled
+	case r.table != nil || r.cte == nil && p.IsTemporary != nil && p.isTemporary(r.source.Name):
+		u.unlisted = true
+	case r.cte == nil:
+		u.system = true
+	}
+	if r.cte != nil {
+		u.ctes = union(u.ctes, []*cte{r.cte})
+		if u.free = slices.DeleteFunc(u.free, func(free *relation) bool { return free == r.cte.self }); r.query == nil {
+			u.free = append(u.free, r.cte.self)
+		}
+	}
+	if r.table != nil && r.table.Policies != nil && r.isSplitTable() {
+		policies := p.code("the row security of "+r.table.Name.Name, r.table.Policies, r.table)
+		if policies.unlisted {
+			policies.hiddenSplit = "the row security of " + r.table.Name.Name
+		}
+		u.add(policies)
+	}
+	return u
+}
+
+// usesOf sums up a bound query.
+func (p *planner) usesOf(q *ast.Query) *uses {
+	if u := p.queryUses[q]; u != nil {
+		return u
+	}
+	u := p.exprUses(append(p.ownExprs(q), q.Limit, q.Offset)...)
+	for _, part := range parts(q) {
+		u.add(p.usesOf(part))
+	}
+	for _, definition := range q.With {
+		if definition.Query.Write != nil || q.Recursive {
+			u.add(p.usesOf(definition.Query))
+		}
+	}
+	if b := p.blocks[q]; b != nil {
+		for _, r := range b.relations {
+			u.add(p.relationUses(r))
+		}
+		for _, c := range b.conditions {
+			u.add(p.exprUses(c.expr))
+		}
+		u.free = slices.DeleteFunc(u.free, func(r *relation) bool { return r.block == b })
+	}
+	for _, definition := range q.With {
+		u.free = slices.DeleteFunc(u.free, func(r *relation) bool { return r == p.ctes[definition].self })
+	}
+	if q.Write != nil {
+		u.effects |= catalog.Writes
+	}
+	// Without a whole order, each copy of a table may offer other rows to a LIMIT.
+	u.once = u.once || len(u.free) == 0 && !u.split && (u.volatile() || u.reference && isLimited(q))
+	p.queryUses[q] = u
+	return u
+}
