@@ -100,7 +100,7 @@ func (r *commandRun) runEverywhere(use *txn.Statement, schema *shardmap.Schema, 
 		}
 	}
 	if err != nil && r.Writes && r.Commits && !r.Pins {
-		err = r.txn.HalfApplied(err, done, failed, runAgain)
+		err = r.txn.HalfApplied(err, done, failed, txn.RunAgain)
 	}
 	return reply, err
 }

@@ -207,3 +207,19 @@ func heldReplies(r *commandRig) {
 		r.Fatalf("the rest is %q, error %v", rest, err)
 	}
 }
+
+func TestDDLOnShardsThatCannotPrepare(t *testing.T) {
+	servers, err := localdb.StartMany(t.Context(), 2, localdb.Options{Engine: localdb.Postgres, Settings: map[string]string{"max_prepared_transactions": "0"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = localdb.StopAll(servers) })
+	withCommands(func(r *commandRig) {
+		r.ask(1, "ALTER TABLE orders ADD m int, ADD odd text") // as if an earlier try had got this far
+		r.fails("ALTER TABLE orders ADD m int", "s1")
+		r.has("SELECT m FROM orders", "1")
+		r.ask(1, "ALTER TABLE orders DROP odd")
+		r.run("BEGIN", "ALTER TABLE orders ADD m int", "CREATE TABLE fresh (n int)", "COMMIT")
+		r.has("SELECT m FROM orders, fresh", "01")
+	})(&clustertest.Shards{T: t, Engine: localdb.Postgres, URLs: []string{servers[0].URL(localdb.Database), servers[1].URL(localdb.Database)}})
+}

@@ -25,8 +25,6 @@ type schemaChange struct {
 	conns  []db.Conn // by shard
 }
 
-const runAgain = "mend the cause and run the statement again; shards that have the change are passed over"
-
 // ddlSavepoint lets a shard that lacks an unlisted table stay in the transaction.
 const ddlSavepoint = "riffle_ddl"
 
@@ -101,27 +99,42 @@ func (c *schemaChange) inTransaction() (*db.Static, error) {
 	if err := c.checkMoves(after); err != nil {
 		return nil, err
 	}
-	others := c.conns[1:]
+	if err := c.onOthers(); err != nil {
+		return nil, err
+	}
+	c.private = after
+	return reply, nil
+}
+
+// onOthers applies, inside the transaction, a change that the first shard has taken.
+func (c *schemaChange) onOthers() (err error) {
+	others, changed, repeats := c.conns[1:], []int{0}, false
+	// Shards that cannot prepare commit in turn, the first one last, so others may have the change from an earlier try.
+	inTurn := slices.ContainsFunc(c.allShards(), func(shard int) bool { return c.proxy.cluster.CanPrepare(shard) != nil })
+	lenient := inTurn || !c.listed
 	for _, conn := range others {
-		if !c.listed {
+		if lenient {
 			conn.Queue("SAVEPOINT " + ddlSavepoint)
 		}
 	}
 	for i, rows := range c.startQuietly(c.use, others) {
 		_, failure := db.Each(rows, nil)
-		if !c.listed && c.proxy.engine.IsUndefined(failure) {
+		if failure == nil {
+			changed = append(changed, i+1)
+		} else if lenient && c.proxy.engine.IsUndefined(failure) || inTurn && c.proxy.engine.IsDuplicate(failure) {
 			_, failure = db.Exec(others[i], "ROLLBACK TO SAVEPOINT "+ddlSavepoint)
+			repeats = true
 		}
 		if failure != nil {
 			err = cmp.Or(err, c.blame(failure, i+1))
-		} else if !c.listed {
+		} else if lenient {
 			others[i].Queue("RELEASE SAVEPOINT " + ddlSavepoint)
 		}
 	}
-	if err == nil {
-		c.private = after
+	if err == nil && repeats && c.listed {
+		_, err = c.compareShards(changed)
 	}
-	return reply, err
+	return err
 }
 
 // oneByOne applies a change that commits as it runs. It stops at the first shard that fails.
@@ -143,7 +156,7 @@ func (c *schemaChange) oneByOne() (reply *db.Static, err error) {
 		case err == nil:
 			reply, have = cmp.Or(reply, answer), append(have, shard)
 		case !undefined && !c.proxy.engine.IsDuplicate(err) || shard == 0 && !c.listed && !c.mayExistElsewhere():
-			return nil, c.txn.HalfApplied(err, have, shard, runAgain)
+			return nil, c.txn.HalfApplied(err, have, shard, txn.RunAgain)
 		case c.listed || !undefined || shard == 0:
 			already = cmp.Or(already, err)
 		}
@@ -152,7 +165,9 @@ func (c *schemaChange) oneByOne() (reply *db.Static, err error) {
 		return nil, already
 	}
 	if already != nil && c.listed {
-		return reply, c.compareShards(have)
+		if shard, err := c.compareShards(have); err != nil {
+			return nil, c.txn.HalfApplied(err, have, shard, "make the definitions agree on the shards directly")
+		}
 	}
 	return reply, nil
 }
@@ -161,10 +176,10 @@ func (c *schemaChange) oneByOne() (reply *db.Static, err error) {
 func (c *schemaChange) mayExistElsewhere() bool { return len(c.Tables)+len(c.Creates) == 0 }
 
 // compareShards makes sure that the shards which were passed over did have this very change.
-func (c *schemaChange) compareShards(changed []int) error {
+func (c *schemaChange) compareShards(changed []int) (odd int, err error) {
 	model, err := c.conns[changed[0]].LoadCatalog()
 	if err != nil {
-		return err
+		return changed[0], err
 	}
 	for shard, conn := range c.conns {
 		if slices.Contains(changed, shard) {
@@ -172,18 +187,18 @@ func (c *schemaChange) compareShards(changed []int) error {
 		}
 		cat, err := conn.LoadCatalog()
 		if err != nil {
-			return err
+			return shard, err
 		}
 		for _, name := range slices.Concat(c.Tables, c.Creates) {
 			if table := c.findTable(c.before, name); table != nil {
 				name = table.Name
 			}
 			if name = c.qualify(c.before, name); !sameShape(model.Tables[name], cat.Tables[name]) {
-				return c.txn.HalfApplied(sqlerr.New("42P16", "table %s has another definition there", name.Name), changed, shard, "make the definitions agree on the shards directly")
+				return shard, sqlerr.New("42P16", "table %s has another definition on shard %s", name.Name, c.before.Map.Shards[shard].Name)
 			}
 		}
 	}
-	return nil
+	return 0, nil
 }
 
 func sameShape(a, b *catalog.Table) bool {

@@ -64,7 +64,7 @@ func (s *Session) commitWriters(writers []int) error {
 		return unknownOutcome(s.conclude(writers, true))
 	}
 	if s.holdsTableLocks() {
-		return s.commitInTurn(writers)
+		return s.commitInTurn(writers, "make the rest of it on the other shards")
 	}
 	decider := s.chooseDecider(writers)
 	others := slices.DeleteFunc(slices.Clone(writers), func(shard int) bool { return shard == decider })
@@ -202,19 +202,22 @@ func (s *Session) commitUnprepared(writers []int, refusal error) error {
 	if len(withRows) > 1 {
 		return refusal
 	}
-	return s.commitInTurn(append(order, withRows...))
+	return s.commitInTurn(append(order, withRows...), RunAgain)
 }
 
-func (s *Session) commitInTurn(order []int) error {
+func (s *Session) commitInTurn(order []int, hint string) error {
 	s.setPhase(deciding)
 	defer s.setPhase(working)
 	for i, shard := range order {
 		if err := unknownOutcome(s.conclude([]int{shard}, true)); err != nil {
-			return s.HalfApplied(err, order[:i], shard, "make the rest of it on the other shards directly")
+			return s.HalfApplied(err, order[:i], shard, hint)
 		}
 	}
 	return nil
 }
+
+// RunAgain is the hint for a change of the schema that is half applied.
+const RunAgain = "mend the cause and run it again; shards that have the change are passed over"
 
 // HalfApplied reports a change that failed on one shard after it had committed on others.
 func (s *Session) HalfApplied(err error, applied []int, failed int, hint string) error {

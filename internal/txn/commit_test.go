@@ -2,6 +2,7 @@ package txn_test
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"riffle/internal/catalog"
 	"riffle/internal/cluster/clustertest"
 	"riffle/internal/db"
 	"riffle/internal/localdb"
@@ -133,7 +135,15 @@ func recovery(r *rig) {
 }
 
 func lostShard(r *rig) {
-	s := r.session()
+	s, holder := r.session(), r.session()
+	_, err := holder.run(txn.Read, alone, func(st *txn.Statement) { st.Effects(catalog.Pins, nil) },
+		r.Pick("SELECT pg_advisory_lock(1)", "SELECT GET_LOCK('a', 0)"))
+	r.Must(err)
+	r.ask(0, fmt.Sprintf(r.Pick("SELECT pg_terminate_backend(%s)", "KILL %s"),
+		strings.Trim(holder.must(txn.Read, r.Pick("SELECT pg_backend_pid()", "SELECT CONNECTION_ID()")), "[]")))
+	r.eventually(func() bool { return sqlerr.Is(holder.try(txn.Read, "", balance), sqlerr.ShardDown) })
+	holder.Close()
+
 	r.Must(s.transfer(1))
 	r.Must(s.Savepoint("a"))
 	r.Servers[1].Kill()

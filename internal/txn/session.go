@@ -219,7 +219,7 @@ func (s *Session) letGo(shard int) {
 func (s *Session) staysPinned(shard int) bool {
 	l := &s.links[shard]
 	if l.lease.Conn.Broken() {
-		s.orphaned = sqlerr.Down(s.m.shardName(shard), errors.New("this session's locks and temporary tables were lost")).WithHint("reconnect")
+		s.orphan(shard)
 		return false
 	}
 	if l.locked || !l.doubt {
@@ -229,6 +229,10 @@ func (s *Session) staysPinned(shard int) bool {
 	holds, err := s.m.Engine.HoldsState(l.lease.Conn)
 	l.tainted = true
 	return holds || err != nil
+}
+
+func (s *Session) orphan(shard int) {
+	s.orphaned = sqlerr.Down(s.m.shardName(shard), errors.New("this session's locks and temporary tables were lost")).WithHint("reconnect")
 }
 
 // Reset rolls back, and returns the session to its state at login.

@@ -135,6 +135,10 @@ func (s *Session) Usable() error {
 			_ = s.socket.Close()
 		}
 		return s.orphaned
+	case s.links[0].pinned && s.links[0].lease.Conn.HungUp():
+		// The client must not work on, even on other shards, in the belief that it still holds its locks.
+		s.orphan(0)
+		return s.orphaned
 	case !s.tx.failed:
 		return nil
 	case s.m.traits.ErrorFailsTransaction:
@@ -262,6 +266,10 @@ func (s *Session) SetAutocommit(on bool) (err error) {
 
 // Commit runs COMMIT, with AND CHAIN if chain is set. A transaction that had failed is rolled back instead.
 func (s *Session) Commit(chain bool) (committed bool, err error) {
+	if s.orphaned != nil {
+		s.Rollback(false)
+		return false, s.orphaned
+	}
 	if s.tx.failed {
 		if !s.m.traits.ErrorFailsTransaction {
 			err = s.tx.lost
