@@ -5,10 +5,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"riffle/internal/db"
-	"riffle/internal/metrics"
 	"riffle/internal/sqlerr"
 )
 
@@ -17,10 +14,6 @@ const (
 	// refusedInterval spaces the checks of a shard that answers but does not fit, since they may read whole tables.
 	refusedInterval = 3 * time.Second
 )
-
-var shardUp = metrics.Factory.NewGaugeVec(prometheus.GaugeOpts{
-	Name: "riffle_shard_up", Help: "Whether the shard answers and holds the slots that the config gives it.",
-}, []string{"shard"})
 
 // watch polls a shard's catalog version, and verifies the shard anew whenever a poll fails:
 // what answers at its address after a break may be another database.
@@ -146,7 +139,6 @@ func (c *Cluster) admit(s *shard, conn db.Conn) (err error) {
 	if s.status.Swap(&next).unusable != nil {
 		slog.Info("shard is up", "shard", s.Name, "slots", s.Slots.String())
 	}
-	shardUp.WithLabelValues(s.Name).Set(1)
 	return nil
 }
 
@@ -155,5 +147,4 @@ func (s *shard) markUnusable(err error) {
 	if before == nil || sqlerr.From(before).Message != sqlerr.From(err).Message {
 		slog.Warn("shard is not in use", "shard", s.Name, "error", err)
 	}
-	shardUp.WithLabelValues(s.Name).Set(0)
 }
