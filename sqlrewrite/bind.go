@@ -41,6 +41,7 @@ func (p *planner) bindQuery(q *ast.Query, outer *scope) {
 	p.bindExpr(q.Limit, s, columnsOnly)
 	p.bindExpr(q.Offset, s, columnsOnly)
 	p.assign(q.Into...)
+	p.locks = p.locks || !q.Lock.Empty()
 }
 
 // parts lists the queries that q combines or wraps.

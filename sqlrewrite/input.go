@@ -3,6 +3,7 @@ package sqlrewrite
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"riffle/internal/db"
 	"riffle/internal/sqltext"
@@ -35,9 +36,10 @@ type Input struct {
 	// Arguments is the query to inspect for Combine, or nil.
 	Arguments *Template
 
-	names      []string // quoted
-	filters    []string
-	aggregates []combination
+	names         []string // quoted
+	filters       []string
+	aggregates    []combination
+	argumentTypes sync.Map
 }
 
 // Gathered is what stands for an input in SQL.
@@ -165,7 +167,7 @@ func (in *Input) Stage(v *Values, table string) {
 	for i, name := range in.names {
 		list[i] = numbered("c", i) + " AS " + name
 	}
-	v.Inputs[in.Index].relation = "(SELECT " + strings.Join(list, ", ") + " FROM " + table + ")"
+	v.Inputs[in.Index].relation, v.Inputs[in.Index].Inline = "(SELECT "+strings.Join(list, ", ")+" FROM "+table+")", false
 }
 
 // A combination is a sum or an average, whose SQL depends on the type of its argument.
@@ -173,8 +175,16 @@ type combination struct {
 	sums, counts string // counts is empty in a sum
 }
 
+// ArgumentTypes gives what Combine was given for the same variant, or nil.
+func (in *Input) ArgumentTypes(variant uint64) []*db.Type {
+	stored, _ := in.argumentTypes.Load(variant)
+	types, _ := stored.([]*db.Type)
+	return types
+}
+
 // Combine writes the input's sums and averages for the types of Arguments. It fails if an average cannot be exact.
-func (in *Input) Combine(v *Values, arguments []*db.Type) bool {
+func (in *Input) Combine(v *Values, variant uint64, arguments []*db.Type) bool {
+	in.argumentTypes.Store(variant, arguments)
 	combined := make([]string, len(in.aggregates))
 	for i, a := range in.aggregates {
 		if a.counts == "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"riffle/internal/ast"
+	"riffle/internal/catalog"
 	"riffle/internal/sqlerr"
 	"riffle/internal/sqltext"
 )
@@ -53,6 +54,7 @@ type Paging struct {
 	AnchorNeed *Need
 
 	anchorFilter string
+	textAnchor   bool
 	claimed      []*ast.Expr
 }
 
@@ -105,7 +107,7 @@ func (p *planner) describedText() string {
 	for _, call := range p.pagingCalls {
 		if e := call.expr; len(e.Args) == 1 {
 			cast := AsText
-			if pagingFunctions[e.Op] == AfterID {
+			if g := p.pagings[call.block.query]; pagingFunctions[e.Op] == AfterID && !g.textAnchor {
 				cast = AsBigint
 			}
 			typed.replace(e.Span, "("+p.Dialect.Cast(p.source(e.Args[0].Span), cast)+" IS NULL)")
@@ -254,6 +256,7 @@ func (p *planner) findAnchor(g *Paging, b *block, call *ast.Expr) {
 			id := ref{relation: r, column: key[0]}
 			if missing, enough := p.tieBreakersAfter(b, id); enough && !missing {
 				g.anchorFilter = p.qualified(id) + " = " + bound(0)
+				g.textAnchor = id.tableColumn() != nil && id.tableColumn().Class != catalog.Integer
 				if rule := p.keyOf(id); rule.column != nil {
 					g.AnchorNeed = &Need{op: "=", key: rule, values: []Operand{g.Token}}
 				}

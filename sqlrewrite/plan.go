@@ -58,6 +58,8 @@ type Plan struct {
 	Described *Template
 	// CountsRows is SQL_CALC_FOUND_ROWS.
 	CountsRows bool
+	// Locks says that it locks the rows that it reads.
+	Locks bool
 	// Paged says that it calls paging functions, and so needs Read even on one shard.
 	Paged bool
 	// UnknownTable says that it names a table that the catalog lacks. Private says that it names a temporary one.
@@ -76,11 +78,13 @@ func Make(request Request) (*Plan, error) {
 		return nil, err
 	}
 	p.findSlots()
-	p.findPaging()
+	if p.findPaging(); p.err != nil {
+		return nil, p.err
+	}
 	p.bindable = p.bindableLiterals()
 	u := p.usesOf(p.root)
 	plan := &Plan{Place: p.placeOf(u, p.needOfTables(u.tables)), Effects: u.effects, Assigns: p.assignedSettings(),
-		Paged: u.paged, UnknownTable: p.unknownTable, Private: p.temporary}
+		Paged: u.paged, UnknownTable: p.unknownTable, Private: p.temporary, Locks: p.locks}
 	if len(plan.Assigns) > 0 {
 		plan.Effects |= catalog.SetsSettings
 	}

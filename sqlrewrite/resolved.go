@@ -55,6 +55,9 @@ func (m *Merge) Resolution(variant uint64) *Resolved {
 	return resolved
 }
 
+// Exported gives the place in the select list of an input's column.
+func (m *Merge) Exported(column int) int { return m.exports[column] }
+
 // allColumns is the body's columns and then the keys that are not among them, with the place of each key.
 func (m *Merge) allColumns() (columns []string, keyAt []int) {
 	columns = slices.Clone(m.columns)

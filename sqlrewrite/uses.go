@@ -65,6 +65,7 @@ type findings struct {
 	err          error
 	unknownTable bool
 	temporary    bool
+	locks        bool
 	// unread are the views whose queries could not be read.
 	unread []*relation
 	// assigned are the variables that it assigns.

@@ -160,6 +160,11 @@ func (v *Values) Scalar(o Operand) (s db.Scalar) {
 	return s
 }
 
+// IsHuge reports whether an operand is a literal whole number above all of int64.
+func (v *Values) IsHuge(o Operand) bool {
+	return o.ref.Kind == sqltext.Decimal && !o.negated && !strings.Contains(v.literal(o), ".")
+}
+
 // Portable drops text that is not known to be spelled as in UTF-8, in which keys are hashed.
 func (v *Values) Portable(s db.Scalar) db.Scalar {
 	if s.Kind == db.Text && v.Mode.Encoding != sqltext.UTF8 && slices.ContainsFunc(s.Bytes, func(c byte) bool { return c >= 0x80 }) {

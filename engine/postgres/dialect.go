@@ -20,6 +20,7 @@ func (*Engine) Traits() db.Traits {
 		MixedFormats:             true,
 		NumberedParams:           true,
 		RowComparisons:           true,
+		ValuesLists:              true,
 	}
 }
 

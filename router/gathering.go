@@ -1,0 +1,223 @@
+package router
+
+import (
+	"io"
+	"slices"
+	"strconv"
+
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+	"riffle/internal/txn"
+	"riffle/merge"
+	"riffle/sqlrewrite"
+)
+
+// What one input may put into a statement's text, and what all of them may. More goes into a table.
+const (
+	inlineRows  = 1000
+	inlineBytes = 4 << 20
+	inlineCells = 40_000
+)
+
+// A gathering reads a statement's inputs.
+type gathering struct {
+	run      *run
+	options  sqlrewrite.Options
+	inputs   []*sqlrewrite.Input
+	mergings []merging
+	cells    int
+	rows     int64
+	// scratch is the connection that holds the staged inputs, if there are any.
+	scratch db.Conn
+}
+
+// newGathering checks the inputs' merges. With no inputs it returns nil.
+func (r *run) newGathering(inputs []*sqlrewrite.Input, count int, options sqlrewrite.Options) (*gathering, error) {
+	if len(inputs) == 0 {
+		return nil, nil
+	}
+	g := &gathering{run: r, options: options, inputs: inputs, mergings: make([]merging, len(inputs))}
+	r.values.Inputs = make([]sqlrewrite.Gathered, count)
+	for i, in := range inputs {
+		if err := g.mergings[i].check(r, in.Merge, true); err != nil {
+			return nil, err
+		}
+	}
+	return g, nil
+}
+
+// resolve finds the inputs' types. Each stands as an empty relation meanwhile, for those that are sent it.
+func (g *gathering) resolve() error {
+	r := g.run
+	for i, in := range g.inputs {
+		m := &g.mergings[i]
+		if err := m.resolve(); err != nil {
+			return err
+		}
+		g.inline(in, m, merge.NewBuffer(r.proxy.budget))
+		variant := r.typeVariant(false)
+		arguments := in.ArgumentTypes(variant)
+		if arguments == nil {
+			var err error
+			if arguments, err = r.inspect(m.shards[0], in.Arguments, false); err != nil {
+				return err
+			}
+		}
+		if !in.Combine(&r.values, variant, arguments) {
+			return g.cautiously(sqlerr.Refuse("cannot average these values across shards", "their partial sums would not be exact", "cast them to a decimal type"))
+		}
+	}
+	return nil
+}
+
+func (g *gathering) cautiously(otherwise error) error {
+	return &replan{sqlrewrite.Options{Cautious: true, Isolated: g.options.Isolated}, otherwise}
+}
+
+func (g *gathering) scope() (scope txn.Scope) {
+	for i := range g.mergings {
+		scope = max(scope, g.mergings[i].scope())
+	}
+	return scope
+}
+
+// gather reads every input. read may be nil if all must go inline.
+func (g *gathering) gather(read *sqlrewrite.Read) error {
+	for i, in := range g.inputs {
+		in.Open(&g.run.values)
+		m := &g.mergings[i]
+		rows, err := m.open()
+		if err != nil {
+			return err
+		}
+		if err = firstError(g.take(read, in, m), rows.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// firstError is the first of two errors that is a failure.
+func firstError(first, second error) error {
+	if first != nil && first != io.EOF {
+		return first
+	}
+	return second
+}
+
+func (g *gathering) take(read *sqlrewrite.Read, in *sqlrewrite.Input, m *merging) error {
+	buffer := merge.NewBuffer(g.run.proxy.budget)
+	g.run.cleanups = append(g.run.cleanups, buffer.Release)
+	fits := !slices.ContainsFunc(m.ExportTypes, func(t *db.Type) bool { return !t.Inlines })
+	isPage := m.Paging != nil && slices.ContainsFunc(m.Paging.Columns, func(f sqlrewrite.PagingFunction) bool { return f != 0 })
+	for size := 0; fits; {
+		row, err := m.Next()
+		if err == io.EOF {
+			g.cells, g.rows = g.cells+buffer.Len()*len(m.ExportTypes), g.rows+int64(buffer.Len())
+			g.inline(in, m, buffer)
+			return nil
+		} else if err == nil {
+			err = buffer.Add(row)
+		}
+		if err != nil {
+			return err
+		}
+		size += db.RowBytes(row)
+		fits = (isPage || buffer.Len() <= inlineRows && size <= inlineBytes) && g.cells+buffer.Len()*len(row) <= inlineCells
+	}
+	tooLarge := sqlerr.New(sqlerr.PastLimit, "a subquery has too many rows, or a column of too special a type, to be sent to a shard here").
+		WithHint("keep it to " + strconv.Itoa(inlineRows) + " rows of plain types, or run it by itself")
+	switch r := g.run; {
+	case isPage || read == nil:
+		return tooLarge
+	case in.Sent:
+		return g.cautiously(tooLarge)
+	case read.NeedsSession && r.txn.InTransaction():
+		return tooLarge.Because("the query calls a function that must see this transaction")
+	case read.Resident && (r.txn.InTransaction() || r.Private):
+		return &replan{sqlrewrite.Options{Cautious: g.options.Cautious, Isolated: true}, tooLarge.Because("the query reads a temporary table")}
+	}
+	return g.stage(in, m, buffer)
+}
+
+func (g *gathering) inline(in *sqlrewrite.Input, m *merging, buffer *merge.Buffer) {
+	v := &g.run.values
+	in.Inline(v, buffer.Len(), func(row, column int) string {
+		var cell []byte
+		if row >= 0 {
+			cell = buffer.Row(row)[column]
+		}
+		switch m.pagingFunction(column) {
+		case sqlrewrite.CursorColumn:
+			return v.Dialect.Cast(v.Supply(v.Dialect.Literal(sqltext.String, cell)), sqlrewrite.AsText)
+		case sqlrewrite.HasMoreColumn:
+			return v.Dialect.Cast(strconv.FormatBool(m.hasMore), sqlrewrite.AsBoolean)
+		case sqlrewrite.TotalColumn:
+			return v.Dialect.Cast(strconv.FormatInt(m.total, 10), sqlrewrite.AsBigint)
+		}
+		t := m.ExportTypes[column]
+		_, saved := save(t, nil, cell)
+		return t.Restore(v.Supply(t.Load(saved)))
+	})
+}
+
+func (g *gathering) stage(in *sqlrewrite.Input, m *merging, buffer *merge.Buffer) (err error) {
+	r := g.run
+	if g.scratch, err = r.use.Scratch(); err != nil {
+		return err
+	}
+	like := &db.Query{Epoch: r.epoch}
+	if err := in.Merge.Like().Render(like, &r.values); err != nil {
+		return err
+	}
+	table := "riffle_input" + strconv.Itoa(in.Index+1)
+	in.Stage(&r.values, table)
+	return g.scratch.Stage(table, like, m.ExportTypes, in.Searched, &stagedRows{gathering: g, merging: m, buffer: buffer})
+}
+
+// stagedRows is an input's rows for db.Conn.Stage: those already read, then the rest, up to the limit.
+type stagedRows struct {
+	db.Static
+	gathering *gathering
+	merging   *merging
+	buffer    *merge.Buffer
+	taken     int
+}
+
+func (s *stagedRows) Next() (row db.Row, err error) {
+	if s.taken++; s.taken <= s.buffer.Len() {
+		row = s.buffer.Row(s.taken - 1)
+	} else if row, err = s.merging.Next(); err != nil {
+		return nil, err
+	}
+	g := s.gathering
+	if g.rows++; g.rows > int64(g.run.proxy.config.Gather.MaxRows) {
+		return nil, sqlerr.New(sqlerr.PastLimit, "the query would gather more than %d rows from the shards", g.rows-1).
+			Because("its joins, groups or windows combine rows of several shards").
+			WithHint("filter it further, join and group by the shard key, or raise gather.max_rows")
+	}
+	return row, nil
+}
+
+// finish has one shard run the query over the inputs.
+func (g *gathering) finish(read *sqlrewrite.Read) (_ db.Rows, err error) {
+	r, conn := g.run, g.scratch
+	q, err := r.render(read.Final, r.options.Format)
+	if err != nil {
+		return nil, err
+	}
+	if q.Keep = q.Keep && conn == nil; conn == nil {
+		shards := g.mergings[0].shards
+		if read.Place.First || read.Place.Catalog {
+			shards, _ = r.shardsOf(nil, read.Place)
+		}
+		if conn, err = r.use.Conn(shards[0]); r.options.Paused {
+			q.Batch = r.proxy.budget.BatchRows
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.relay(conn, q), nil
+}

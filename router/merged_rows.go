@@ -1,0 +1,110 @@
+package router
+
+import (
+	"io"
+
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/merge"
+)
+
+// stream is the part of a merging that cuts the merged rows down to those that were asked for.
+type stream struct {
+	source db.Rows // nil once closed
+	// skip rows are still to be dropped, and left to be returned; a negative left is all.
+	skip, left int64
+	// skipped is the part of the OFFSET that has been passed.
+	skipped  int64
+	total    int64
+	returned int64
+	columns  []db.Column
+	// buffer holds a page that had to be read whole before its first row could go out.
+	buffer *merge.Buffer
+	row    db.Row
+}
+
+func (m *merging) Columns() (_ []db.Column, err error) {
+	if m.columns != nil {
+		return m.columns, nil
+	}
+	if m.columns, err = m.source.Columns(); err != nil {
+		return nil, err
+	} else if m.Rows.Width() == m.Rows.Visible && m.Paging == nil && len(m.Keys) == 0 {
+		return m.columns, nil
+	} else if len(m.columns) != m.Rows.Width() {
+		changed := sqlerr.New(sqlerr.SchemaChanged, "the table's columns changed while the statement was planned").WithHint("run it again")
+		changed.Stale = true
+		return nil, changed
+	}
+	m.columns = m.columns[:m.Rows.Visible:m.Rows.Visible]
+	if m.Paging != nil {
+		err = m.bufferPage()
+	}
+	return m.columns, err
+}
+
+func (m *merging) Next() (db.Row, error) {
+	if m.columns == nil {
+		if _, err := m.Columns(); err != nil {
+			return nil, err
+		}
+	}
+	row, err := m.nextMerged()
+	switch {
+	case err != nil:
+		return nil, err
+	case m.Paging != nil || m.exported:
+		return m.complete(row), nil
+	}
+	return row[:len(m.columns)], nil
+}
+
+func (m *merging) nextMerged() (db.Row, error) {
+	if m.buffer != nil {
+		return m.nextBuffered()
+	}
+	for m.left != 0 {
+		row, err := m.source.Next()
+		if err != nil {
+			return nil, err
+		} else if m.skip > 0 {
+			m.skip, m.skipped = m.skip-1, m.skipped+1
+			continue
+		}
+		m.left, m.returned = max(m.left-1, -1), m.returned+1
+		return row, nil
+	}
+	return nil, io.EOF
+}
+
+// complete picks a row's columns, and fills those of the paging functions.
+func (m *merging) complete(merged db.Row) db.Row {
+	if m.row = append(m.row[:0], merged[:m.Rows.Visible]...); m.exported {
+		for _, column := range m.Rows.Exports {
+			m.row = append(m.row, merged[column])
+		}
+	}
+	if m.Paging != nil {
+		m.fillPagingColumns(merged)
+	}
+	return m.row
+}
+
+func (m *merging) Outcome() db.Outcome {
+	if !m.exported {
+		if m.run.found = m.skipped; m.run.CountsRows {
+			m.run.found = m.total - m.returned
+		}
+	}
+	return db.Outcome{Verb: "SELECT", Affected: m.returned}
+}
+
+func (m *merging) Close() (err error) {
+	if m.buffer != nil {
+		m.buffer.Release()
+	}
+	if m.source != nil {
+		err, m.source = m.source.Close(), nil
+	}
+	return err
+}

@@ -1,0 +1,356 @@
+package router
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
+
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/txn"
+	"riffle/merge"
+	"riffle/shardmap"
+	"riffle/sqlrewrite"
+)
+
+// smallPage is the most rows that a shard sends in one go even where its reply may have to be set aside.
+const smallPage = 1000
+
+// A merging is one run of a merge: check, resolve, open, and then it is the rows.
+type merging struct {
+	*sqlrewrite.Resolved // nil until resolve
+	run                  *run
+	plan                 *sqlrewrite.Merge
+	// exported says that the rows are an input's.
+	exported bool
+	slots    shardmap.Slots
+	// limit is negative if there is none.
+	limit, offset int64
+	ask           sqlrewrite.Ask
+	pageState
+	stream
+
+	shards  []int
+	conns   []db.Conn
+	streams []db.Rows
+	order   merge.Order
+	formats []bool
+}
+
+func (m *merging) reset() {
+	clear(m.conns)
+	clear(m.streams)
+	*m = merging{shards: m.shards[:0], conns: m.conns[:0], streams: m.streams[:0], order: m.order[:0], formats: m.formats[:0],
+		pageState: m.pageState.reused(), stream: stream{row: m.row[:0]}}
+}
+
+// check works out where the merge runs and which rows it wants, and applies the cursor's guards. It asks no shard for rows.
+func (m *merging) check(r *run, plan *sqlrewrite.Merge, exported bool) (err error) {
+	m.reset()
+	m.run, m.plan, m.exported = r, plan, exported
+	if m.shards, m.slots = r.shardsOf(m.shards, plan.Place); len(m.shards) > 1 && plan.OneShardOnly != nil {
+		return plan.OneShardOnly
+	}
+	if m.limit, err = r.bound(plan.Limit, "LIMIT", "2201W"); err != nil {
+		return err
+	}
+	if m.offset, err = r.bound(plan.Offset, "OFFSET", "2201X"); err != nil {
+		return err
+	}
+	if settings := r.Settings(); settings.HasRowLimit && plan.Limit == nil && !exported {
+		m.limit = settings.RowLimit
+	}
+	m.offset = max(m.offset, 0)
+	if plan.Paging != nil {
+		return m.checkPage()
+	}
+	return nil
+}
+
+// constantBound reads a LIMIT or OFFSET that needs no shard's help. NULL is -1.
+func (r *run) constantBound(b *sqlrewrite.Bound) (n int64, known bool) {
+	if !b.Constant {
+		return 0, false
+	}
+	value := r.values.Scalar(b.Operand)
+	if value.Kind == db.Null && r.proxy.traits.MixedFormats {
+		return -1, true
+	} else if r.values.IsHuge(b.Operand) && !r.proxy.traits.MixedFormats {
+		return math.MaxInt64, true
+	}
+	n, known = shardmap.IntegerOf(value)
+	return n, known && n >= 0
+}
+
+func (r *run) bound(b *sqlrewrite.Bound, clause, negativeState string) (n int64, err error) {
+	if b == nil {
+		return -1, nil
+	} else if n, known := r.constantBound(b); known {
+		return n, nil
+	}
+	n = -1
+	err = r.onShard(r.txn.AnyShard(), txn.SessionState, func(conn db.Conn) error {
+		q, err := r.render(b.SQL, db.Format{})
+		if err == nil {
+			_, err = db.Each(conn.Start(q), func(row db.Row) (err error) {
+				if row[0] == nil && r.proxy.traits.MixedFormats {
+					return nil
+				} else if n, err = strconv.ParseInt(string(row[0]), 10, 64); err != nil || n < 0 {
+					return sqlerr.New(negativeState, "%s must not be negative", clause)
+				}
+				return nil
+			})
+		}
+		return err
+	})
+	return n, err
+}
+
+// binary reports the format that the shards' rows have, where one format holds for all columns.
+func (m *merging) binary() bool {
+	return !m.exported && m.run.options.Format.Binary && !m.run.proxy.traits.MixedFormats
+}
+
+// typeVariant tells apart the runs of a plan whose types may differ.
+func (r *run) typeVariant(isBinary bool) uint64 {
+	var hash xxhash.Digest
+	hash.Reset()
+	var number [4]byte
+	for _, arg := range r.args {
+		binary.LittleEndian.PutUint32(number[:], uint32(arg.Type))
+		_, _ = hash.Write(number[:])
+	}
+	if isBinary {
+		return hash.Sum64() | 1
+	}
+	return hash.Sum64() &^ 1
+}
+
+// resolve finds the types, from a shard the first time.
+func (m *merging) resolve() (err error) {
+	variant := m.run.typeVariant(m.binary())
+	if m.Resolved = m.plan.Resolution(variant); m.Resolved == nil {
+		types, err := m.run.inspect(m.shards[0], m.plan.Inspection(), m.binary())
+		if err != nil {
+			return err
+		}
+		if m.Resolved, err = m.plan.Resolve(variant, types); err != nil {
+			return err
+		}
+	}
+	if m.Paging != nil {
+		return m.resolvePage()
+	}
+	return nil
+}
+
+func (r *run) inspect(shard int, inspection *sqlrewrite.Template, isBinary bool) (types []*db.Type, err error) {
+	if inspection == nil {
+		return nil, nil
+	}
+	ask := func(conn db.Conn) error {
+		q, err := r.render(inspection, db.Format{Binary: isBinary})
+		if err == nil {
+			types, err = conn.Inspect(q)
+		}
+		return err
+	}
+	if r.use == nil {
+		return types, r.onShard(shard, txn.SessionState, ask)
+	}
+	conn, err := r.use.ReadConn(shard)
+	if err == nil {
+		err = ask(conn)
+	}
+	return types, err
+}
+
+// wanted is how many rows each shard must offer, or -1 for all.
+func (m *merging) wanted() int64 {
+	if m.limit < 0 || m.limit >= math.MaxInt64-m.offset {
+		return -1
+	} else if m.Paging.Has(sqlrewrite.HasMoreColumn) {
+		return m.limit + 1
+	}
+	return m.limit + m.offset
+}
+
+func (m *merging) isSmall() bool { return m.wanted() >= 0 && m.wanted() <= smallPage }
+
+func (m *merging) needsRank() bool {
+	return len(m.shards) > 1 && slices.ContainsFunc(m.KeyTypes, func(t *db.Type) bool { return t.Compare == nil })
+}
+
+func (m *merging) counts() bool {
+	return m.Paging.Has(sqlrewrite.TotalColumn) || !m.exported && m.run.CountsRows
+}
+
+// selects reports whether the OFFSET is found before any whole row is read.
+func (m *merging) selects() bool {
+	return m.Skip != sqlrewrite.SkipRows && !m.EachShard && m.offset > 0 && merge.SelectPays(m.offset, m.limit, len(m.shards)) &&
+		(len(m.shards) > 1 || m.Skip == sqlrewrite.SkipSelecting) && m.run.canSnapshot()
+}
+
+func (m *merging) scope() txn.Scope {
+	switch {
+	case m.selects(), m.counts() && m.run.canSnapshot():
+		return txn.ReadSnapshot
+	case !m.isSmall() && m.needsRank():
+		return txn.ReadSteps
+	}
+	return txn.Read
+}
+
+// format asks for the client's columns as the client did, and for the others as their types need.
+func (m *merging) format(l *sqlrewrite.Layout) db.Format {
+	if !m.run.proxy.traits.MixedFormats {
+		return db.Format{Binary: m.binary()}
+	} else if len(l.Binary) == 0 && !m.exported {
+		return m.run.options.Format
+	}
+	m.formats = m.formats[:0]
+	for i := range l.Visible {
+		m.formats = append(m.formats, m.run.options.Format.IsBinary(i))
+	}
+	m.formats = append(m.formats, l.Binary...)
+	return db.Format{Columns: m.formats}
+}
+
+func (m *merging) orderOf(l *sqlrewrite.Layout) merge.Order {
+	m.order = m.order[:0]
+	for i, column := range l.Sort {
+		key := m.Keys[i]
+		m.order = append(m.order, merge.Key{Column: column, Type: m.KeyTypes[i],
+			Descending: key.Descending != m.ask.Backward, NullsFirst: key.NullsFirst != m.ask.Backward})
+	}
+	return m.order
+}
+
+func (m *merging) rank(q *db.Query) db.Rows { return m.conns[0].Start(q) }
+
+// request renders an ask for at most limit rows; a negative limit is none.
+func (m *merging) request(ask sqlrewrite.Ask, limit int64) (*db.Query, error) {
+	r := m.run
+	if limit < 0 && r.Settings().HasRowLimit {
+		limit = math.MaxInt64 // or the session's limit would cut each shard short
+	}
+	ask.Limited, r.values.Numbers[sqlrewrite.RowLimit] = limit >= 0, limit
+	var format db.Format
+	if ask.For == sqlrewrite.WholeRows {
+		format = m.format(&m.Rows)
+	} else if ask.For != sqlrewrite.Count {
+		format = m.format(&m.KeysOnly)
+	}
+	q, err := r.render(m.SQL(ask), format)
+	if r.inSteps && ask.For <= sqlrewrite.SortKeys && (limit < 0 || limit > smallPage || r.options.Paused && !m.exported) {
+		q.Batch = r.proxy.budget.BatchRows
+	}
+	return q, err
+}
+
+// fanOut starts a query on every shard, and sends it.
+func (m *merging) fanOut(q *db.Query) []db.Rows {
+	m.streams = m.streams[:0]
+	for _, conn := range m.conns {
+		m.streams = append(m.streams, conn.Start(q))
+		conn.Flush()
+	}
+	return m.streams
+}
+
+// open starts the shards' queries.
+func (m *merging) open() (rows db.Rows, err error) {
+	r := m.run
+	if r.Write == nil {
+		m.conns, err = r.use.Conns(m.conns, m.shards)
+	}
+	for i := 0; r.Write != nil && err == nil && i < len(m.shards); i++ {
+		var conn db.Conn
+		conn, err = r.use.ReadConn(m.shards[i])
+		m.conns = append(m.conns, conn)
+	}
+	if err == nil && m.counts() {
+		m.total, err = m.countAll()
+	}
+	if err == nil && m.Paging != nil {
+		err = m.openPage()
+	}
+	skipped := m.offset
+	if err == nil && m.selects() {
+		err = m.selectOffset()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if m.source, err = m.merged(); err != nil {
+		return nil, err
+	}
+	if m.skip, m.left = m.offset, m.limit; m.EachShard {
+		m.skip, m.left = 0, -1
+	}
+	m.skipped = skipped - m.offset
+	return m, nil
+}
+
+func (m *merging) merged() (db.Rows, error) {
+	if m.BySlot && len(m.conns) > 1 && !m.EachShard {
+		return m.inSlotOrder(), nil
+	}
+	q, err := m.request(m.ask, m.wanted())
+	if err != nil {
+		return nil, err
+	}
+	return m.mergeStreams(m.fanOut(q), &m.Rows), nil
+}
+
+func (m *merging) mergeStreams(streams []db.Rows, l *sqlrewrite.Layout) db.Rows {
+	if len(streams) == 1 {
+		return streams[0]
+	} else if m.run.options.Paused {
+		return merge.New(streams, m.orderOf(l), m.rank, m.run.proxy.budget)
+	}
+	return merge.NewBorrowing(streams, m.orderOf(l), m.rank, m.run.proxy.budget)
+}
+
+// inSlotOrder reads the shards one after another, from the one that holds the first key of the page.
+func (m *merging) inSlotOrder() db.Rows {
+	shards, descending := m.run.shardMap.Shards, m.Keys[0].Descending != m.ask.Backward
+	turns := make([]int, len(m.conns))
+	for i := range turns {
+		turns[i] = i
+	}
+	slices.SortFunc(turns, func(a, b int) int { return shards[m.shards[a]].Slots[0].First - shards[m.shards[b]].Slots[0].First })
+	if descending {
+		slices.Reverse(turns)
+	}
+	if m.ask.After.Set {
+		if id, known := shardmap.IntegerOf(m.run.values.Dialect.Scalar(m.run.values.Bounds[0])); known {
+			home := m.run.shardMap.ShardOf(m.run.shardMap.Layout.Slot(id))
+			turns = turns[max(0, slices.IndexFunc(turns, func(i int) bool { return m.shards[i] == home })):]
+		}
+	}
+	return merge.Chain(len(turns), func(i int) (db.Rows, error) {
+		q, err := m.request(m.ask, m.wanted())
+		if err != nil {
+			return nil, err
+		}
+		return m.conns[turns[i]].Start(q), nil
+	})
+}
+
+// countAll is the number of rows that match, whatever the page.
+func (m *merging) countAll() (total int64, err error) {
+	q, err := m.run.render(m.SQL(sqlrewrite.Ask{For: sqlrewrite.Count}), db.Format{})
+	if err != nil {
+		return 0, err
+	}
+	_, err = db.Each(merge.New(m.fanOut(q), nil, nil, m.run.proxy.budget), func(row db.Row) error {
+		n, err := strconv.ParseInt(string(row[0]), 10, 64)
+		total += n
+		return err
+	})
+	return total, err
+}

@@ -1,0 +1,186 @@
+package router
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/cespare/xxhash/v2"
+	"github.com/maypok86/otter/v2"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"riffle/internal/db"
+	"riffle/internal/metrics"
+	"riffle/internal/sqltext"
+	"riffle/shardmap"
+	"riffle/sqlrewrite"
+)
+
+// The cache holds plans by the bytes of their shapes, and a plan takes some tens of times those.
+const (
+	planOverhead   = 256
+	cachedBytes    = 1 << 20
+	maxCachedShape = 64 << 10
+)
+
+var (
+	planLookups = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "riffle_plan_cache_lookups_total", Help: "Lookups in the plan cache, by result.",
+	}, []string{"result"})
+	planHits, planMisses = planLookups.WithLabelValues("hit"), planLookups.WithLabelValues("miss")
+)
+
+// planCache holds the plans that all sessions share. The zero value is ready.
+type planCache struct {
+	once  sync.Once
+	plans *otter.Cache[string, *planned]
+}
+
+func (c *planCache) cache() *otter.Cache[string, *planned] {
+	c.once.Do(func() {
+		c.plans = otter.Must(&otter.Options[string, *planned]{
+			MaximumWeight: cachedBytes,
+			Weigher:       func(key string, _ *planned) uint32 { return uint32(planOverhead + len(key)) },
+		})
+	})
+	return c.plans
+}
+
+// planned is a plan, with what the shards have said of its statement.
+type planned struct {
+	*sqlrewrite.Plan
+	key     string
+	request sqlrewrite.Request
+	// epoch is the db.Query.Epoch of its statements.
+	epoch uint64
+	// repeated is set when it is used a second time; stale, when a shard's schema is seen to differ from it.
+	repeated, stale atomic.Bool
+
+	mutex        sync.Mutex
+	descriptions []described
+	variants     map[sqlrewrite.Options]*planned
+}
+
+type described struct {
+	given []db.TypeID
+	db.Description
+}
+
+// maxDescriptions bounds the lists of parameter types that one plan remembers.
+const maxDescriptions = 8
+
+// plan finds or makes the plan of a statement.
+func (s *session) plan(st *sqltext.Statement) (*planned, error) {
+	schema, err := s.schema()
+	if err != nil {
+		return nil, err
+	}
+	key, cache := s.planKey(st, schema), s.proxy.plans.cache()
+	if p, found := cache.GetIfPresent(unsafe.String(unsafe.SliceData(key), len(key))); found && !p.stale.Load() {
+		if planHits.Inc(); !p.repeated.Load() {
+			p.repeated.Store(true)
+		}
+		return p, nil
+	}
+	planMisses.Inc()
+	p, err := s.makePlan(st, schema)
+	if (err != nil || p.UnknownTable) && !s.txn.Altered() {
+		// The schema may have changed behind Riffle's back.
+		if fresh, reloadErr := s.proxy.cluster.Reload(); reloadErr == nil && fresh != schema {
+			p, err = s.makePlan(st, fresh)
+		}
+	}
+	if err == nil && len(st.Shape) <= maxCachedShape {
+		cache.Set(p.key, p)
+	}
+	return p, err
+}
+
+// planKey is all that a plan and its description depend on. It is valid until the next call.
+func (s *session) planKey(st *sqltext.Statement, schema *shardmap.Schema) []byte {
+	key := s.runner.key[:0]
+	if cap(key) > maxCachedShape {
+		key = nil
+	}
+	key = binary.LittleEndian.AppendUint64(key, schema.Epoch)
+	key = appendCounted(appendCounted(key, s.Settings().PlanKey), s.hello.User)
+	if key = binary.AppendUvarint(key, uint64(len(s.temporary))); len(s.temporary) > 0 {
+		key = binary.AppendUvarint(key, s.hello.ID) // the tables' columns are the session's own
+		for _, name := range slices.Sorted(maps.Keys(s.temporary)) {
+			key = appendCounted(key, name)
+		}
+	}
+	s.runner.key = append(key, st.Shape...)
+	return s.runner.key
+}
+
+func appendCounted(dst []byte, text string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}
+
+func (s *session) makePlan(st *sqltext.Statement, schema *shardmap.Schema) (*planned, error) {
+	key, settings := string(s.planKey(st, schema)), s.Settings()
+	p := &planned{key: key, epoch: schema.Epoch ^ xxhash.Sum64String(settings.PlanKey), request: sqlrewrite.Request{
+		Shape: key[len(key)-len(st.Shape):], Schema: schema, Settings: settings, Dialect: s.proxy.engine}}
+	if temporary := maps.Clone(s.temporary); len(temporary) > 0 {
+		p.request.IsTemporary = func(name string) bool { return temporary[name] }
+	}
+	var err error
+	if p.Plan, err = sqlrewrite.Make(p.request); err != nil {
+		return nil, err
+	}
+	// A temporary table may be dropped and made anew with no change to the schema.
+	p.stale.Store(p.Private)
+	return p, nil
+}
+
+// variant is the same statement, planned with other options.
+func (p *planned) variant(options sqlrewrite.Options) (*planned, error) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if v := p.variants[options]; v != nil {
+		return v, nil
+	}
+	v := &planned{epoch: p.epoch, request: p.request}
+	v.request.Options = options
+	var err error
+	if v.Plan, err = sqlrewrite.Make(v.request); err != nil {
+		return nil, err
+	}
+	if p.variants == nil {
+		p.variants = map[sqlrewrite.Options]*planned{}
+	}
+	p.variants[options] = v
+	return v, nil
+}
+
+// describe says what a statement takes and returns. A shard's complaints here are about the client's own text.
+func (s *session) describe(p *planned, st *sqltext.Statement, params []db.TypeID) (db.Description, error) {
+	p.mutex.Lock()
+	known := p.descriptions
+	p.mutex.Unlock()
+	for _, d := range known {
+		if slices.Equal(d.given, params) {
+			return d.Description, nil
+		}
+	}
+	sql, shard := st.SQL, s.txn.HomeShard()
+	if p.Described != nil {
+		sql = p.Described.Placeholders(st.Literals)
+	}
+	if p.First {
+		shard = 0
+	} else if !p.Catalog && s.txn.InTransaction() {
+		shard = s.txn.AnyShard()
+	}
+	description, err := s.describeOn(shard, sql, params)
+	if err == nil && !p.UnknownTable {
+		p.mutex.Lock()
+		p.descriptions = append(slices.Clone(known[max(0, len(known)-maxDescriptions):]), described{slices.Clone(params), description})
+		p.mutex.Unlock()
+	}
+	return description, err
+}

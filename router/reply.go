@@ -1,0 +1,119 @@
+package router
+
+import (
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"riffle/internal/db"
+	"riffle/internal/metrics"
+)
+
+// reply is the part of a run that the client reads. It ends the statement when the rows end, so io.EOF follows the commit.
+type reply struct {
+	source  db.Rows
+	columns []db.Column
+	outcome db.Outcome
+	// end is io.EOF or an error once the statement has ended.
+	end      error
+	returned int64
+
+	// described are the columns of the client's own text, if the shard's text names them otherwise.
+	described []db.Column
+	// counter is the connection to ask for FOUND_ROWS(); found is that number less the rows returned.
+	counter db.Conn
+	found   int64
+	// cleanups free what the rows were made from.
+	cleanups []func()
+
+	timer *metrics.MergeTimer
+	began time.Time
+}
+
+func (r *run) readColumns() (err error) {
+	if r.columns, err = r.source.Columns(); err != nil || len(r.described) != len(r.columns) || r.described == nil {
+		return err
+	}
+	r.columns = slices.Clone(r.columns)
+	for i, own := range r.described {
+		column := &r.columns[i]
+		if column.Name = own.Name; r.proxy.traits.MixedFormats && column.Type == own.Type {
+			column.Detail = own.Detail
+		}
+	}
+	return nil
+}
+
+func (r *run) Columns() ([]db.Column, error) { return r.columns, nil }
+func (r *run) Outcome() db.Outcome           { return r.outcome }
+
+func (r *run) Next() (db.Row, error) {
+	if r.end != nil {
+		return nil, r.end
+	}
+	row, err := r.source.Next()
+	if err == nil {
+		r.returned++
+		return row, nil
+	} else if err != io.EOF {
+		return nil, r.finish(err)
+	}
+	r.outcome = r.source.Outcome()
+	if err = r.finish(nil); err == nil {
+		r.remember()
+	}
+	return nil, r.end
+}
+
+// finish closes the source and ends the statement. It returns the first error.
+func (r *run) finish(err error) error {
+	if r.source != nil {
+		if closeErr := r.source.Close(); err == nil {
+			err = closeErr
+		}
+	}
+	if r.counter != nil && err == nil {
+		var rows [][]string
+		if rows, err = db.Strings(r.counter, "SELECT FOUND_ROWS() LIMIT 1"); err == nil {
+			r.found, err = strconv.ParseInt(rows[0][0], 10, 64)
+			r.found -= r.returned
+		}
+	}
+	if err = r.abandon(err); r.timer != nil {
+		r.timer.Observe(len(r.shards), time.Since(r.began))
+	}
+	if r.source, r.end = nil, err; err == nil {
+		r.end = io.EOF
+	}
+	return err
+}
+
+// abandon ends the statement's use of the shards, once its replies are closed.
+func (r *run) abandon(err error) error {
+	for _, cleanup := range r.cleanups {
+		cleanup()
+	}
+	if r.cleanups = nil; r.use != nil {
+		err, r.use = r.use.End(err), nil
+	}
+	return err
+}
+
+// remember keeps the numbers that the session's next statement may ask for.
+func (r *run) remember() {
+	if r.runner.rowCount = r.outcome.Affected; r.columns != nil {
+		r.runner.rowCount, r.runner.foundRows = -1, r.returned+r.found
+	}
+	if r.Write == nil && r.outcome.InsertID != 0 {
+		r.runner.lastInsertID = int64(r.outcome.InsertID)
+	}
+}
+
+func (r *run) Close() (err error) {
+	if r.end == nil {
+		err = r.finish(nil)
+	}
+	r.release()
+	return err
+}

@@ -1,0 +1,215 @@
+package router
+
+import (
+	"riffle/internal/catalog"
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+	"riffle/internal/txn"
+	"riffle/shardmap"
+	"riffle/sqlrewrite"
+)
+
+// runner is what a session keeps from one planned statement to the next. The zero value is ready.
+type runner struct {
+	key   []byte
+	spare *run
+	// These are what the session's functions of the same names give.
+	lastInsertID, foundRows, rowCount int64
+}
+
+// A run is one execution of a plan. Once started it is the reply, and Close frees it for the next statement.
+type run struct {
+	*session
+	*planned
+	statement *sqltext.Statement
+	prepared  *preparedQuery // nil in a plain statement
+	options   client.Options
+	shardMap  *shardmap.Map
+	values    sqlrewrite.Values
+	// use is nil until begin, and again after the statement has ended.
+	use *txn.Statement
+	// inSteps says that its requests run inside a transaction, and so can be read in batches.
+	inSteps bool
+	reply
+
+	// The rest are buffers.
+	query  db.Query
+	args   []db.Value
+	shards []int
+	top    merging
+}
+
+func (s *session) runPlannable(st *sqltext.Statement, o client.Options) (db.Rows, error) {
+	p, err := s.plan(st)
+	if isUnreadable(err) {
+		return s.runCommand(st, nil, o)
+	} else if err != nil {
+		return nil, err
+	}
+	return s.start(p, st, nil, nil, o)
+}
+
+// start runs a plan up to the start of its reply. If a shard's schema has changed under it, it plans once more.
+func (s *session) start(p *planned, st *sqltext.Statement, prepared *preparedQuery, args []db.Value, o client.Options) (db.Rows, error) {
+	if len(args) < st.Params {
+		return nil, sqlerr.New("42P02", "there is no parameter $%d", len(args)+1).WithHint("prepare the statement, and bind its values")
+	}
+	for mayRetry := o.Last && !s.txn.InTransaction(); ; mayRetry = false {
+		r := s.newRun(p, st, prepared, args, o)
+		err := r.open()
+		if err == nil {
+			return r, nil
+		}
+		r.release()
+		if !sqlerr.From(err).Stale {
+			return nil, err
+		}
+		p.stale.Store(true)
+		if _, reloadErr := s.proxy.cluster.Reload(); reloadErr != nil || !mayRetry || s.txn.Usable() != nil {
+			return nil, err
+		}
+		if p, err = s.plan(st); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *session) newRun(p *planned, st *sqltext.Statement, prepared *preparedQuery, args []db.Value, o client.Options) *run {
+	r := s.runner.spare
+	if s.runner.spare = nil; r == nil {
+		r = new(run)
+	}
+	r.session, r.planned, r.statement, r.prepared, r.options, r.shardMap = s, p, st, prepared, o, p.request.Schema.Map
+	r.args = append(r.args[:0], args...)
+	for i := 0; prepared != nil && i < min(len(args), len(prepared.description.Params)); i++ {
+		if args[i].Type == 0 {
+			r.args[i].Type = prepared.description.Params[i]
+		}
+	}
+	v := &r.values
+	v.Dialect, v.Mode, v.Literals, v.Args = s.proxy.engine, p.request.Settings.Mode, st.Literals, r.args
+	v.Numbers[sqlrewrite.LastInsertID], v.Numbers[sqlrewrite.FoundRows] = s.runner.lastInsertID, s.runner.foundRows
+	v.Numbers[sqlrewrite.RowCount], v.Numbers[sqlrewrite.ConnectionID] = s.runner.rowCount, int64(s.hello.ID)
+	if s.txn.Autocommit() {
+		v.Numbers[sqlrewrite.Autocommit] = 1
+	}
+	return r
+}
+
+// maxSpareArgs bounds what an idle session keeps of its last statement.
+const maxSpareArgs = 64
+
+func (r *run) release() {
+	if cap(r.args) > maxSpareArgs || cap(r.query.Args) > maxSpareArgs {
+		return
+	}
+	clear(r.args)
+	clear(r.query.Args[:cap(r.query.Args)])
+	r.values.Reset()
+	r.top.reset()
+	r.reply, r.statement, r.query.SQL = reply{}, nil, ""
+	r.runner.spare = r
+}
+
+// open starts the statement and waits for its columns.
+func (r *run) open() (err error) {
+	if r.Write != nil {
+		r.source, err = r.write()
+	} else {
+		r.source, err = r.read()
+	}
+	if err == nil {
+		err = r.readColumns()
+	}
+	if err != nil {
+		return r.finish(err)
+	}
+	return nil
+}
+
+// begin starts the statement's use of the shards.
+func (r *run) begin(scope txn.Scope) (err error) {
+	if r.use, err = r.txn.Begin(scope, r.options); err == nil {
+		r.use.Effects(r.Effects, r.Assigns)
+	}
+	return err
+}
+
+// shardsOf appends the shards of a place to dst, which is empty. Where any shard will do, it is one.
+func (r *run) shardsOf(dst []int, place sqlrewrite.Place) ([]int, shardmap.Slots) {
+	slots := r.shardMap.All()
+	if place.Split {
+		slots = place.Need.Slots(r.shardMap, &r.values)
+		dst = r.shardMap.AppendShards(dst, slots)
+	}
+	switch {
+	case (place.First || place.Catalog && place.Split) && (len(dst) == 0 || dst[0] != 0):
+		dst = append(dst, 0)
+		copy(dst[1:], dst)
+		dst[0] = 0
+	case len(dst) > 0:
+	case place.Catalog:
+		dst = append(dst, r.txn.HomeShard())
+	default:
+		dst = append(dst, r.txn.AnyShard())
+	}
+	return dst, slots
+}
+
+func (r *run) read() (db.Rows, error) {
+	r.shards, _ = r.shardsOf(r.shards[:0], r.Place)
+	if len(r.shards) == 1 && !r.Paged && !r.defersJoin() {
+		scope := txn.Read
+		if r.Effects&catalog.Writes != 0 && r.statement.Verb != "select" {
+			scope = txn.Write
+		}
+		return r.route(r.shards[0], scope)
+	}
+	return r.readAcross()
+}
+
+// route sends the whole statement to one shard.
+func (r *run) route(shard int, scope txn.Scope) (db.Rows, error) {
+	q, template := r.newQuery(r.options.Format), r.Route
+	if r.Bound != nil && r.prepared == nil && scope == txn.Read && r.repeated.Load() && r.statement.Prelude == "" {
+		template = r.Bound
+	}
+	if template == nil {
+		q.SQL, q.Args, q.Keep = r.statement.SQL, append(q.Args, r.args...), r.prepared != nil
+	} else if err := template.Render(q, &r.values); err != nil {
+		return nil, err
+	}
+	if r.options.Paused && scope == txn.Read {
+		scope, q.Batch = txn.ReadSteps, r.proxy.budget.BatchRows
+	}
+	if err := r.begin(scope); err != nil {
+		return nil, err
+	}
+	conn, err := r.use.Conn(shard)
+	if err != nil {
+		return nil, err
+	}
+	return r.relay(conn, q), nil
+}
+
+// relay starts the query whose reply is the client's.
+func (r *run) relay(conn db.Conn, q *db.Query) db.Rows {
+	if r.CountsRows {
+		r.counter = conn
+	}
+	return conn.Start(q)
+}
+
+// newQuery readies the run's one db.Query for the next request.
+func (r *run) newQuery(format db.Format) *db.Query {
+	r.query = db.Query{Args: r.query.Args[:0], Format: format, Epoch: r.epoch}
+	return &r.query
+}
+
+// render fills the run's one db.Query from a template.
+func (r *run) render(template *sqlrewrite.Template, format db.Format) (*db.Query, error) {
+	q := r.newQuery(format)
+	return q, template.Render(q, &r.values)
+}
