@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+
+	"riffle/engine/mysql"
+	"riffle/engine/postgres"
+	"riffle/internal/config"
+	"riffle/internal/metrics"
+	"riffle/router"
+)
+
+func init() { subcommands = append(subcommands, newServeCommand) }
+
+func newServeCommand() *cobra.Command {
+	var file, format string
+	var options slog.HandlerOptions
+	level := slog.LevelInfo
+	cmd := &cobra.Command{
+		Use:     "serve --config FILE",
+		Short:   "Run the proxy",
+		Example: "  riffle serve --config riffle.yaml\n  riffle serve --config riffle.yaml --log-format json",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if file == "" {
+				return errors.New("--config is missing; try riffle serve --config riffle.yaml, or riffle dev for local sample shards")
+			}
+			switch options.Level = level; format {
+			case "text":
+				slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &options)))
+			case "json":
+				slog.SetDefault(slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &options)))
+			default:
+				return fmt.Errorf("--log-format is %q; write text or json", format)
+			}
+			cfg, err := config.Load(file)
+			if err != nil {
+				return err
+			}
+			return serve(cmd.Context(), cfg)
+		},
+	}
+	cmd.Flags().StringVarP(&file, "config", "c", "", "the config `file`")
+	cmd.Flags().StringVar(&format, "log-format", "text", "text or json")
+	cmd.Flags().TextVar(&level, "log-level", level, "the lowest `level` that is logged: debug, info, warn or error")
+	return cmd
+}
+
+// serve runs a proxy until ctx ends.
+func serve(ctx context.Context, cfg *config.Config) error {
+	// The metrics port opens first, so that a health check passes while the shards are being checked.
+	var running atomic.Pointer[router.Proxy]
+	stopMetrics, err := serveMetrics(cfg.Metrics, func() error {
+		if proxy := running.Load(); proxy != nil {
+			return proxy.Ready()
+		}
+		return errors.New("starting")
+	})
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
+
+	proxy, err := router.Open(ctx, cfg, newEngine(cfg.Engine))
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	defer proxy.Close()
+	listener, err := net.Listen("tcp", cfg.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with `listen`", err)
+	}
+	if err := prometheus.Register(proxy.Pools()); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	defer prometheus.Unregister(proxy.Pools())
+
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	watcher.Go(func() { proxy.Budget().Watch(ctx) }) // it sets the runtime's memory limit
+
+	running.Store(proxy)
+	slog.Info("serving", "engine", cfg.Engine, "listen", listener.Addr().String(), "shards", len(cfg.Shards))
+	return proxy.Serve(ctx, listener)
+}
+
+func newEngine(name string) router.Engine {
+	if name == config.MySQL {
+		return mysql.New()
+	}
+	return postgres.New()
+}
+
+func serveMetrics(address string, ready func() error) (stop func(), err error) {
+	if address == "" {
+		return func() {}, nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with `metrics`, or write `metrics: off`", err)
+	}
+	server := &http.Server{Handler: metrics.Handler(ready), ReadHeaderTimeout: 10 * time.Second}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			slog.Error("the metrics port has closed", "error", err)
+		}
+	}()
+	return func() { _ = server.Close() }, nil
+}
