@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"riffle/internal/child"
+	"riffle/internal/config"
 	"riffle/internal/localdb"
 	"riffle/internal/localdb/sample"
 )
@@ -108,7 +109,7 @@ func (d *dev) chooseAddress(free *child.Port) (string, error) {
 	return address, probe.Close()
 }
 
-// serve runs riffle serve on a config file that the user can read and copy.
+// serve runs the proxy on a config file that the user can read and copy.
 func (d *dev) serve(ctx context.Context, address, metrics string, shardURLs []string) (err error) {
 	dir, err := os.MkdirTemp("", "riffle-dev-")
 	if err != nil {
@@ -120,12 +121,13 @@ func (d *dev) serve(ctx context.Context, address, metrics string, shardURLs []st
 		return err
 	}
 
+	cfg, err := config.Load(file)
+	if err != nil {
+		return err
+	}
+
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		root := newRootCommand()
-		root.SetArgs([]string{"serve", "--config", file})
-		return root.ExecuteContext(ctx)
-	})
+	group.Go(func() error { return serve(ctx, cfg) })
 	group.Go(func() error { return d.welcome(ctx, address, metrics, file) })
 	return group.Wait()
 }
