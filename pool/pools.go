@@ -124,7 +124,7 @@ func (p *Pools) Close() {
 	p.stop()
 	p.running.Wait()
 	for shard, h := range p.health {
-		h.markDown(errClosed)
+		_ = h.markDown(errClosed) // later borrowers get that error
 		for _, pool := range p.ofShard(shard) {
 			pool.sever()
 		}
