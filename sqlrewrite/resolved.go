@@ -110,8 +110,7 @@ func (m *Merge) inspect(exprs []string) *Template {
 
 // Resolve lays out the rows for these types, and remembers that as the given variant.
 func (m *Merge) Resolve(variant uint64, types []*db.Type) (*Resolved, error) {
-	r := &Resolved{Merge: m, ExportTypes: types[:len(m.exports)], KeyTypes: types[len(m.exports):], templates: map[Ask]*Template{}}
-	hash := xxhash.New()
+	r, hash := m.layOutFor(types), xxhash.New()
 	for i, t := range r.KeyTypes {
 		if t.Compare == nil && t.Rank == nil || m.Keys[i].volatile && t.Sort != nil {
 			return nil, sqlerr.Refuse("cannot merge the shards' rows by sort key "+strconv.Itoa(i+1),
@@ -120,11 +119,17 @@ func (m *Merge) Resolve(variant uint64, types []*db.Type) (*Resolved, error) {
 		_, _ = hash.WriteString(t.Signature + "\x00")
 	}
 	r.Signature = hash.Sum64()
-	r.wrapped = m.shaped && (m.Paging != nil && m.keysAfterWhere || slices.ContainsFunc(types, func(t *db.Type) bool { return t.Sort != nil || t.Exact != nil }))
-	r.Renames = m.exports == nil && (r.wrapped || m.list == "")
-	r.Rows, r.KeysOnly = r.layOut(false), r.layOut(true)
 	m.resolutions.Store(variant, r)
 	return r, nil
+}
+
+func (m *Merge) layOutFor(types []*db.Type) *Resolved {
+	r := &Resolved{Merge: m, ExportTypes: types[:len(m.exports)], KeyTypes: types[len(m.exports):], templates: map[Ask]*Template{}}
+	converts := slices.ContainsFunc(types, func(t *db.Type) bool { return t.Sort != nil || t.Exact != nil })
+	r.wrapped = m.shaped && (converts || m.Paging != nil && m.keysAfterWhere)
+	r.Renames = m.exports == nil && (r.wrapped || m.list == "")
+	r.Rows, r.KeysOnly = r.layOut(false), r.layOut(true)
+	return r
 }
 
 func (r *Resolved) layOut(keysOnly bool) (l Layout) {
