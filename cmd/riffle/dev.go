@@ -7,8 +7,10 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -45,7 +47,10 @@ func newDevCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d.out = cmd.OutOrStdout()
-			err := d.run(cmd.Context())
+			// Neither a closed terminal nor a second Ctrl-C may leave the shards' files behind.
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP, os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			err := d.run(ctx)
 			if errors.Is(err, context.Canceled) {
 				return nil // Ctrl-C is how it is meant to end
 			}
