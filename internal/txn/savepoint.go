@@ -25,6 +25,11 @@ func (s *Session) Savepoint(name string) error {
 	} else if !s.m.traits.BeginCommits {
 		return outsideBlock("SAVEPOINT")
 	}
+	for _, shard := range s.tx.joined {
+		if l := &s.links[shard]; l.users > 0 {
+			s.catchUp(l) // a paused reply goes on without asking for its connection again
+		}
+	}
 	return nil
 }
 
