@@ -67,6 +67,11 @@ func (m *merging) checkPage() error {
 	} else if m.limit < 0 && m.ask.Backward {
 		return sqlerr.Refuse("riffle_before needs a LIMIT", "its rows are read backwards, and held until the last", "add a LIMIT")
 	}
+	for _, operand := range paging.Truths {
+		if !isTrue(r.values.Scalar(operand)) {
+			return sqlerr.Refuse("cannot compare a paging condition with anything but true", "it would not mean a page", "use riffle_before to page backwards")
+		}
+	}
 	m.binding = cursor.Binding{Login: r.hello.User, Ordering: paging.Ordering}
 	for _, param := range paging.OrderingParams {
 		m.binding.Ordering = m.binding.Ordering*31 + xxhash.Sum64(r.args[param].Data)
@@ -86,6 +91,11 @@ func (m *merging) checkPage() error {
 		return rejected(err)
 	}
 	return nil
+}
+
+func isTrue(value db.Scalar) bool {
+	truth, _ := strconv.ParseBool(string(value.Bytes))
+	return truth || value.Int == 1
 }
 
 func (m *merging) checkAnchor(id db.Scalar) error {

@@ -45,6 +45,8 @@ type Paging struct {
 	// Condition is After, Before, AfterID or 0; Token is its argument.
 	Condition PagingFunction
 	Token     Operand
+	// Truths are what the condition is compared with, as in riffle_after(…) = 1. Each must be true.
+	Truths []Operand
 	// Columns has the function that fills each column of the result, or 0.
 	Columns []PagingFunction
 	// Ordering is a hash of the tables and the sort keys. OrderingParams are the parameters inside those keys.
@@ -130,6 +132,12 @@ func (p *planner) readPaging(b *block, first *ast.Expr) *Paging {
 	for _, c := range b.conditions {
 		if call := p.pagingCondition(c.expr); call != nil && c.inWhere && g.Condition == 0 {
 			p.claimCondition(g, call)
+			c.expr.Walk(func(e *ast.Expr) bool {
+				if e.Kind == ast.Marker {
+					g.Truths = append(g.Truths, Operand{ref: e.Ref})
+				}
+				return e != call
+			})
 		}
 	}
 	for i, o := range b.outputs {
@@ -171,7 +179,6 @@ func (p *planner) pagingCondition(e *ast.Expr) *ast.Expr {
 	case e.Kind == ast.Is && e.Op == "true", e.Kind == ast.Cast && (e.Op == "boolean" || e.Op == "bool"):
 		return p.pagingCondition(e.Args[0])
 	case e.Kind == ast.Compare && e.Op == "=":
-		// The other side is left to the shard, which compares it with the stand-in TRUE.
 		for i, side := range e.Args {
 			if call := p.pagingCondition(side); call != nil && p.isTruthValue(e.Args[1-i]) {
 				return call
