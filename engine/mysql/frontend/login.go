@@ -208,11 +208,14 @@ func (c *conn) authenticate(login credentials) (err error) {
 	if !known {
 		password = rand.Text() // so that an unknown user takes as long
 	}
-	expected := proto.CalcNativePassword(c.salt[:], []byte(password))
+	scramble := proto.CalcNativePassword
 	if login.plugin == proto.AUTH_CACHING_SHA2_PASSWORD {
-		expected = proto.CalcCachingSha2Password(c.salt[:], []byte(password))
+		scramble = proto.CalcCachingSha2Password
 	}
-	if subtle.ConstantTimeCompare(login.proof, expected) != 1 || !known || len(expected) == 0 {
+	// Some clients take the NUL after the salt for a part of it. A server then falls back on the password itself.
+	matches := subtle.ConstantTimeCompare(login.proof, scramble(c.salt[:], []byte(password))) |
+		subtle.ConstantTimeCompare(login.proof, scramble(append(c.salt[:], 0), []byte(password)))
+	if matches != 1 || !known || len(login.proof) == 0 {
 		return sqlerr.New(sqlerr.WrongPassword, "Access denied for user '%.96s'", login.user)
 	}
 	if login.plugin == proto.AUTH_CACHING_SHA2_PASSWORD {
