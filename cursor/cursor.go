@@ -2,9 +2,9 @@
 //
 // A token is unpadded base64url of
 //
-//	version (1 byte) | key id (4) | nonce (24) | XChaCha20-Poly1305 of the position and its expiry
+//	version (1 byte) | key id (4) | nonce (24) | XChaCha20-Poly1305 of the ordering, the position and its expiry
 //
-// The Binding is authenticated but not stored, so a token opens only for its own login and ordering.
+// The login is authenticated but not stored. A token opens only for its own login and ordering.
 package cursor
 
 import (
@@ -28,6 +28,8 @@ const (
 	version    = 1
 	labelSize  = 1 + 4 // the version and the key id
 	headerSize = labelSize + chacha20poly1305.NonceSizeX
+
+	orderingSize = 8
 )
 
 var encoding = base64.RawURLEncoding.Strict()
@@ -89,30 +91,50 @@ func (s *Sealer) SetKeys(current Key, older ...Key) {
 // It works in dst's spare capacity, so it does not allocate once a reused dst has grown.
 func (s *Sealer) Append(dst []byte, b Binding, p *Position, expires time.Time) []byte {
 	key := &(*s.keys.Load())[0]
-	sealedRoom := headerSize + p.maxSize() + chacha20poly1305.Overhead
+	sealedRoom := headerSize + orderingSize + p.maxSize() + chacha20poly1305.Overhead
 	tokenRoom := encoding.EncodedLen(sealedRoom)
-	dst = slices.Grow(dst, tokenRoom+sealedRoom+labelSize+8+len(b.Login))
+	dst = slices.Grow(dst, tokenRoom+sealedRoom+labelSize+len(b.Login))
 
-	bound := b.append(dst[len(dst)+tokenRoom:len(dst)+tokenRoom], key.label[:])
+	bound := key.bind(dst[len(dst)+tokenRoom:len(dst)+tokenRoom], b.Login)
 	header := append(bound[len(bound):], key.label[:]...)
 	for len(header) < headerSize {
 		// The runtime's ChaCha8 generator is seeded by the system, and 192 random bits never repeat.
 		header = binary.LittleEndian.AppendUint64(header, rand.Uint64())
 	}
-	plain := p.append(header[headerSize:], expires)
+	plain := p.append(binary.LittleEndian.AppendUint64(header[headerSize:], b.Ordering), expires)
 	return encoding.AppendEncode(dst, key.aead.Seal(header, header[labelSize:], plain, bound))
 }
 
-func (b Binding) append(dst, label []byte) []byte {
-	return append(binary.LittleEndian.AppendUint64(append(dst, label...), b.Ordering), b.Login...)
+// bind appends what a token is authenticated with.
+func (k *sealingKey) bind(dst []byte, login string) []byte {
+	return append(append(dst, k.label[:]...), login...)
+}
+
+// Contents is what a token holds.
+type Contents struct {
+	Position
+	Ordering uint64
+	Expires  time.Time // zero is never
+}
+
+// Inspect reads a token, expired or not. It is not ok unless the token was made for this login.
+func (s *Sealer) Inspect(token []byte, login string) (c Contents, ok bool) {
+	plain := s.unseal(token, login)
+	if len(plain) < orderingSize {
+		return c, false
+	}
+	c.Ordering = binary.LittleEndian.Uint64(plain)
+	c.Position, c.Expires, ok = decode(plain[orderingSize:])
+	return c, ok
 }
 
 // Open returns a token's position for a statement that could read these slots.
 // It fails with sqlerr.BadCursor, sqlerr.Expired or sqlerr.OutOfRange. The position does not refer to token.
 func (s *Sealer) Open(token []byte, b Binding, reads shardmap.Slots, now time.Time) (Position, error) {
-	p, expires, ok := decode(s.unseal(token, b))
+	c, ok := s.Inspect(token, b.Login)
+	p, expires := c.Position, c.Expires
 	switch {
-	case !ok:
+	case !ok || c.Ordering != b.Ordering:
 		return Position{}, sqlerr.New(sqlerr.BadCursor, "invalid cursor").
 			Because("it is garbled, or was made for another login, table or ordering").
 			WithHint("pass riffle_cursor() unchanged to a statement with the same FROM and ORDER BY, or start again with NULL")
@@ -128,7 +150,7 @@ func (s *Sealer) Open(token []byte, b Binding, reads shardmap.Slots, now time.Ti
 }
 
 // unseal returns nil unless the token is authentic.
-func (s *Sealer) unseal(token []byte, b Binding) []byte {
+func (s *Sealer) unseal(token []byte, login string) []byte {
 	sealed, err := encoding.AppendDecode(nil, token)
 	keys := s.keys.Load()
 	// Even the strict decoder skips line breaks; the length shows them.
@@ -137,7 +159,7 @@ func (s *Sealer) unseal(token []byte, b Binding) []byte {
 	}
 	for _, key := range *keys {
 		if key.label == [labelSize]byte(sealed) {
-			if plain, err := key.aead.Open(nil, sealed[labelSize:headerSize], sealed[headerSize:], b.append(nil, key.label[:])); err == nil {
+			if plain, err := key.aead.Open(nil, sealed[labelSize:headerSize], sealed[headerSize:], key.bind(nil, login)); err == nil {
 				return plain
 			}
 		}

@@ -31,6 +31,8 @@ type health struct {
 	down  atomic.Pointer[sqlerr.Error]
 	nudge chan struct{}
 	conn  db.Conn // the probe's
+
+	meters meters
 }
 
 func (h *health) name() string { return h.pools.options.Shards[h.shard].Name }

@@ -69,6 +69,9 @@ func (p *Pool) GetUrgently(settings string, cancel <-chan struct{}) (lease *Leas
 }
 
 func (p *Pool) orTimeout(lease *Lease, err error) (*Lease, error) {
+	if err != nil && sqlerr.Is(err, sqlerr.ShardDown) {
+		p.pools.CountDown(p.shard)
+	}
 	if lease != nil || err != nil {
 		return lease, err
 	}
@@ -200,6 +203,7 @@ func (p *Pool) connect(cancel <-chan struct{}) (*Lease, error) {
 		}
 		return nil, err
 	}
+	conn.TakeUsage() // logging in is no statement's doing
 	lease := &Lease{Conn: conn, pool: p}
 	p.leases[lease] = struct{}{}
 	p.counts.Opened++

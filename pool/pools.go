@@ -62,7 +62,7 @@ func New(options Options) *Pools {
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Pools{options: options, stop: stop, groups: map[groupKey]*Group{}}
 	for shard := range options.Shards {
-		p.health = append(p.health, &health{pools: p, shard: shard, nudge: make(chan struct{}, 1)})
+		p.health = append(p.health, &health{pools: p, shard: shard, nudge: make(chan struct{}, 1), meters: newMeters(options.Shards[shard].Name)})
 	}
 	for _, h := range p.health {
 		p.running.Go(func() { h.watch(ctx) })

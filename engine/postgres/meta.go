@@ -57,12 +57,12 @@ func (*Engine) LimitLockWaits() (limit, undo string) {
 func (*Engine) IsLockTimeout(err error) bool { return sqlerr.Is(err, "55P03") }
 
 // CreateState makes the state table. Row security with no policy hides it from all but its owner,
-// whatever default privileges or pg_read_all_data grant.
+// whatever default privileges or pg_read_all_data grant. With no statistics, pg_stats has no samples of it.
 func (*Engine) CreateState(conn db.Conn, table string) error {
 	_, err := db.Exec(conn, fmt.Sprintf(`DO $$ BEGIN
 		IF pg_catalog.to_regnamespace('riffle') IS NULL THEN CREATE SCHEMA riffle; END IF;
 		CREATE TABLE IF NOT EXISTS %[1]s (name text COLLATE "C" PRIMARY KEY, value text COLLATE "C" NOT NULL);
-		ALTER TABLE %[1]s ENABLE ROW LEVEL SECURITY;
+		ALTER TABLE %[1]s ENABLE ROW LEVEL SECURITY, ALTER value SET STATISTICS 0;
 	END $$`, table))
 	if sqlerr.Is(err, sqlerr.InsufficientRights) {
 		return fmt.Errorf("%w; Riffle keeps its own tables in the schema riffle: GRANT CREATE ON DATABASE to the URL's user, "+

@@ -174,7 +174,7 @@ func (c *Cluster) replaceSchema() error {
 		return nil
 	}
 	schema := shardmap.NewSchema(c.mapWith(agreed.Tables, cat.DefaultSchema), cat)
-	if old != nil && c.loader.revision != agreed.Revision {
+	if old != nil && !reflect.DeepEqual(old.Map.Tables, schema.Map.Tables) {
 		slog.Info("following the placement of tables that another Riffle has recorded", "revision", agreed.Revision)
 	}
 	// Statements are still served, or the DDL that mends it could not be.

@@ -3,6 +3,7 @@ package config
 
 import (
 	"crypto/tls"
+	"slices"
 	"time"
 
 	"riffle/shardmap"
@@ -37,6 +38,8 @@ type Config struct {
 	LoginTimeout time.Duration `mapstructure:"login_timeout"`
 	// ShardTimeout bounds connecting to a shard, and Riffle's own short statements there.
 	ShardTimeout time.Duration `mapstructure:"shard_timeout"`
+	// SlowStatement is how long a statement must take to be logged; 0 logs none.
+	SlowStatement time.Duration `mapstructure:"slow_statement"`
 
 	Resolved `mapstructure:"-"`
 }
@@ -73,6 +76,8 @@ type Table struct {
 type User struct {
 	Name     string `mapstructure:"name"`
 	Password string `mapstructure:"password"`
+	// Admin lets it see all sessions and statements in the console, and change things there.
+	Admin bool `mapstructure:"admin"`
 }
 
 // IDs describes the ids that carry a slot.
@@ -117,17 +122,23 @@ type Bytes int64
 // Default returns the defaults, with no engine and no shards.
 func Default() *Config {
 	return &Config{
-		Listen:       "127.0.0.1:6432",
-		Metrics:      "127.0.0.1:9432",
-		IDs:          IDs{Layout: shardmap.DefaultLayout, Epoch: time.UnixMilli(shardmap.DefaultEpochMillis).UTC()},
-		Memory:       256 << 20,
-		Pool:         Pool{Size: 32, Wait: 30 * time.Second},
-		Cursor:       Cursor{TTL: 15 * time.Minute, MaxPageSize: 10_000},
-		Gather:       Gather{MaxRows: 5_000_000},
-		Feed:         Feed{Keep: 168 * time.Hour},
-		LoginTimeout: 30 * time.Second,
-		ShardTimeout: 5 * time.Second,
+		Listen:        "127.0.0.1:6432",
+		Metrics:       "127.0.0.1:9432",
+		IDs:           IDs{Layout: shardmap.DefaultLayout, Epoch: time.UnixMilli(shardmap.DefaultEpochMillis).UTC()},
+		Memory:        256 << 20,
+		Pool:          Pool{Size: 32, Wait: 30 * time.Second},
+		Cursor:        Cursor{TTL: 15 * time.Minute, MaxPageSize: 10_000},
+		Gather:        Gather{MaxRows: 5_000_000},
+		Feed:          Feed{Keep: 168 * time.Hour},
+		LoginTimeout:  30 * time.Second,
+		ShardTimeout:  5 * time.Second,
+		SlowStatement: time.Second,
 	}
+}
+
+// IsAdmin reports whether a login is that of the shard URLs, or one of Users that is marked so.
+func (c *Config) IsAdmin(user string) bool {
+	return user == c.Admin.Name || slices.ContainsFunc(c.Users, func(u User) bool { return u.Name == user && u.Admin })
 }
 
 // Password returns the password of a login: the shard URLs' or one of Users.

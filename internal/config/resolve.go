@@ -60,7 +60,7 @@ func (c *Config) resolveURLs() error {
 		}
 		shard.URL = address.String()
 		password, _ := address.User.Password()
-		login, database := User{address.User.Username(), password}, address.Path[1:]
+		login, database := User{Name: address.User.Username(), Password: password}, address.Path[1:]
 		if i == 0 {
 			c.Admin, c.Database = login, database
 		}
@@ -213,6 +213,9 @@ func (c *Config) checkLimits() error {
 		if limit.value <= 0 {
 			return fmt.Errorf("`%s` must be above 0", limit.key)
 		}
+	}
+	if c.SlowStatement < 0 {
+		return errors.New("`slow_statement` must not be negative; write 0s to log no statements")
 	}
 	return nil
 }

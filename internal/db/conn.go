@@ -118,6 +118,8 @@ type Conn interface {
 	HungUp() bool
 	// Backend is the server's number for the connection: its process id, or its connection id. Any goroutine may ask.
 	Backend() uint64
+	// TakeUsage returns what it has been used for since the last call.
+	TakeUsage() Usage
 	// Idle reports whether it can serve another client: not broken, no reply open or queued, no transaction.
 	Idle() bool
 	Close()

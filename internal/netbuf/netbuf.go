@@ -4,6 +4,7 @@ package netbuf
 import (
 	"io"
 	"net"
+	"time"
 )
 
 // baseSize is the size of each of a connection's two buffers at rest. These are not charged to the meter.
@@ -34,6 +35,7 @@ type Conn struct {
 	meter      Meter
 	inCharge   int
 	outCharge  int
+	waited     *time.Duration
 }
 
 // New wraps a socket.
@@ -57,6 +59,14 @@ func (c *Conn) SetMeter(meter Meter) {
 	}
 	c.meter, c.inCharge, c.outCharge = meter, 0, 0
 }
+
+// TimeWaits adds the time that reads take to a total from now on; nil stops that.
+func (c *Conn) TimeWaits(total *time.Duration) { c.waited = total }
+
+// origin lets waits be timed by the monotonic clock alone, at half the cost of time.Now.
+var origin = time.Now()
+
+func (c *Conn) addWait(since time.Duration) { *c.waited += time.Since(origin) - since }
 
 // Buffered returns the input that has arrived and was not discarded.
 func (c *Conn) Buffered() []byte { return c.in[c.start:c.end] }
@@ -90,6 +100,9 @@ func (c *Conn) Skip(n int) error {
 func (c *Conn) fill(n int) error {
 	if err := c.makeRoom(n); err != nil {
 		return err
+	}
+	if c.waited != nil {
+		defer c.addWait(time.Since(origin))
 	}
 	for c.end < n {
 		read, err := c.exchange(c.in[c.end:])

@@ -41,6 +41,7 @@ func (st *Statement) End(err error) error {
 		if st.muted {
 			l.lease.Conn.Attach(s.listener, s.m.Meter)
 		}
+		s.settle(l.lease)
 		l.users--
 		l.doubt = l.doubt || st.effects&(catalog.Pins|catalog.FirstShard) != 0
 		s.letGo(shard)

@@ -15,4 +15,8 @@ var (
 	commitsInDoubt  = counter("riffle_commits_in_doubt_total", "Commits on several shards whose outcome the client was not told.")
 	recovered       = counter("riffle_recovered_transactions_total", "Prepared transactions that recovery finished.")
 	deadlocks       = counter("riffle_deadlocks_total", "Transactions stopped to end a deadlock across shards.")
+
+	overduePrepared = metrics.Factory.NewGauge(prometheus.GaugeOpts{
+		Name: "riffle_transactions_in_doubt", Help: "Prepared parts of transactions that the Riffle which began them has not finished in time.",
+	})
 )

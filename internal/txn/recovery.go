@@ -44,6 +44,7 @@ func (r *recovery) round() {
 		}
 	}
 	r.firstSeen = seen
+	overduePrepared.Set(float64(len(slices.Concat(overdue...))))
 	r.onEveryShard(func(decider int) {
 		for _, p := range overdue[decider] {
 			r.recover(p)

@@ -38,6 +38,9 @@ type Session struct {
 	spare []*Statement
 	open  int // statements and commits under way
 
+	rowsRead int64
+	trace    []db.Usage // by shard, during Trace
+
 	// busySince is the watchdog's tick at which the latest of them began, or 0 if none is open.
 	busySince atomic.Int64
 	// interrupted is why the running statement was told to stop.
@@ -172,6 +175,7 @@ func (s *Session) hold(lease *pool.Lease) {
 }
 
 func (s *Session) giveBack(lease *pool.Lease) {
+	s.settle(lease)
 	s.mu.Lock()
 	i := slices.Index(s.held, lease)
 	s.held = slices.Delete(s.held, i, i+1)

@@ -113,6 +113,7 @@ func (st *Statement) ReadConn(shard int) (db.Conn, error) { return st.conn(shard
 func (st *Statement) Conns(dst []db.Conn, shards []int) ([]db.Conn, error) {
 	for _, shard := range shards {
 		if err := st.s.m.Pools.Check(shard); err != nil && st.s.links[shard].lease == nil {
+			st.s.m.Pools.CountDown(shard)
 			return dst, err
 		}
 	}

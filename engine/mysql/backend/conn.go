@@ -30,6 +30,7 @@ type Conn struct {
 	stream   wire.Stream
 	listener db.Listener
 	meter    netbuf.Meter
+	usage    db.Usage
 
 	closed    atomic.Bool
 	cancelled atomic.Bool // a KILL QUERY was sent since the last request
@@ -165,7 +166,9 @@ func (c *Conn) Flush() {
 func (c *Conn) fail(cause error) error {
 	if c.failure == nil {
 		c.failure = sqlerr.Down(c.target.Shard, cause)
-		c.closed.Store(true)
+		if !c.closed.Swap(true) {
+			c.usage.Lost++
+		}
 		_ = c.socket.Close()
 		c.pending = nil
 	}
@@ -196,6 +199,7 @@ func (c *Conn) shardError(packet []byte) error {
 	if endsConnection(e.Code) || e.Code == erInactivityTimeout && !c.server.Maria {
 		return c.fail(e)
 	}
+	c.usage.Errors++
 	switch e.Code {
 	case proto.ER_LOCK_DEADLOCK, proto.ER_LOCK_TABLE_FULL, proto.ER_CHECKREAD,
 		proto.ER_XA_RBROLLBACK, proto.ER_XA_RBTIMEOUT, proto.ER_XA_RBDEADLOCK:
@@ -221,6 +225,9 @@ func (c *Conn) Watch() (stop func()) { return func() {} }
 func (c *Conn) SetDeadline(at time.Time) {
 	_ = c.socket.SetDeadline(at) // it fails on a closed socket only
 }
+
+// TakeUsage implements db.Conn.
+func (c *Conn) TakeUsage() db.Usage { return c.usage.Take() }
 
 // Broken implements db.Conn.
 func (c *Conn) Broken() bool { return c.closed.Load() }

@@ -76,12 +76,14 @@ func (d *Dialer) connect(ctx context.Context, target db.Target) (*Conn, error) {
 		_ = socket.Close()
 		return nil, loginError(cmp.Or(ctx.Err(), err))
 	}
-	return &Conn{
+	c := &Conn{
 		dialer: d, target: target, database: to.database, socket: socket, id: session.GetConnectionID(),
 		server:   wire.ParseServer(session.GetServerVersion()),
 		stream:   wire.Stream{Conn: netbuf.New(session.Conn.Conn)},
 		defaults: defaults{maxPacket: 1 << 20},
-	}, nil
+	}
+	c.stream.TimeWaits(&c.usage.Waited)
+	return c, nil
 }
 
 func logIn(ctx context.Context, socket net.Conn, to address, options uint32) (session *client.Conn, err error) {

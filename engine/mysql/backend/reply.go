@@ -215,6 +215,7 @@ func (r *reply) Next() (db.Row, error) {
 		return nil, r.err
 	}
 	r.outcome.Affected++
+	r.conn.usage.Rows++
 	return r.row, nil
 }
 

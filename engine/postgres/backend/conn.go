@@ -33,6 +33,7 @@ type Conn struct {
 
 	listener db.Listener
 	meter    netbuf.Meter
+	usage    db.Usage
 	deadline time.Time
 	closed   atomic.Bool
 	failure  *sqlerr.Error
@@ -101,6 +102,9 @@ func (c *Conn) Close() {
 // fail breaks the connection.
 func (c *Conn) fail(cause error) *sqlerr.Error {
 	if c.failure == nil {
+		if !c.Broken() {
+			c.usage.Lost++
+		}
 		var ok bool
 		if c.failure, ok = errors.AsType[*sqlerr.Error](cause); !ok {
 			c.failure = sqlerr.Down(c.target.Shard, cause)
@@ -113,6 +117,9 @@ func (c *Conn) fail(cause error) *sqlerr.Error {
 func (c *Conn) malformed(message []byte) *sqlerr.Error {
 	return c.fail(fmt.Errorf("it sent an unexpected or malformed message of type %q", message[0]))
 }
+
+// TakeUsage returns what the connection has been used for since the last call.
+func (c *Conn) TakeUsage() db.Usage { return c.usage.Take() }
 
 // Flush writes the buffered requests.
 func (c *Conn) Flush() {
@@ -209,6 +216,7 @@ func (c *Conn) step() (owner *reply, message []byte, err error) {
 
 // failExchange notes that the server skips the rest of ex, and returns the error to report.
 func (c *Conn) failExchange(ex *exchange, message []byte) []byte {
+	c.usage.Errors++
 	if ex.guarded && c.session.refusal != nil {
 		message = c.session.refusal
 	}
@@ -285,6 +293,7 @@ func (c *Conn) Watch() (stop func()) {
 	if !c.atRest() || c.Broken() {
 		return func() {} // a server sends none inside a transaction
 	}
+	c.net.TimeWaits(nil)
 	var stopping atomic.Bool
 	done := make(chan struct{})
 	go func() {
@@ -304,6 +313,7 @@ func (c *Conn) Watch() (stop func()) {
 		stopping.Store(true)
 		_ = c.login.Conn.SetReadDeadline(time.Now())
 		<-done
+		c.net.TimeWaits(&c.usage.Waited)
 		c.SetDeadline(c.deadline)
 	}
 }

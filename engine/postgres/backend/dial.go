@@ -61,6 +61,7 @@ func (d *Dialer) dial(ctx context.Context, target db.Target) (*Conn, error) {
 	taken.Frontend = nil // its buffers are no longer needed
 	c := &Conn{dialer: d, target: target, login: taken, net: netbuf.New(taken.Conn), status: taken.TxStatus}
 	c.session.known = true
+	c.net.TimeWaits(&c.usage.Waited)
 	return c, nil
 }
 

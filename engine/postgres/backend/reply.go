@@ -242,6 +242,7 @@ func (r *reply) Next() (db.Row, error) {
 			r.conn.renumber(r.row[nested.column], nested.oid, toClient)
 		}
 		r.rows++
+		r.conn.usage.Rows++
 		return r.row, nil
 	}
 	return nil, r.finish()
