@@ -270,7 +270,11 @@ func (l *Lexer) scanNumber() Kind {
 		l.skipName()
 		return Word
 	case !l.Backticks && l.peek(0) == '_':
-		l.skipWhile(func(c byte) bool { return isDigit(c) || c == '_' || c == '.' })
+		l.skipWhile(func(c byte) bool { return isDigit(c) || c == '_' || c == '.' && kind == Int32 })
+		if sign := l.peek(1); l.peek(0)|0x20 == 'e' && (isDigit(sign) || (sign == '+' || sign == '-') && isDigit(l.peek(2))) {
+			l.at += 2
+			l.skipWhile(func(c byte) bool { return isDigit(c) || c == '_' })
+		}
 		return Exotic
 	case kind == Int32 && l.at-start > 9:
 		if n, err := strconv.ParseInt(l.text[start:l.at], 10, 64); err != nil {

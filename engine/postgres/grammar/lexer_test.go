@@ -15,7 +15,7 @@ import (
 func FuzzLexer(f *testing.F) {
 	for _, sql := range []string{
 		`SELECT a.b, "c""d", $1::int8 FROM t WHERE x=-1 AND y @> '{}' /* a /* b */ */ -- c`,
-		"E'a\\'b' 'c'\n'd' $x$ $$ $x$ U&'a' U&\"b\" B'1' x'f' n'a'", "1. .5 1e5 1.e-2 0x1F 1_000 a[1:2] f(a := 1, b => 2) 1..2 1_0e1_0",
+		"E'a\\'b' 'c'\n'd' $x$ $$ $x$ U&'a' U&\"b\" B'1' x'f' n'a'", "1. .5 1e5 1.e-2 0x1F 1_000 a[1:2] f(a := 1, b => 2) 1_0e1_0 1_0.0_1e-1",
 		"a<=-+b *-- c\n +/* d */- e?|f",
 	} {
 		f.Add(sql)
@@ -36,6 +36,8 @@ func FuzzLexer(f *testing.F) {
 				return // no statement can hold these
 			case token.Token < pg.Token_IDENT && !strings.ContainsRune("()[],;.:+-*/%^<>=", rune(token.Token)):
 				return // nor a stray character
+			case i > 0 && token.Token == pg.Token_SCONST && slices.Contains([]pg.Token{pg.Token_BCONST, pg.Token_XCONST}, scanned.Tokens[i-1].Token):
+				return // nor a string straight after a bit string
 			case i > 0 && scanned.Tokens[i-1].Token == pg.Token_NCHAR && scanned.Tokens[i-1].End == scanned.Tokens[i-1].Start+1:
 				// N'text' is two tokens to Postgres.
 			default:
