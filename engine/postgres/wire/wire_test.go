@@ -23,7 +23,7 @@ func FuzzMessages(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body []byte) {
 		message, start := Begin(nil, DataRow)
 		message = End(append(message, body...), start)
-		ParseError(message)
+		_ = ParseError(message) // it must not panic
 		if row, ok := ParseRow(nil, message); ok {
 			if _, size := AppendRowHeader(nil, row); size != len(message) {
 				t.Fatalf("a row of %d bytes became one of %d", len(message), size)
