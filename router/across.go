@@ -75,6 +75,9 @@ func (r *run) explainRefusal(refusal error) error {
 
 // ownColumns describes the statement as the client wrote it.
 func (r *run) ownColumns() ([]db.Column, error) {
+	if r.parent != nil {
+		return nil, nil
+	}
 	var params []db.TypeID
 	if r.prepared != nil {
 		params = r.prepared.description.Params
@@ -142,4 +145,4 @@ func (r *run) beginRead(read *sqlrewrite.Read, g *gathering) error {
 	return r.proxy.budget.Admit(r.use.Cancelled())
 }
 
-func (r *run) canSnapshot() bool { return !r.Locks && r.Write == nil && r.txn.CanSnapshot() }
+func (r *run) canSnapshot() bool { return !r.Locks && !r.inWrite() && r.txn.CanSnapshot() }

@@ -20,6 +20,7 @@ type Engine interface {
 	cluster.Engine
 	idgen.Engine
 	ChangeErrors
+	WriteEngine
 
 	// Serve speaks to one client until it leaves, and closes its session and its socket.
 	Serve(socket net.Conn, host client.Host)

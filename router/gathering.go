@@ -212,7 +212,7 @@ func (g *gathering) finish(read *sqlrewrite.Read) (_ db.Rows, err error) {
 		if read.Place.First || read.Place.Catalog {
 			shards, _ = r.shardsOf(nil, read.Place)
 		}
-		if conn, err = r.use.Conn(shards[0]); r.options.Paused {
+		if conn, err = r.conn(shards[0]); r.options.Paused {
 			q.Batch = r.proxy.budget.BatchRows
 		}
 	}

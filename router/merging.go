@@ -264,10 +264,10 @@ func (m *merging) fanOut(q *db.Query) []db.Rows {
 // open starts the shards' queries.
 func (m *merging) open() (rows db.Rows, err error) {
 	r := m.run
-	if r.Write == nil {
+	if !r.inWrite() {
 		m.conns, err = r.use.Conns(m.conns, m.shards)
 	}
-	for i := 0; r.Write != nil && err == nil && i < len(m.shards); i++ {
+	for i := 0; r.inWrite() && err == nil && i < len(m.shards); i++ {
 		var conn db.Conn
 		conn, err = r.use.ReadConn(m.shards[i])
 		m.conns = append(m.conns, conn)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/metrics"
 )
@@ -60,7 +61,7 @@ func (r *run) Next() (db.Row, error) {
 		return nil, r.finish(err)
 	}
 	r.outcome = r.source.Outcome()
-	if err = r.finish(nil); err == nil {
+	if err = r.finish(nil); err == nil && r.parent == nil {
 		r.remember()
 	}
 	return nil, r.end
@@ -80,9 +81,13 @@ func (r *run) finish(err error) error {
 			r.found -= r.returned
 		}
 	}
+	if r.Effects&catalog.SetsSequence != 0 && err == nil {
+		err = r.keepClearOfSequences()
+	}
 	if err = r.abandon(err); r.timer != nil {
 		r.timer.Observe(len(r.shards), time.Since(r.began))
 	}
+	r.endMeasuring(err)
 	if r.source, r.end = nil, err; err == nil {
 		r.end = io.EOF
 	}
@@ -94,9 +99,10 @@ func (r *run) abandon(err error) error {
 	for _, cleanup := range r.cleanups {
 		cleanup()
 	}
-	if r.cleanups = nil; r.use != nil {
-		err, r.use = r.use.End(err), nil
+	if r.cleanups = nil; r.use != nil && r.parent == nil {
+		err = r.endUse(err)
 	}
+	r.use = nil
 	return err
 }
 
@@ -105,7 +111,9 @@ func (r *run) remember() {
 	if r.runner.rowCount = r.outcome.Affected; r.columns != nil {
 		r.runner.rowCount, r.runner.foundRows = -1, r.returned+r.found
 	}
-	if r.Write == nil && r.outcome.InsertID != 0 {
+	if r.Write != nil {
+		r.rememberWrite()
+	} else if r.outcome.InsertID != 0 {
 		r.runner.lastInsertID = int64(r.outcome.InsertID)
 	}
 }

@@ -15,6 +15,7 @@ import (
 type runner struct {
 	key   []byte
 	spare *run
+	ids   [4]int64 // room for a small INSERT's
 	// These are what the session's functions of the same names give.
 	lastInsertID, foundRows, rowCount int64
 }
@@ -33,6 +34,8 @@ type run struct {
 	// inSteps says that its requests run inside a transaction, and so can be read in batches.
 	inSteps bool
 	reply
+	writeState
+	measured measurement
 
 	// The rest are buffers.
 	query  db.Query
@@ -102,19 +105,29 @@ func (s *session) newRun(p *planned, st *sqltext.Statement, prepared *preparedQu
 const maxSpareArgs = 64
 
 func (r *run) release() {
-	if cap(r.args) > maxSpareArgs || cap(r.query.Args) > maxSpareArgs {
+	if cap(r.args) > maxSpareArgs || cap(r.query.Args) > maxSpareArgs || r.fresh.Len() > maxSpareArgs || r.parent != nil {
 		return
 	}
 	clear(r.args)
 	clear(r.query.Args[:cap(r.query.Args)])
 	r.values.Reset()
 	r.top.reset()
+	r.fresh.Clear()
+	r.writeState = writeState{fresh: r.fresh, picked: r.picked}
 	r.reply, r.statement, r.query.SQL = reply{}, nil, ""
 	r.runner.spare = r
 }
 
 // open starts the statement and waits for its columns.
 func (r *run) open() (err error) {
+	if r.parent == nil {
+		r.startMeasuring()
+	}
+	if r.Console != nil {
+		if err = r.readConsole(true); err != nil {
+			return r.finish(err)
+		}
+	}
 	if r.Write != nil {
 		r.source, err = r.write()
 	} else {
@@ -131,10 +144,32 @@ func (r *run) open() (err error) {
 
 // begin starts the statement's use of the shards.
 func (r *run) begin(scope txn.Scope) (err error) {
-	if r.use, err = r.txn.Begin(scope, r.options); err == nil {
-		r.use.Effects(r.Effects, r.Assigns)
+	if r.parent != nil {
+		r.use = r.parent.use
+	} else if r.use, err = r.txn.Begin(scope, r.options); err != nil {
+		return err
 	}
-	return err
+	r.use.Effects(r.Effects, r.Assigns)
+	return nil
+}
+
+// inWrite reports whether the run is a write, or a part of one.
+func (r *run) inWrite() bool { return r.Write != nil || r.parent != nil }
+
+// conn is the connection for the statement itself. A part of a write may only read.
+func (r *run) conn(shard int) (db.Conn, error) {
+	if r.parent != nil && r.Effects&catalog.Writes == 0 {
+		return r.use.ReadConn(shard)
+	}
+	return r.use.Conn(shard)
+}
+
+// ownText is the statement's text for one shard, as a template.
+func (r *run) ownText() *sqlrewrite.Template {
+	if r.Route != nil {
+		return r.Route
+	}
+	return sqlrewrite.NewTemplate(r.request.Shape, r.proxy.traits)
 }
 
 // shardsOf appends the shards of a place to dst, which is empty. Where any shard will do, it is one.
@@ -150,6 +185,8 @@ func (r *run) shardsOf(dst []int, place sqlrewrite.Place) ([]int, shardmap.Slots
 		copy(dst[1:], dst)
 		dst[0] = 0
 	case len(dst) > 0:
+	case r.parent != nil:
+		dst = append(dst, r.parent.typeShard())
 	case place.Catalog:
 		dst = append(dst, r.txn.HomeShard())
 	default:
@@ -160,7 +197,9 @@ func (r *run) shardsOf(dst []int, place sqlrewrite.Place) ([]int, shardmap.Slots
 
 func (r *run) read() (db.Rows, error) {
 	r.shards, _ = r.shardsOf(r.shards[:0], r.Place)
-	if len(r.shards) == 1 && !r.Paged && !r.defersJoin() {
+	if r.OnlyConsole && !r.Paged && !r.options.Paused {
+		return r.routeAside()
+	} else if r.isRouted() {
 		scope := txn.Read
 		if r.Effects&catalog.Writes != 0 && r.statement.Verb != "select" {
 			scope = txn.Write
@@ -170,11 +209,16 @@ func (r *run) read() (db.Rows, error) {
 	return r.readAcross()
 }
 
+// isRouted reports whether one shard can answer the statement as it is.
+func (r *run) isRouted() bool { return len(r.shards) == 1 && !r.Paged && !r.defersJoin() }
+
 // route sends the whole statement to one shard.
 func (r *run) route(shard int, scope txn.Scope) (db.Rows, error) {
 	q, template := r.newQuery(r.options.Format), r.Route
 	if r.Bound != nil && r.prepared == nil && scope == txn.Read && r.repeated.Load() && r.statement.Prelude == "" {
 		template = r.Bound
+	} else if r.parent != nil {
+		template = r.ownText()
 	}
 	if template == nil {
 		q.SQL, q.Args, q.Keep = r.statement.SQL, append(q.Args, r.args...), r.prepared != nil
@@ -187,7 +231,7 @@ func (r *run) route(shard int, scope txn.Scope) (db.Rows, error) {
 	if err := r.begin(scope); err != nil {
 		return nil, err
 	}
-	conn, err := r.use.Conn(shard)
+	conn, err := r.conn(shard)
 	if err != nil {
 		return nil, err
 	}

@@ -1,8 +1,226 @@
 package router
 
 import (
+	"cmp"
+	"slices"
+
+	"riffle/internal/catalog"
 	"riffle/internal/db"
+	"riffle/internal/sqlerr"
 	"riffle/internal/txn"
+	"riffle/sqlrewrite"
 )
 
-func (r *run) write() (db.Rows, error) { return r.route(0, txn.Write) }
+// WriteEngine is what writes need of an engine, beyond planning.
+type WriteEngine interface {
+	// LockCopies is a statement that orders the writers of a reference table until they commit, or "" if none is needed.
+	LockCopies(table catalog.Name, exclusive bool) string
+	// PinClock makes these connections tell the same time, until unpin.
+	PinClock(conns []db.Conn, settings *db.Settings) (unpin func(), err error)
+	// Latest makes a query see the newest rows, where a clause can.
+	Latest(query string) string
+	// RowInfo is the part of Outcome.Info for one row of a longer INSERT, of which a server says nothing by itself.
+	RowInfo(affected int64, ignores bool) string
+}
+
+// writeState is the part of a run that only writes use.
+type writeState struct {
+	// parent is the write that this run is a part of, and whose use of the shards it shares.
+	parent *run
+	// work is the plan's Write, or the one that it leads to.
+	work *sqlrewrite.Write
+	// firstID is the first id that was generated. With unsure set, its row counts only if the shard reports that id.
+	firstID int64
+	unsure  bool
+
+	// The rest are buffers.
+	fresh  sqlrewrite.NewRows
+	picked []int
+}
+
+func (r *run) write() (db.Rows, error) {
+	w, err := r.widen(r.Write)
+	if err != nil {
+		return nil, err
+	}
+	switch r.work = w; {
+	case w.Trial:
+		return nil, r.tryOut(w.Refusal, func(*sqlerr.Error) bool { return true }, func() (db.Rows, error) { return r.route(r.txn.AnyShard(), txn.WriteAtomic) })
+	case w.Refusal != nil:
+		return nil, r.explainRefusal(w.Refusal)
+	case w.Step != nil:
+		return r.writeInSteps(w.Step)
+	case w.Change != nil:
+		return r.change(w.Change)
+	}
+	return r.insert(w.Rows)
+}
+
+// widen picks an INSERT's plan by the number of its query's columns.
+func (r *run) widen(w *sqlrewrite.Write) (*sqlrewrite.Write, error) {
+	widths := w.Widths
+	if widths == nil || w.Refusal != nil {
+		return w, nil
+	}
+	if widths.Known.Load() == 0 {
+		err := r.onShard(r.typeShard(), txn.SessionState, func(conn db.Conn) error {
+			q, err := r.render(widths.Probe, db.Format{})
+			if err != nil {
+				return err
+			}
+			reply, err := readWhole(conn.Start(q))
+			if err == nil {
+				widths.Known.Store(int32(len(reply.Head)))
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return widths.Plan(int(widths.Known.Load())), nil
+}
+
+// typeShard is a shard that knows all the statement's tables.
+func (r *run) typeShard() int {
+	if r.First || r.Write != nil && r.Write.Copies != nil {
+		return 0
+	}
+	return r.txn.AnyShard()
+}
+
+// tryOut runs a write that Riffle will not keep, since one database would have an error of its own for it.
+// The write must be in the WriteAtomic scope, so that the refusal undoes it.
+func (r *run) tryOut(refusal error, isOwn func(*sqlerr.Error) bool, start func() (db.Rows, error)) error {
+	rows, err := start()
+	if err == nil {
+		_, err = db.Each(rows, nil)
+	}
+	if err != nil && isOwn(sqlerr.From(err)) {
+		return err
+	}
+	return refusal
+}
+
+// atomically starts a write of several requests, unless it has begun, and works out its frozen values.
+func (r *run) atomically() (err error) {
+	if r.use != nil {
+		return nil
+	} else if err = r.begin(txn.WriteAtomic); err != nil {
+		return err
+	}
+	if copies := r.work.Copies; copies != nil {
+		if err = r.joinCopies(copies); err != nil {
+			return err
+		}
+	}
+	for _, frozen := range r.work.Frozen {
+		carried, err := r.carried(frozen)
+		if err == nil {
+			err = r.each(carried.Shape, carried.Format, func(row db.Row) error {
+				r.values.Freeze(carried, db.CloneRow(row))
+				return nil
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// joinCopies readies every shard for a write to a reference table.
+func (r *run) joinCopies(copies *sqlrewrite.Copies) error {
+	conns, err := r.use.Conns(nil, r.everyShard())
+	if err != nil {
+		return err
+	}
+	if lock := r.proxy.engine.LockCopies(copies.Table, copies.Exclusive); lock != "" {
+		// Whoever holds the first shard's lock waits on the others only for commits that are under way.
+		if _, err := db.Exec(conns[0], lock); err != nil {
+			return err
+		}
+		for _, conn := range conns[1:] {
+			conn.Queue(lock)
+		}
+	}
+	for _, conn := range conns[1:] {
+		r.use.Mute(conn)
+	}
+	if copies.PinsClock {
+		unpin, err := r.proxy.engine.PinClock(conns, r.Settings())
+		if err != nil {
+			return err
+		}
+		r.cleanups = append(r.cleanups, unpin)
+	}
+	return nil
+}
+
+func (r *run) everyShard() []int { return r.shardMap.AppendShards(nil, r.shardMap.All()) }
+
+// writeInSteps runs a statement with writes in its WITH.
+func (r *run) writeInSteps(step *sqlrewrite.Step) (db.Rows, error) {
+	if r.shards, _ = r.shardsOf(r.shards[:0], r.Place); step.Whole && len(r.shards) == 1 {
+		return r.route(r.shards[0], txn.Write)
+	} else if step.OneShardOnly != nil {
+		return nil, r.explainRefusal(step.OneShardOnly)
+	}
+	columns, err := r.ownColumns()
+	if err == nil {
+		err = r.atomically()
+	}
+	if err != nil {
+		return nil, err
+	}
+	carried, returned, err := r.fetch(step.Write, nil)
+	if err != nil {
+		return nil, err
+	} else if len(r.values.Supplied)+returned.Len()*len(carried.Types) > inlineCells {
+		return nil, sqlerr.New(sqlerr.PastLimit, "a write inside WITH returns more than %d values", inlineCells).
+			WithHint("send the write as a statement by itself, or in parts")
+	}
+	r.described = columns
+	return r.startPart(step.Rest(&r.values, carried, returned.Len(), returned.Row), r.options.Format)
+}
+
+// rememberWrite gives the client the id that one database would have generated, and keeps it for LAST_INSERT_ID().
+func (r *run) rememberWrite() {
+	id := &r.outcome.InsertID
+	if r.firstID != 0 && (!r.unsure || *id == uint64(r.firstID)) {
+		*id, r.runner.lastInsertID = uint64(r.firstID), r.firstID
+	} else if r.work.SetsInsertID && *id != 0 {
+		r.runner.lastInsertID = int64(*id)
+	}
+}
+
+// keepClearOfSequences tells the id generator where setval has left the sequences that the statement may have named.
+func (r *run) keepClearOfSequences() error {
+	schema, mentions := r.request.Schema, r.SequenceNames(&r.values)
+	for _, table := range schema.Catalog.Tables {
+		for _, column := range sqlrewrite.NewTarget(schema, table).Columns {
+			if !column.Auto || mentions != nil && !slices.Contains(mentions, column.Sequence.Name) && !slices.Contains(mentions, table.Name.Name) {
+				continue
+			}
+			var last db.Scalar
+			read := func(conn db.Conn) error {
+				text, err := r.proxy.engine.LastSequenceValue(conn, cmp.Or(table.Parent, table.Name), column.Column)
+				last = db.Scalar{Kind: db.Text, Bytes: []byte(text)}
+				return err
+			}
+			var err error
+			if r.txn.Altered() { // no other connection may see the sequence yet
+				err = r.onShard(0, txn.SessionState, read)
+			} else {
+				err = r.proxy.cluster.Admin(0, read)
+			}
+			if id, _, ok := column.Stored(r.shardMap, last); err == nil && ok && id.Int > 0 {
+				err = r.proxy.ids.Saw(table, column.Column, carriesSlot(column), []int64{id.Int})
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

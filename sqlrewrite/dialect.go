@@ -7,7 +7,9 @@ import (
 
 // Dialect is the SQL that the planner needs of an engine. Arguments named expr are SQL text, to be wrapped but not read.
 type Dialect interface {
+	WriteDialect
 	Traits() db.Traits
+	ConsoleDialect
 
 	// Cast converts expr to one of the types that Riffle's own functions take and return.
 	Cast(expr string, to Cast) string

@@ -60,6 +60,8 @@ func (v *Values) expand(marker sqltext.Ref) string {
 		return v.Inputs[marker.Index].relation
 	case filterMarker:
 		return v.Inputs[marker.Index].filter
+	case frozenMarker:
+		return v.frozen[marker.Index]
 	}
 	return v.Inputs[marker.Index/maxCombinations].combined[marker.Index%maxCombinations]
 }

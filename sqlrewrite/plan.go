@@ -25,6 +25,10 @@ type Request struct {
 	// IsTemporary reports whether the session has a temporary table of this name. It may be nil.
 	IsTemporary func(name string) bool
 	Options     Options
+	// Console may be nil, which leaves the schema riffle to the shards.
+	Console *Console
+
+	console consoleUses
 }
 
 // Options choose among the ways to read across shards.
@@ -65,10 +69,16 @@ type Plan struct {
 	// UnknownTable says that it names a table that the catalog lacks. Private says that it names a temporary one.
 	UnknownTable, Private bool
 
+	// Console is what it reads of the console. OnlyConsole says that it reads and does nothing else.
+	Console     []ConsoleUse
+	OnlyConsole bool
+
 	// One of these says how it runs on several shards, or why it cannot.
 	Read    *Read
 	Write   *Write
 	Refusal error
+
+	sequences []Operand
 }
 
 // Make plans a statement. It fails with *sqlparse.Unreadable or with *sqlerr.Error.
@@ -85,11 +95,15 @@ func Make(request Request) (*Plan, error) {
 	u := p.usesOf(p.root)
 	plan := &Plan{Place: p.placeOf(u, p.needOfTables(u.tables)), Effects: u.effects, Assigns: p.assignedSettings(),
 		Paged: u.paged, UnknownTable: p.unknownTable, Private: p.temporary, Locks: p.locks}
+	plan.Console, plan.OnlyConsole = p.console.list, p.readsOnlyConsole(u)
 	if len(plan.Assigns) > 0 {
 		plan.Effects |= catalog.SetsSettings
 	}
 	if sel := firstSelect(p.root); sel != nil {
 		plan.CountsRows = !sel.CountsRows.Empty()
+	}
+	if plan.Effects&catalog.SetsSequence != 0 {
+		plan.sequences = p.setSequences()
 	}
 	p.planRoute(plan)
 	if p.checkCalls(); p.err != nil {
@@ -228,7 +242,7 @@ func (p *planner) oneShardOnly(plan *Plan, u *uses) error {
 	switch {
 	case u.hiddenSplit != "":
 		return refuseHiddenCode(u.hiddenSplit)
-	case plan.Effects&(catalog.SetsSettings|catalog.Pins|catalog.Writes|catalog.SetsSequence) != 0:
+	case plan.Effects&(catalog.SetsSettings|catalog.Pins|catalog.Writes) != 0:
 		return sqlerr.Refuse("cannot read from several shards in a query that changes state",
 			"it assigns a variable, takes a lock or calls a function that writes, which each shard would do by itself",
 			"filter by one shard key, or read first and make the change in a statement of its own")

@@ -20,6 +20,14 @@ const (
 	filterMarker
 	// combineMarker is a partial aggregate, combined. Its index also holds the aggregate's number.
 	combineMarker
+	// consoleMarker is one of Values.Console.
+	consoleMarker
+	// frozenMarker is a value of Write.Frozen.
+	frozenMarker
+	// cellMarker is a new row's value for one of Target.Columns.
+	cellMarker
+	// fetchedMarker is a column of the row that a write has fetched.
+	fetchedMarker
 )
 
 // Template is SQL with markers in it, ready to be filled. It is safe for concurrent use.
@@ -65,6 +73,8 @@ func (t *Template) Placeholders(literals []sqltext.Literal) string {
 		switch text = append(text, p.text...); {
 		case p.ref.IsLiteral():
 			text = append(text, literals[p.ref.Index].Text...)
+		case p.ref.Kind == consoleMarker:
+			text = append(text, "'0'"...) // JSON, a number and a boolean alike
 		case p.ref.Kind == sqltext.Session:
 			text = append(text, '0')
 		case p.ref.Kind == sqltext.Param && t.numbered:
@@ -78,11 +88,19 @@ func (t *Template) Placeholders(literals []sqltext.Literal) string {
 
 // Render sets q's SQL, Args and Keep. It reuses the array of q.Args.
 func (t *Template) Render(q *db.Query, v *Values) error {
-	v.text, q.Args = v.text[:0], q.Args[:0]
-	v.places = append(v.places[:0], make([]int, len(v.Args))...)
+	t.open(q, v)
 	for _, piece := range t.pieces {
 		t.fill(q, v, piece)
 	}
+	return t.finish(q, v)
+}
+
+func (t *Template) open(q *db.Query, v *Values) {
+	v.text, q.Args = v.text[:0], q.Args[:0]
+	v.places = append(v.places[:0], make([]int, len(v.Args))...)
+}
+
+func (t *Template) finish(q *db.Query, v *Values) error {
 	if len(q.Args) > sqltext.MaxParams {
 		return sqlerr.New(sqlerr.PastLimit, "the statement for the shards would have more than %d parameters", sqltext.MaxParams).
 			WithHint("send it in parts")
@@ -113,12 +131,15 @@ func (t *Template) fill(q *db.Query, v *Values, p piece) {
 	case sqltext.Supplied:
 		q.Args = append(q.Args, v.Supplied[index])
 		t.placeholder(v, len(q.Args))
+	case consoleMarker:
+		q.Args = append(q.Args, v.Console[index])
+		t.placeholder(v, len(q.Args))
 	case boundMarker:
 		q.Args = append(q.Args, v.Bounds[index])
 		t.placeholder(v, len(q.Args))
 	case sqltext.Session:
 		v.text = strconv.AppendInt(v.text, v.Numbers[index], 10)
-	case inputMarker, filterMarker, combineMarker:
+	case inputMarker, filterMarker, combineMarker, frozenMarker:
 		for text, ref := range sqltext.Pieces(v.expand(p.ref)) {
 			t.fill(q, v, piece{text: text, ref: ref})
 		}

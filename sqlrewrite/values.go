@@ -39,11 +39,14 @@ type Values struct {
 	Numbers  [numberCount]int64
 	// Supplied are values that Riffle binds.
 	Supplied []db.Value
+	// Console has a value for each of Plan.Console.
+	Console []db.Value
 	// Bounds are the sort key that a page follows, and then any that it ends at.
 	Bounds []db.Value
 	// Inputs has, by Input.Index, the relation that stands for each input that has been read.
 	Inputs []Gathered
 
+	frozen []string // what stands for each value of Write.Frozen
 	ranges []shardmap.Range
 	text   []byte
 	places []int // the placeholder that each of Args has in the text being rendered

@@ -1,13 +1,186 @@
 package sqlrewrite
 
-import "riffle/internal/sqlerr"
+import (
+	"slices"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/shardmap"
+)
+
+// WriteDialect is the SQL that writes need of an engine.
+type WriteDialect interface {
+	// KeyText gives, in hexadecimal, the bytes by which expr is hashed or read as a number once it is in column.
+	KeyText(expr string, column *catalog.Column) string
+	// KeyLiteral writes such bytes as a literal that means the same in every session.
+	KeyLiteral(key []byte, column *catalog.Column) string
+	// Carry wraps an expression whose type's Restore would not assign the same value to target. A nil target is any use.
+	Carry(expr string, t *db.Type, target *catalog.Column) string
+	// PinsClock reports whether a connection can be told what time it is.
+	PinsClock() bool
+}
 
 // Write is how a statement that writes is run.
-type Write struct{}
+type Write struct {
+	// One of these is set. Widths is an INSERT's plan for each number of columns that Probe may turn out to have.
+	Refusal error
+	Rows    *RowWrite
+	Change  *Change
+	Step    *Step
+	Widths  *Widths
+
+	// Trial says that a shard will have a better error than Refusal, though only by running the statement.
+	Trial bool
+	// Copies is set if it writes to a reference table.
+	Copies *Copies
+	// Frozen are the values that are worked out once, before any shard writes.
+	Frozen []*Fetch
+	// Checks follow it on each shard that it changes.
+	Checks []Check
+	// SideEffects says that it may write something even where it reports no rows.
+	SideEffects bool
+	// SetsInsertID says that it calls LAST_INSERT_ID with an argument.
+	SetsInsertID bool
+}
+
+// Copies is what keeps the copies of a reference table alike.
+type Copies struct {
+	Table catalog.Name
+	// Exclusive says that the rows which it changes may depend on other writers' rows.
+	Exclusive bool
+	// PinsClock says that the server's own code will ask for the time.
+	PinsClock bool
+}
+
+// Check is a query that must find no row.
+type Check struct {
+	SQL     string
+	Refusal error
+}
+
+// A writing is the planning of one INSERT, REPLACE, UPDATE or DELETE.
+type writing struct {
+	*planner
+	plan   *Plan
+	query  *ast.Query
+	stmt   *ast.Write
+	block  *block
+	out    *Write
+	frozen []fetched
+	// timeless has the place in frozen of each expression that has one value for the whole statement.
+	timeless map[string]int
+	// targets are the relations that it writes to.
+	targets []*relation
+	// target is the table that the first of them stands for.
+	target *relation
+}
 
 func (p *planner) planWrite(plan *Plan) (*Write, error) {
-	if u := p.usesOf(p.root); u.split || u.reference {
-		return nil, sqlerr.Refuse("cannot write to a sharded or reference table", "", "")
+	if slices.ContainsFunc(p.root.With, isWriteCTE) {
+		return p.planWritingWith(plan), nil
 	}
-	return nil, nil
+	w := p.newWriting(plan, p.root)
+	if w.check(); w.out.Refusal != nil {
+		return w.out, nil
+	} else if w.staysHome() && !p.usesOf(p.root).split {
+		return nil, nil
+	}
+	if w.isInsert() {
+		w.planInsert()
+	} else {
+		w.planChange()
+	}
+	w.planFrozen()
+	return w.out, nil
+}
+
+func isWriteCTE(c *ast.CTE) bool { return c.Query.Write != nil }
+
+func (p *planner) newWriting(plan *Plan, q *ast.Query) *writing {
+	w := &writing{planner: p, plan: plan, query: q, stmt: q.Write, block: p.blocks[q], out: &Write{}, timeless: map[string]int{}}
+	for _, r := range w.block.relations {
+		if slices.Contains(w.stmt.Deletes, r.name) {
+			w.targets = append(w.targets, r)
+		}
+	}
+	for _, a := range w.stmt.Set {
+		if r := w.assignedColumn(a.Columns[0]).relation; r != nil && p.mode.Backticks {
+			w.targets = union(w.targets, []*relation{r})
+		}
+	}
+	if w.targets == nil {
+		w.targets = w.block.relations[:1]
+	}
+	w.target = p.baseTable(w.targets[0])
+	for _, call := range p.calls {
+		w.out.SetsInsertID = w.out.SetsInsertID || call.Op == "last_insert_id"
+		w.out.SideEffects = w.out.SideEffects || call.Kind == ast.Call && p.function(call.Op).effects&catalog.Writes != 0
+	}
+	return w
+}
+
+// baseTable follows a view of one table to that table. Any other relation is its own base.
+func (p *planner) baseTable(r *relation) *relation {
+	for r.table != nil && r.query != nil {
+		q := unwrapped(r.query)
+		if b := p.blocks[q]; q.Select != nil && len(b.relations) == 1 && !b.shaped() && !isLimited(q) {
+			r = b.relations[0]
+		} else {
+			break
+		}
+	}
+	return r
+}
+
+func (w *writing) isInsert() bool { return w.stmt.Verb == "insert" || w.stmt.Verb == "replace" }
+
+func isReference(r *relation) bool {
+	return r.placement != nil && r.placement.Placement == shardmap.Reference
+}
+
+// staysHome reports whether all that it writes lives on the first shard.
+func (w *writing) staysHome() bool {
+	return !slices.ContainsFunc(w.targets, func(r *relation) bool { return w.baseTable(r).placement != nil })
+}
+
+// refuse keeps the first reason why the statement cannot run at all.
+func (w *writing) refuse(message, cause, hint string) {
+	if w.out.Refusal == nil {
+		w.out.Refusal = sqlerr.Refuse(message, cause, hint)
+	}
+}
+
+// doom is refuse for a statement that one database would not run either.
+func (w *writing) doom(cause, hint string) {
+	w.out.Trial = w.out.Trial || w.out.Refusal == nil
+	w.refuse("cannot write to "+w.target.source.Name.Name, cause, hint)
+}
+
+// oneShardOnly says why the statement cannot be spread over several shards, if its calls alone tell.
+func (w *writing) oneShardOnly() error {
+	if u := w.usesOf(w.query); u.hiddenSplit != "" {
+		return refuseHiddenCode(u.hiddenSplit)
+	} else if w.plan.Effects&(catalog.SetsSettings|catalog.Pins|catalog.SetsSequence) != 0 || w.out.SetsInsertID && !w.isInsert() {
+		return sqlerr.Refuse("cannot write to several shards in a statement that changes the session",
+			"it assigns a variable or takes a lock, which each shard would do by itself", "filter by one shard key")
+	}
+	return nil
+}
+
+// withText is the WITH before a query, with a space after it, or "".
+func (p *planner) withText(q *ast.Query) string {
+	if q.With == nil {
+		return ""
+	}
+	return p.source(ast.Span{Start: q.Start, End: q.With[len(q.With)-1].End}) + " "
+}
+
+// everyRow is a LIMIT for Riffle's own queries where a session may have set one, or a server may drop a subquery's order.
+func (p *planner) everyRow() string {
+	if p.mode.Backticks {
+		return " LIMIT 9223372036854775807"
+	}
+	return ""
 }

@@ -3,6 +3,11 @@
 // Names are as the lexer gives them: an engine that ignores letter case in a kind of name lists it in lower case.
 package catalog
 
+import (
+	"cmp"
+	"slices"
+)
+
 // Name is a table or function. An empty Schema in a statement leaves it to the search path.
 type Name struct{ Schema, Name string }
 
@@ -76,10 +81,14 @@ type Column struct {
 	Auto, Always bool
 	// Sequence is an Auto column's sequence, on engines that have them.
 	Sequence Name
+	// Default is the SQL of its default, or "" if that is NULL or the column is Auto.
+	Default string
 	// Computed marks a generated column.
 	Computed bool
 	// Unsteady says that its default or ON UPDATE value may differ from shard to shard, as now() does.
 	Unsteady bool
+	// DrawsSequence says that its default takes a value from a sequence, although it is not Auto.
+	DrawsSequence bool
 }
 
 // Index is a valid index, or the index behind a constraint.
@@ -102,6 +111,8 @@ type ForeignKey struct {
 	References []string
 	// Rewrites says that an action (SET NULL, SET DEFAULT, ON UPDATE CASCADE) may change Columns.
 	Rewrites bool
+	// SetsDefault says that such an action is SET DEFAULT.
+	SetsDefault bool
 }
 
 // Effects are what a function does beyond computing a value from its arguments.
@@ -128,6 +139,8 @@ type Function struct {
 	Effects Effects
 	// Mentions are the identifiers in its body, sorted: any of them may be a table that it reads or a function that it calls.
 	Mentions []string
+	// Assigns are the columns of the new row that a trigger may set, sorted. "*" is any.
+	Assigns []string
 }
 
 // Find resolves a table's name.
@@ -151,4 +164,15 @@ func (t *Table) Column(name string) *Column {
 		}
 	}
 	return nil
+}
+
+// StoredTables lists, by name, the tables that are neither views nor parts of another table.
+func (c *Catalog) StoredTables() (tables []*Table) {
+	for name, t := range c.Tables {
+		if t.View == "" && cmp.Or(t.Parent, name) == name {
+			tables = append(tables, t)
+		}
+	}
+	slices.SortFunc(tables, func(a, b *Table) int { return cmp.Compare(a.Name.String(), b.Name.String()) })
+	return tables
 }

@@ -63,6 +63,7 @@ type Statement struct {
 
 	shards  []int         // the links that it uses
 	guarded []int         // those on which it set statementSavepoint
+	fresh   []int         // those that the transaction had not written to before it
 	aside   []*pool.Lease // the private snapshots
 	scratch *pool.Lease
 }
@@ -79,7 +80,7 @@ func (s *Session) Begin(scope Scope, o client.Options) (*Statement, error) {
 	} else {
 		st = new(Statement)
 	}
-	*st = Statement{s: s, scope: scope, shards: st.shards[:0], guarded: st.guarded[:0]}
+	*st = Statement{s: s, scope: scope, shards: st.shards[:0], guarded: st.guarded[:0], fresh: st.fresh[:0]}
 	s.enter()
 	return st, nil
 }
@@ -262,12 +263,19 @@ func (st *Statement) noteWrite(shard int) {
 	case !st.inside || s.tx.readOnly():
 	case st.purpose == Altering:
 		l.altered, s.tx.altered = true, true
-	default:
-		l.wrote = true
+	case !l.wrote:
+		l.wrote, st.fresh = true, append(st.fresh, shard)
 	}
 	if st.scope == WriteAtomic && !st.owns && !s.m.traits.ErrorFailsTransaction && !slices.Contains(st.guarded, shard) {
 		l.lease.Conn.Queue("SAVEPOINT " + statementSavepoint)
 		st.guarded = append(st.guarded, shard)
+	}
+}
+
+// Unchanged says that the statement has changed nothing on a shard after all, which may spare the commit its second phase.
+func (st *Statement) Unchanged(shard int) {
+	if slices.Contains(st.fresh, shard) {
+		st.s.links[shard].wrote = false
 	}
 }
 

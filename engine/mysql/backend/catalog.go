@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"riffle/engine/mysql/grammar"
+	"riffle/engine/mysql/wire"
 	"riffle/internal/catalog"
+	"riffle/internal/sqltext"
 )
 
 var systemSchemas = []string{"information_schema", "mysql", "performance_schema", "riffle", "sys"}
@@ -98,7 +100,17 @@ func (l *loader) addColumn(row []string) {
 	column.Computed = strings.Contains(extra, " generated") && !strings.HasPrefix(extra, "default_generated")
 	// MariaDB quotes a constant default; MySQL marks one that is not constant.
 	isExpression := strings.Contains(extra, "default_generated") || l.conn.server.Maria && !strings.HasPrefix(value, "'")
+	column.DrawsSequence = isExpression && strings.Contains(strings.ToLower(value), "nextval(")
 	column.Unsteady = strings.Contains(extra, "on update") || isExpression && grammar.IsUnsteady(value)
+	switch {
+	case value == "" || l.conn.server.Maria && value == "NULL":
+	case l.conn.server.Maria:
+		column.Default = value
+	case isExpression:
+		column.Default = strings.NewReplacer(`\\`, `\`, `\'`, `'`).Replace(value)
+	default:
+		column.Default = string(wire.AppendBytesLiteral(nil, baseCharset, []byte(value)))
+	}
 	table := l.table(row)
 	table.Columns = append(table.Columns, column)
 }
@@ -145,7 +157,12 @@ func (l *loader) addView(row []string) {
 
 func (l *loader) addTrigger(row []string) {
 	table := l.table(row)
-	table.Triggers = merged(table.Triggers, l.readCode(row[2]))
+	code := l.readCode(row[2])
+	if table.Triggers != nil {
+		code.Assigns = table.Triggers.Assigns
+	}
+	code.Assigns = sqltext.AddNewFields(code.Assigns, row[2], l.conn.mode(l.conn.defaults.sqlMode, baseCharset))
+	table.Triggers = merged(table.Triggers, code)
 }
 
 func (l *loader) addRoutine(row []string) {

@@ -5,18 +5,20 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
+	"strings"
 
 	"riffle/engine/postgres/datum"
 	"riffle/engine/postgres/grammar"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
+	"riffle/internal/sqltext"
 )
 
 var systemSchemas = []string{"information_schema", "pg_catalog", "pg_toast", "riffle"}
 
 // Load reads the schema, in a transaction whose search path is empty. defaultPath is that of a new session.
 // variables are the custom settings that stored code assigns.
-func Load(conn db.Conn, defaultPath []string) (cat *catalog.Catalog, variables []string, err error) {
+func Load(conn db.Conn, defaultPath []string, texts *Texts) (cat *catalog.Catalog, variables []string, err error) {
 	l := &loader{
 		Catalog: catalog.Catalog{
 			DefaultSchema: "public",
@@ -25,6 +27,7 @@ func Load(conn db.Conn, defaultPath []string) (cat *catalog.Catalog, variables [
 			Functions:     map[string]*catalog.Function{},
 		},
 		byOID: map[string]*catalog.Table{},
+		texts: texts.begin(),
 	}
 	steps := []struct {
 		sql  string
@@ -45,7 +48,11 @@ func Load(conn db.Conn, defaultPath []string) (cat *catalog.Catalog, variables [
 	}
 	replies := make([]db.Rows, len(steps))
 	for i, step := range steps {
-		replies[i] = conn.Start(&db.Query{SQL: step.sql})
+		query := &db.Query{SQL: step.sql}
+		if strings.Contains(step.sql, "$1") {
+			query.Args = []db.Value{{Data: l.texts.digests()}}
+		}
+		replies[i] = conn.Start(query)
 	}
 	for i, step := range steps {
 		_, stepErr := db.Each(replies[i], func(row db.Row) error { return step.take(string(row[0]), row[1]) })
@@ -56,6 +63,7 @@ func Load(conn db.Conn, defaultPath []string) (cat *catalog.Catalog, variables [
 	if err != nil {
 		return nil, nil, err
 	}
+	texts.keep(l.texts)
 	slices.Sort(l.variables)
 	return &l.Catalog, slices.Compact(l.variables), nil
 }
@@ -75,9 +83,11 @@ type loader struct {
 	catalog.Catalog
 	byOID     map[string]*catalog.Table
 	variables []string
+	texts     reading
 }
 
 func (l *loader) addTable(oid string, table *catalog.Table) {
+	table.View = l.texts.text(table.View)
 	l.Tables[table.Name], l.byOID[oid] = table, table
 }
 
@@ -131,6 +141,7 @@ func (l *loader) addForeignKey(oid string, key catalog.ForeignKey) {
 
 type codeRow struct {
 	Name, Language, Body string
+	Deparsed             string // what comes before Body, as the function deparsed gives it
 	Kind, Volatility     string // as in pg_proc
 	SetReturning         bool
 	Operators            []string
@@ -172,12 +183,16 @@ func (l *loader) addAttachedCode(oid string, row codeRow) {
 		table.Policies = fold(table.Policies, l.read(row))
 	} else {
 		table.Triggers = fold(table.Triggers, l.read(row))
+		table.Triggers.Assigns = sqltext.AddNewFields(table.Triggers.Assigns, row.Body, sqltext.Mode{})
 	}
 }
 
 func (l *loader) read(row codeRow) catalog.Function {
 	if row.Language == "c" || row.Language == "internal" {
 		return catalog.Function{Effects: extensionEffects(row.Name)}
+	}
+	if row.Deparsed != "" {
+		row.Body = l.texts.text(row.Deparsed) + row.Body
 	}
 	code := grammar.ReadCode(row.Body, row.Language)
 	l.variables = append(l.variables, code.Variables...)

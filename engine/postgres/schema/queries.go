@@ -13,7 +13,7 @@ const nameOf = `(SELECT json_build_object('Schema', n.nspname, 'Name', c.relname
 
 const schemasSQL = `SELECT 0, json_agg(nspname) FROM pg_namespace`
 
-const tablesSQL = `
+var tablesSQL = `
 WITH RECURSIVE line(heir, ancestor, depth) AS (
   SELECT inhrelid, inhparent, 1 FROM pg_inherits WHERE inhseqno = 1
   UNION ALL
@@ -22,12 +22,14 @@ SELECT t.oid, json_build_object(
   'Name', json_build_object('Schema', t.nspname, 'Name', t.relname),
   'Parent', ` + nameOf + `top.ancestor),
   'RowSecurity', t.relrowsecurity,
-  'View', CASE WHEN t.relkind IN ('v', 'm') THEN rtrim(pg_get_viewdef(t.oid), ';') END,
+  'View', (SELECT ` + deparsed("pg_rewrite", "r.oid", "r.ev_action", "rtrim(pg_get_viewdef(t.oid), ';')") + `
+    FROM pg_rewrite r WHERE r.ev_class = t.oid AND r.rulename = '_RETURN'),
   'Materialized', t.relkind = 'm',
   'AsInvoker', (SELECT option_value::boolean FROM pg_options_to_table(t.reloptions) WHERE option_name = 'security_invoker'))
 FROM ` + userTables + `
 LEFT JOIN (SELECT DISTINCT ON (heir) heir, ancestor FROM line ORDER BY heir, depth DESC) top ON top.heir = t.oid`
 
+// A default names no column, so it is printed without its table, which the server would otherwise lock.
 const columnsSQL = `
 WITH RECURSIVE domains(oid, base, modifier, depth) AS (
   SELECT oid, typbasetype, typtypmod, 1 FROM pg_type WHERE typtype = 'd'
@@ -45,7 +47,11 @@ SELECT t.oid, json_build_object(
   'Auto', counter.oid IS NOT NULL OR a.attidentity <> '',
   'Always', a.attidentity = 'a',
   'Sequence', CASE WHEN counter.oid IS NOT NULL THEN ` + nameOf + `counter.oid) END,
+  'Default', CASE WHEN a.attgenerated = '' AND counter.oid IS NULL THEN pg_get_expr(COALESCE(d.adbin, own.typdefaultbin), 0) END,
   'Computed', a.attgenerated <> '',
+  'DrawsSequence', counter.oid IS NULL AND EXISTS (
+    SELECT FROM regexp_matches(fill.tree, ':funcid ([0-9]+)', 'g') m
+    WHERE (SELECT concat(prosrc, prosqlbody) ~* 'nextval|:funcid 1574 ' FROM pg_proc WHERE oid = m[1]::oid)),
   'Unsteady', CASE WHEN a.attgenerated = '' AND fill.tree IS NOT NULL THEN fill.tree LIKE '%{SQLVALUEFUNCTION%' OR EXISTS (
     SELECT FROM regexp_matches(fill.tree, ':(?:op)?funcid ([0-9]+)', 'g') m
     WHERE (SELECT provolatile FROM pg_proc WHERE oid = m[1]::oid) <> 'i') END)
@@ -62,7 +68,7 @@ LATERAL (SELECT CASE
     SELECT min(p.objid) FROM pg_depend p JOIN pg_attribute o ON o.attrelid = p.refobjid AND o.attnum = p.refobjsubid
     WHERE p.refclassid = 'pg_class'::regclass AND p.refobjid = COALESCE(pg_partition_root(t.oid)::oid, t.oid)
       AND p.classid = 'pg_class'::regclass AND p.deptype = 'i' AND o.attname = a.attname)
-  WHEN pg_get_expr(d.adbin, d.adrelid) ~ '^nextval[(]''([^'']|'''')*''::regclass[)]$' THEN (
+  WHEN CASE WHEN a.attgenerated = '' THEN pg_get_expr(d.adbin, 0) END ~ '^nextval[(]''([^'']|'''')*''::regclass[)]$' THEN (
     SELECT min(p.refobjid) FROM pg_depend p JOIN pg_sequence s ON s.seqrelid = p.refobjid
     WHERE p.classid = 'pg_attrdef'::regclass AND p.objid = d.oid AND p.refclassid = 'pg_class'::regclass)
   END OFFSET 0) counter(oid)
@@ -95,6 +101,7 @@ SELECT t.oid, json_build_object(
   'Columns', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = t.oid AND attnum = ANY (k.conkey) ORDER BY array_position(k.conkey, attnum)),
   'Table', ` + nameOf + `k.confrelid),
   'References', ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = k.confrelid AND attnum = ANY (k.confkey) ORDER BY array_position(k.confkey, attnum)),
+  'SetsDefault', 'd' IN (k.confdeltype, k.confupdtype),
   'Rewrites', k.confdeltype IN ('n', 'd') OR k.confupdtype IN ('n', 'd', 'c'))
 FROM ` + userTables + ` JOIN pg_constraint k ON k.conrelid = t.oid AND k.contype = 'f'
 WHERE NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = k.conparentid AND p.conrelid = k.conrelid)
@@ -106,28 +113,31 @@ FROM (SELECT DISTINCT proname, prokind, provolatile, proretset FROM pg_proc
       WHERE oid < 16384 AND (provolatile <> 'i' OR prokind = 'a' OR proretset)) p`
 
 // An aggregate's body is the names of the functions that make it up.
-const functionsSQL = `
+var functionsSQL = `
 SELECT 0, json_build_object(
   'Name', p.proname, 'Kind', p.prokind, 'Volatility', p.provolatile, 'SetReturning', p.proretset,
   'Language', CASE WHEN p.prokind = 'a' THEN 'sql' ELSE l.lanname END,
   'Body', CASE WHEN p.prokind = 'a' THEN (
       SELECT string_agg(quote_ident(f.proname), ' ') FROM pg_aggregate g JOIN pg_proc f ON f.oid IN (g.aggtransfn, g.aggfinalfn)
       WHERE g.aggfnoid = p.oid)
-    ELSE concat_ws(E'\n;', COALESCE(pg_get_function_sqlbody(p.oid), p.prosrc), pg_get_expr(p.proargdefaults, 0)) END,
+    ELSE concat_ws(E'\n;', p.prosrc, pg_get_expr(p.proargdefaults, 0)) END,
+  'Deparsed', CASE WHEN p.prosqlbody IS NOT NULL THEN ` + deparsed("pg_proc", "p.oid", "p.prosqlbody, p.proargnames", "pg_get_function_sqlbody(p.oid)") + ` END,
   'Operators', o.names)
 FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
 LEFT JOIN (SELECT oprcode, array_agg(oprname) FROM pg_operator WHERE oid >= 16384 GROUP BY oprcode) o(code, names) ON o.code = p.oid
 WHERE p.oid >= 16384 AND (n.nspname = 'pg_catalog' OR ` + userSchema + `)`
 
 // attachedCodeSQL reads triggers, rules and policies. Riffle's own triggers are left out.
-const attachedCodeSQL = `
+var attachedCodeSQL = `
 SELECT g.tgrelid, json_build_object('Name', p.proname, 'Language', l.lanname, 'Volatility', p.provolatile, 'Body', p.prosrc)
 FROM pg_trigger g JOIN pg_proc p ON p.oid = g.tgfoid JOIN pg_language l ON l.oid = p.prolang JOIN pg_namespace n ON n.oid = p.pronamespace
 WHERE NOT g.tgisinternal AND g.tgenabled <> 'D' AND n.nspname <> 'riffle'
 UNION ALL
-SELECT ev_class, json_build_object('Language', 'sql', 'Volatility', 'v', 'Body', substring(pg_get_ruledef(oid) FROM ' DO (.*)'))
-FROM pg_rewrite WHERE oid >= 16384 AND rulename <> '_RETURN'
+SELECT ev_class, json_build_object('Language', 'sql', 'Volatility', 'v',
+  'Deparsed', ` + deparsed("pg_rewrite", "r.oid", "r.ev_action, r.is_instead", "substring(pg_get_ruledef(r.oid) FROM ' DO (.*)')") + `)
+FROM pg_rewrite r WHERE oid >= 16384 AND rulename <> '_RETURN'
 UNION ALL
 SELECT polrelid, json_build_object('Policy', true, 'Language', 'sql',
-  'Body', concat_ws(' ', pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)))
-FROM pg_policy`
+  'Deparsed', ` + deparsed("pg_policy", "y.oid", "polqual, ' ', polwithcheck",
+	"concat_ws(' ', pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))") + `)
+FROM pg_policy y`

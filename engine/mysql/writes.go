@@ -1,0 +1,86 @@
+package mysql
+
+import (
+	"slices"
+	"strings"
+
+	"riffle/engine/mysql/wire"
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+)
+
+func keyCharset(column *catalog.Column) string {
+	if strings.Contains(column.Type, "binary") {
+		return "binary"
+	}
+	return "utf8mb4"
+}
+
+// KeyText implements sqlrewrite.Dialect.
+func (*Engine) KeyText(expr string, column *catalog.Column) string {
+	return "HEX(CONVERT(" + expr + " USING " + keyCharset(column) + "))"
+}
+
+// KeyLiteral implements sqlrewrite.Dialect.
+func (*Engine) KeyLiteral(key []byte, column *catalog.Column) string {
+	return string(wire.AppendBytesLiteral(nil, keyCharset(column), key))
+}
+
+// Carry implements sqlrewrite.Dialect. ENUM, SET and BIT are restored as numbers, and so suit only a number's column.
+// A FLOAT is restored as a double, whose text has more digits.
+func (*Engine) Carry(expr string, t *db.Type, target *catalog.Column) string {
+	isNumber := target != nil && (target.Class == catalog.Integer ||
+		slices.ContainsFunc([]string{"bit", "decimal", "float", "double"}, func(kind string) bool { return strings.HasPrefix(target.Type, kind) }))
+	switch {
+	case (t.Signature == "enum" || t.Signature == "bit") && !isNumber,
+		t.Signature == "float" && target != nil && !isNumber,
+		t.Signature == "timestamp" && target != nil && !isNumber: // the zero timestamp has no other form
+		return "CONCAT(" + expr + ")"
+	}
+	return expr
+}
+
+// PinsClock implements sqlrewrite.Dialect.
+func (*Engine) PinsClock() bool { return true }
+
+// PinClock implements router.Engine.
+func (*Engine) PinClock(conns []db.Conn, settings *db.Settings) (unpin func(), err error) {
+	if slices.ContainsFunc(settings.Changed, func(s db.Setting) bool { return s.Name == "timestamp" }) {
+		return func() {}, nil
+	}
+	now, err := db.Strings(conns[0], "SELECT CAST(@@timestamp AS DECIMAL(20,6)) LIMIT 1")
+	if err != nil {
+		return nil, err
+	}
+	unpin = func() {
+		for _, conn := range conns {
+			if _, err := db.Exec(conn, "SET timestamp = DEFAULT"); err != nil {
+				conn.Close()
+			}
+		}
+	}
+	for _, conn := range conns {
+		if _, err := db.Exec(conn, "SET timestamp = "+now[0][0]); err != nil {
+			unpin()
+			return nil, err
+		}
+	}
+	return unpin, nil
+}
+
+// LockCopies implements router.Engine. A write reads the latest rows, and waits for those that are yet to commit.
+func (*Engine) LockCopies(catalog.Name, bool) string { return "" }
+
+// Latest implements router.Engine.
+func (*Engine) Latest(query string) string { return query + " LOCK IN SHARE MODE" }
+
+// RowInfo implements router.Engine.
+func (*Engine) RowInfo(affected int64, ignores bool) string {
+	switch {
+	case affected == 0 && ignores:
+		return "Records: 1  Duplicates: 1  Warnings: 1"
+	case affected > 1:
+		return "Records: 1  Duplicates: 1  Warnings: 0"
+	}
+	return "Records: 1  Duplicates: 0  Warnings: 0"
+}

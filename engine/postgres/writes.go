@@ -1,0 +1,53 @@
+package postgres
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+)
+
+// KeyText gives an expression's text in UTF-8, as hexadecimal.
+func (*Engine) KeyText(expr string, _ *catalog.Column) string {
+	return "pg_catalog.encode(pg_catalog.convert_to(CAST(" + expr + " AS pg_catalog.text), 'UTF8'), 'hex')"
+}
+
+// KeyLiteral writes an untyped literal in ASCII.
+func (*Engine) KeyLiteral(key []byte, _ *catalog.Column) string {
+	var text strings.Builder
+	for _, r := range string(key) {
+		if r < ' ' || r > '~' || r == '\'' || r == '\\' {
+			fmt.Fprintf(&text, `\U%08x`, r)
+		} else {
+			text.WriteRune(r)
+		}
+	}
+	return "E'" + text.String() + "'"
+}
+
+// Carry leaves an expression as it is, since every type is restored as itself.
+func (*Engine) Carry(expr string, _ *db.Type, _ *catalog.Column) string { return expr }
+
+// PinsClock is false: nothing sets now().
+func (*Engine) PinsClock() bool { return false }
+
+// PinClock does nothing.
+func (*Engine) PinClock([]db.Conn, *db.Settings) (unpin func(), err error) { return func() {}, nil }
+
+// LockCopies takes an advisory lock, whose first key spells "Rifc". It is held until a prepared transaction commits.
+func (*Engine) LockCopies(table catalog.Name, exclusive bool) string {
+	function := "pg_advisory_xact_lock_shared"
+	if exclusive {
+		function = "pg_advisory_xact_lock"
+	}
+	return fmt.Sprintf("SELECT pg_catalog.%s(1382639203, %d)", function, xxhash.Sum64String(table.String())>>33)
+}
+
+// Latest leaves a query as it is: no clause shows rows from beyond the snapshot.
+func (*Engine) Latest(query string) string { return query }
+
+// RowInfo is empty, as is every Info.
+func (*Engine) RowInfo(int64, bool) string { return "" }

@@ -1,0 +1,51 @@
+package sqltext
+
+import (
+	"slices"
+	"strings"
+)
+
+// AddNewFields adds to a sorted list the fields of the row NEW that a trigger's body may assign. "*" is any of them.
+func AddNewFields(fields []string, body string, mode Mode) []string {
+	tokens, err := Tokens(body, mode)
+	if err != nil {
+		return []string{"*"}
+	}
+	word := func(i int) string {
+		if i < 0 || i >= len(tokens) {
+			return ""
+		}
+		return strings.ToLower(body[tokens[i].Start:tokens[i].End])
+	}
+	// list is the word that began the list being read, if its entries may be assigned.
+	list, returnsNew := "", false
+	for i := range tokens {
+		switch previous := word(i - 1); word(i) {
+		case "set", "call":
+			list = word(i)
+		case "into":
+			if previous != "insert" && previous != "merge" {
+				list = "into"
+			}
+		case ";", "from", "where", "using":
+			list = ""
+		case "return":
+			returnsNew = returnsNew || word(i+2) == ";" && tokens[i+1].Kind == Word && !slices.Contains([]string{"new", "old", "null"}, word(i+1))
+		case "new":
+			field, next := "*", i+1
+			if word(next) == "." && next+1 < len(tokens) && (tokens[next+1].Kind == Word || tokens[next+1].Kind == QuotedName) {
+				field, next = mode.Name(body[tokens[next+1].Start:tokens[next+1].End]), next+2
+			}
+			starts := slices.Contains([]string{"", ";", "begin", "then", "else", "loop", "set"}, previous) || previous == "," && list == "set"
+			if word(next) == ":=" || word(next) == "=" && starts || list == "into" || list == "call" {
+				fields = append(fields, field)
+			}
+		}
+	}
+	// A trigger may return another row in the place of NEW.
+	if returnsNew && slices.ContainsFunc(Mentions(body), func(name string) bool { return name == "new" }) {
+		fields = append(fields, "*")
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
+}

@@ -1,0 +1,147 @@
+package router
+
+import (
+	"errors"
+
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/txn"
+	"riffle/sqlrewrite"
+)
+
+// cardinalityViolation is what a subquery with two rows raises, and so a guard.
+const cardinalityViolation = "21000"
+
+// change runs an UPDATE, a DELETE, or an INSERT whose rows stay on their shards.
+func (r *run) change(c *sqlrewrite.Change) (db.Rows, error) {
+	r.shards, _ = r.shardsOf(r.shards[:0], c.Whole)
+	alone, safe := len(r.shards) == 1, c.KeepsSlots(r.shardMap, &r.values)
+	if alone && safe && r.work.Checks == nil {
+		return r.route(r.shards[0], txn.Write)
+	}
+	var rows db.Rows
+	var err error
+	if alone {
+		rows, err = r.changeOneShard(c, safe)
+	} else {
+		rows, err = r.changeAcross(c)
+	}
+	if c.Moved != nil && sqlerr.Is(err, cardinalityViolation) {
+		return nil, c.Moved
+	}
+	return rows, err
+}
+
+func (r *run) changeOneShard(c *sqlrewrite.Change, safe bool) (db.Rows, error) {
+	scope, text := txn.Write, c.Guarded
+	if r.work.Checks != nil {
+		scope = txn.WriteAtomic
+	}
+	if safe {
+		text = r.ownText()
+	}
+	if err := r.begin(scope); err != nil {
+		return nil, err
+	}
+	return r.changeShards(text, nil)
+}
+
+func (r *run) changeAcross(c *sqlrewrite.Change) (db.Rows, error) {
+	if c.OneShardOnly != nil && c.ByKeys == nil {
+		return nil, r.explainRefusal(c.OneShardOnly)
+	}
+	var err error
+	if len(c.Inputs) > 0 || c.Order != nil || c.ByKeys != nil {
+		r.described, err = r.ownColumns()
+	}
+	if err == nil {
+		err = r.atomically()
+	}
+	sent, limit := false, maxSentCells
+	if c.ByKeys != nil {
+		limit = inlineRows
+	}
+	if err == nil && c.OneShardOnly == nil {
+		sent, err = r.sendInputs(c, limit)
+	}
+	if _, wouldReplan := errors.AsType[*replan](err); err != nil && (!wouldReplan || c.ByKeys == nil) {
+		return nil, sqlerr.From(err)
+	} else if !sent && c.ByKeys != nil {
+		return r.changeByKeys(c.ByKeys)
+	} else if !sent {
+		return nil, sqlerr.New(sqlerr.PastLimit, "the write needs more than %d values, or values of too special a type, from other shards", limit).
+			WithHint("join by the shard key, or select the ids first and change the rows by id")
+	}
+	r.shards, _ = r.shardsOf(r.shards[:0], c.Place)
+	var places [][]int
+	if c.Order != nil {
+		if places, err = r.orderRows(c); err != nil {
+			return nil, err
+		}
+	}
+	return r.changeShards(c.Spread, places)
+}
+
+// orderRows merges and locks the rows of an ORDER BY and LIMIT, and gives the places in that order of each shard's.
+func (r *run) orderRows(c *sqlrewrite.Change) (places [][]int, err error) {
+	carried, err := r.carried(c.Order)
+	if err != nil {
+		return nil, err
+	}
+	places, next := make([][]int, len(r.shardMap.Shards)), 0
+	return places, r.each(carried.Shape, carried.Format, func(row db.Row) error {
+		_, slot, ok := c.Key.Stored(r.shardMap, c.Key.ReadKeyText(row[0]))
+		if !ok {
+			return refuseStray(c.Key)
+		}
+		shard := r.shardMap.ShardOf(slot)
+		places[shard], next = append(places[shard], next), next+1
+		return nil
+	})
+}
+
+func refuseStray(key sqlrewrite.TargetColumn) error {
+	return sqlerr.Refuse("cannot change a row whose "+key.Name+" names no shard", "it was not written through Riffle", "mend that row on its shard")
+}
+
+// changeShards gives one text to each of the run's shards. With places, each changes only as many rows as it has there.
+func (r *run) changeShards(text *sqlrewrite.Template, places [][]int) (db.Rows, error) {
+	result, err := r.newResult()
+	if err != nil {
+		return nil, err
+	}
+	for _, shard := range r.shards {
+		var own []int
+		if places != nil {
+			own = places[shard]
+			r.values.Numbers[sqlrewrite.RowLimit] = int64(len(own))
+		}
+		q, err := r.render(text, r.options.Format)
+		if err != nil {
+			return nil, err
+		}
+		outcome, err := result.take(shard, q, own)
+		if err != nil {
+			return nil, err
+		}
+		result.count(shard, outcome)
+	}
+	return result, result.finish()
+}
+
+// changeByKeys fetches the keys of the rows to change, and then names them to their shards.
+func (r *run) changeByKeys(w *sqlrewrite.RowWrite) (db.Rows, error) {
+	if err := r.readRows(w); err != nil {
+		return nil, err
+	} else if r.fresh.Len() == 0 {
+		return r.writeNoRows(w)
+	}
+	for row := 0; w.Target.IsSplit() && row < r.fresh.Len(); row++ {
+		key, ok := w.Target.Columns[0], false
+		if _, r.fresh.Slots[row], ok = key.Stored(r.shardMap, r.fresh.Cell(row, 0).Scalar); !ok {
+			return nil, refuseStray(key)
+		}
+	}
+	r.findOwners(w.Target)
+	return r.writeRows(w)
+}

@@ -1,0 +1,111 @@
+package router
+
+import (
+	"slices"
+
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+	"riffle/merge"
+	"riffle/sqlrewrite"
+)
+
+// startPart plans and starts a statement of Riffle's own within a write, with the write's values and transaction.
+func (r *run) startPart(shape string, format db.Format) (db.Rows, error) {
+	st := &sqltext.Statement{Verb: "with", Plannable: true, Shape: []byte(shape), Literals: r.statement.Literals}
+	p, err := r.plan(st)
+	if isUnreadable(err) {
+		return nil, sqlerr.Refuse("cannot work out the values of this write beforehand", err.Error(), "write the values out")
+	} else if err != nil {
+		return nil, err
+	}
+	options := r.options
+	options.Format, options.Paused, options.Hold = format, false, false
+	part := r.newRun(p, st, r.prepared, r.args, options)
+	part.parent, part.values.Supplied = r, append(part.values.Supplied, r.values.Supplied...)
+	if err := part.open(); err != nil {
+		p.stale.Store(p.stale.Load() || sqlerr.From(err).Stale)
+		return nil, err
+	}
+	return part, nil
+}
+
+// each visits the rows of such a statement.
+func (r *run) each(shape string, format db.Format, visit func(db.Row) error) error {
+	rows, err := r.startPart(shape, format)
+	if err == nil {
+		_, err = db.Each(rows, visit)
+	}
+	return err
+}
+
+func (r *run) carried(f *sqlrewrite.Fetch) (*sqlrewrite.Carried, error) {
+	return f.Carried(r.typeVariant(false), func(t *sqlrewrite.Template) ([]*db.Type, error) { return r.inspect(r.typeShard(), t, false) })
+}
+
+// fetch reads all the rows of f, before any is written, so that the write cannot meet its own rows.
+// With an identity, it drops the rows that repeat one.
+func (r *run) fetch(f *sqlrewrite.Fetch, identity func(db.Row) db.Row) (*sqlrewrite.Carried, *merge.Buffer, error) {
+	carried, err := r.carried(f)
+	if err != nil {
+		return nil, nil, err
+	}
+	buffer, seen := r.newBuffer(), map[string]bool{}
+	return carried, buffer, r.each(carried.Shape, carried.Format, func(row db.Row) error {
+		if identity != nil {
+			var key []byte
+			for _, cell := range identity(row) {
+				key = appendCounted(key, string(cell))
+			}
+			if seen[string(key)] {
+				return nil
+			}
+			seen[string(key)] = true
+		}
+		return buffer.Add(row)
+	})
+}
+
+// newBuffer makes a buffer that lasts until the statement ends.
+func (r *run) newBuffer() *merge.Buffer {
+	buffer := merge.NewBuffer(r.proxy.budget)
+	r.cleanups = append(r.cleanups, buffer.Release)
+	return buffer
+}
+
+// maxSentCells bounds the values that a write's subqueries put into its text.
+const maxSentCells = 20_000
+
+// sendInputs reads a change's inputs into its values, unless they have more than limit cells or a type that would not survive.
+func (r *run) sendInputs(c *sqlrewrite.Change, limit int) (sent bool, err error) {
+	g, err := r.newGathering(c.Inputs, c.InputCount, sqlrewrite.Options{})
+	if g == nil {
+		return true, err
+	} else if err = g.resolve(); err != nil {
+		return false, err
+	}
+	r.inSteps = true
+	for i, in := range g.inputs {
+		m := &g.mergings[i]
+		if slices.ContainsFunc(m.ExportTypes, func(t *db.Type) bool { return r.proxy.engine.Carry("", t, nil) != "" }) {
+			return false, nil
+		}
+		in.Open(&r.values)
+		rows, err := m.open()
+		if err != nil {
+			return false, err
+		}
+		buffer := r.newBuffer()
+		for limit >= 0 && err == nil {
+			var row db.Row
+			if row, err = rows.Next(); err == nil {
+				limit, err = limit-len(row), buffer.Add(row)
+			}
+		}
+		if err = firstError(err, rows.Close()); err != nil || limit < 0 {
+			return false, err
+		}
+		g.inline(in, m, buffer)
+	}
+	return true, nil
+}

@@ -1,0 +1,260 @@
+package router
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/txn"
+	"riffle/shardmap"
+	"riffle/sqlrewrite"
+)
+
+// noSlot stands for a slot that is not known yet, and for the ids that carry none.
+const noSlot = -1
+
+// unplaceable is a new row whose key or id Riffle cannot read as its shard would store it.
+type unplaceable struct {
+	row    int
+	column sqlrewrite.TargetColumn
+	null   bool
+	error
+}
+
+func (u *unplaceable) Unwrap() error { return u.error }
+
+func refuseValue(t *sqlrewrite.Target, row int, column sqlrewrite.TargetColumn, null bool) error {
+	name := t.Table.Name.Name + "." + column.Name
+	refusal := sqlerr.Refuse("cannot place a row by this value of "+name, "a shard might round or convert it", "give a plain value of type "+column.Type)
+	if null {
+		refusal = sqlerr.Refuse("cannot insert a row whose shard key "+name+" is NULL", "no shard owns it", "give every row a "+column.Name)
+	}
+	return &unplaceable{row, column, null, refusal}
+}
+
+func carriesSlot(column sqlrewrite.TargetColumn) bool { return column.Rule == shardmap.Bits }
+
+// placeRows sets the slot of each new row and generates the values that are wanted, so that no Riffle will repeat any.
+// Rows with no key of their own get rootSlot, which is asked once. It reports whether each column's new values are consecutive.
+func (s *session) placeRows(t *sqlrewrite.Target, rows *sqlrewrite.NewRows, rootSlot func(*session) int) (consecutive bool, err error) {
+	for row := range rows.Len() {
+		rows.Slots[row] = noSlot
+		for column := range t.Columns {
+			if err := s.readCell(t, rows, row, column); err != nil {
+				return false, err
+			}
+		}
+	}
+	if err := s.keepClear(t, rows); err != nil {
+		return false, err
+	}
+	consecutive = true
+	for i, column := range t.Columns {
+		inOrder := true
+		if column.Auto && carriesSlot(column) {
+			inOrder, err = s.generateInSlots(t, rows, i, rootSlot)
+		} else if column.Auto {
+			err = s.generateDense(t, rows, i)
+		}
+		if consecutive = consecutive && inOrder; err != nil {
+			return false, err
+		}
+	}
+	return consecutive, nil
+}
+
+// readCell brings a cell to the value that will be stored, and gives its row the slot that this implies.
+func (s *session) readCell(t *sqlrewrite.Target, rows *sqlrewrite.NewRows, row, at int) error {
+	cell, column := rows.Cell(row, at), t.Columns[at]
+	if cell.Kind == db.Null && column.Auto && s.proxy.traits.NullGeneratesID {
+		cell.State = sqlrewrite.Wanted
+	}
+	if cell.State == sqlrewrite.Wanted || cell.Kind == db.Null && (at > 0 || !t.IsSplit()) {
+		return nil
+	}
+	stored, slot, ok := column.Stored(s.proxy.cluster.Map(), cell.Scalar)
+	if !ok {
+		return refuseValue(t, row, column, cell.Kind == db.Null)
+	}
+	if cell.Scalar = stored; column.Auto && stored.Int == 0 && s.Settings().ZeroGeneratesID {
+		cell.State = sqlrewrite.Wanted
+	} else if column.Rule != shardmap.Reference {
+		if other := rows.Slots[row]; other != noSlot && other != slot {
+			return sqlerr.Refuse(fmt.Sprintf("cannot insert a row of %s whose %s and %s have different slots, %d and %d",
+				t.Table.Name.Name, t.Placement.Key, t.Placement.ID, min(other, slot), max(other, slot)), "one of them would not find the row",
+				"leave "+t.Placement.ID+" for Riffle to generate, or remove `id:` from the table's entry in the config")
+		}
+		rows.Slots[row] = slot
+	}
+	return nil
+}
+
+// keepClear tells the generator of the explicit values in generated columns.
+func (s *session) keepClear(t *sqlrewrite.Target, rows *sqlrewrite.NewRows) error {
+	for i, column := range t.Columns {
+		explicit := s.runner.ids[:0]
+		for row := 0; column.Auto && row < rows.Len(); row++ {
+			if cell := rows.Cell(row, i); cell.Kind == db.Integer && cell.State != sqlrewrite.Wanted {
+				explicit = append(explicit, cell.Int)
+			}
+		}
+		if err := s.proxy.ids.Saw(t.Table, column.Column, carriesSlot(column), explicit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// generate fills a column's wanted cells in the rows of one slot, or with noSlot in all rows. among may be nil for every row.
+func (s *session) generate(t *sqlrewrite.Target, rows *sqlrewrite.NewRows, column, slot int, among []int) (consecutive bool, err error) {
+	count, wanted := len(among), 0
+	cellAt := func(i int) *sqlrewrite.Cell {
+		if among != nil {
+			i = among[i]
+		}
+		return rows.Cell(i, column)
+	}
+	if among == nil {
+		count = rows.Len()
+	}
+	for i := range count {
+		if cellAt(i).State == sqlrewrite.Wanted {
+			wanted++
+		}
+	}
+	ids, consecutive, err := s.proxy.ids.Next(t.Table, t.Columns[column].Column, slot, wanted, s.runner.ids[:0])
+	for i := 0; err == nil && i < count; i++ {
+		if cell := cellAt(i); cell.State == sqlrewrite.Wanted {
+			*cell, ids = sqlrewrite.Cell{Scalar: db.Scalar{Kind: db.Integer, Int: ids[0]}, State: sqlrewrite.Generated}, ids[1:]
+		}
+	}
+	return consecutive, err
+}
+
+func (s *session) generateDense(t *sqlrewrite.Target, rows *sqlrewrite.NewRows, column int) error {
+	_, err := s.generate(t, rows, column, noSlot, nil)
+	for row := 0; err == nil && t.Columns[column].Rule == shardmap.Hash && row < rows.Len(); row++ {
+		err = s.readCell(t, rows, row, column)
+	}
+	return err
+}
+
+func (s *session) generateInSlots(t *sqlrewrite.Target, rows *sqlrewrite.NewRows, column int, rootSlot func(*session) int) (consecutive bool, err error) {
+	root, slot, several := noSlot, noSlot, false
+	for row := range rows.Len() {
+		if rows.Cell(row, column).State != sqlrewrite.Wanted {
+			continue
+		}
+		if rows.Slots[row] == noSlot {
+			if root == noSlot {
+				root = rootSlot(s)
+			}
+			rows.Slots[row] = root
+		}
+		several, slot = several || slot != noSlot && slot != rows.Slots[row], rows.Slots[row]
+	}
+	if !several {
+		return s.generate(t, rows, column, slot, nil)
+	}
+	bySlot := map[int][]int{}
+	for row, slot := range rows.Slots {
+		bySlot[slot] = append(bySlot[slot], row)
+	}
+	for _, slot := range slices.Sorted(maps.Keys(bySlot)) {
+		if _, err := s.generate(t, rows, column, slot, bySlot[slot]); err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// randomSlot picks the slot of new root rows: on a shard that the transaction has written to, or else on any that is up.
+func (s *session) randomSlot() int {
+	m := s.proxy.cluster.Map()
+	if written := s.txn.Written(); len(written) > 0 {
+		slots := m.Shards[written[rand.IntN(len(written))]].Slots
+		return slots.At(rand.IntN(slots.Count()))
+	}
+	slot := rand.IntN(m.Layout.SlotCount())
+	for tries := 0; tries < 8*len(m.Shards) && s.proxy.pools.Check(m.ShardOf(slot)) != nil; tries++ {
+		slot = rand.IntN(m.Layout.SlotCount())
+	}
+	return slot
+}
+
+// isSearched reports whether a cell's value may already be on another shard, where its own shard would not see the conflict.
+func isSearched(column sqlrewrite.TargetColumn, cell *sqlrewrite.Cell) bool {
+	return column.Searched && cell.State != sqlrewrite.Generated && cell.Kind == db.Integer
+}
+
+func needsSearch(t *sqlrewrite.Target, rows *sqlrewrite.NewRows) bool {
+	for i, column := range t.Columns {
+		for row := 0; column.Searched && row < rows.Len(); row++ {
+			if isSearched(column, rows.Cell(row, i)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// maxSearched is how many values one query looks for.
+const maxSearched = 5000
+
+// searchOtherShards fails with a unique violation if placed rows repeat a generated column's value across shards.
+func (s *session) searchOtherShards(use *txn.Statement, t *sqlrewrite.Target, rows *sqlrewrite.NewRows) error {
+	m, engine := s.proxy.cluster.Map(), s.proxy.engine
+	for i, column := range t.Columns {
+		owners, foreign := map[int64]int{}, make([][]string, len(m.Shards))
+		for row := range rows.Len() {
+			cell, owner := rows.Cell(row, i), m.ShardOf(rows.Slots[row])
+			if !isSearched(column, cell) {
+				continue
+			}
+			text := strconv.FormatInt(cell.Int, 10)
+			if other, repeated := owners[cell.Int]; repeated && other != owner {
+				return repeatedValue(t, column, text)
+			}
+			owners[cell.Int] = owner
+			for shard := range foreign {
+				if shard != owner {
+					foreign[shard] = append(foreign[shard], text)
+				}
+			}
+		}
+		name, table := engine.QuoteColumn(column.Name), engine.QuoteTable(cmp.Or(t.Table.Parent, t.Table.Name))
+		for shard, values := range foreign {
+			for some := range slices.Chunk(values, maxSearched) {
+				conn, err := use.ReadConn(shard)
+				if err != nil {
+					return err
+				}
+				found, err := db.Strings(conn, engine.Latest("SELECT "+name+" FROM "+table+" WHERE "+name+" IN ("+strings.Join(some, ",")+") LIMIT 1"))
+				if err != nil {
+					return err
+				} else if len(found) > 0 {
+					return repeatedValue(t, column, found[0][0])
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func repeatedValue(t *sqlrewrite.Target, column sqlrewrite.TargetColumn, value string) error {
+	message := "duplicate key value " + value + " for " + t.Table.Name.Name + "." + column.Name
+	if slices.ContainsFunc(t.Table.Indexes, func(index catalog.Index) bool {
+		return index.Unique && !index.Partial && slices.Equal(index.Columns, []string{column.Name})
+	}) {
+		return sqlerr.New(sqlerr.UniqueViolation, "%s", message).Because("a row on another shard has it")
+	}
+	return sqlerr.Refuse("cannot insert a "+message, "a row on another shard has it, and no shard could tell whether the two conflict",
+		"leave "+column.Name+" for Riffle to generate")
+}

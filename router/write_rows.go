@@ -1,0 +1,258 @@
+package router
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/txn"
+	"riffle/sqlrewrite"
+)
+
+// insert places an INSERT's rows and writes them. With one shard and nothing to look up, that is one request.
+func (r *run) insert(w *sqlrewrite.RowWrite) (db.Rows, error) {
+	if w.Source != nil || r.work.Copies != nil || r.work.Frozen != nil || r.work.Checks != nil {
+		if err := r.atomically(); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.readRows(w); err != nil {
+		return nil, err
+	} else if r.fresh.Len() == 0 {
+		return r.writeNoRows(w)
+	}
+	consecutive, err := r.placeRows(w.Target, &r.fresh, (*session).randomSlot)
+	if err != nil {
+		return nil, r.explainPlacement(w, err)
+	} else if !consecutive && w.Counted {
+		return nil, refuseUncountable(w.Target)
+	}
+	first, last := r.generatedIDs(w.Target)
+	r.firstID = first
+	// A shard's reply says nothing of which rows gave way, unless there was only one.
+	looksUp := first != 0 && w.Conflicts && r.proxy.traits.ClientsCountIDs && (r.fresh.Len() > 1 || w.Returns)
+	r.unsure = w.Conflicts && !looksUp
+	searches := needsSearch(w.Target, &r.fresh)
+	if r.findOwners(w.Target); len(r.shards) > 1 && w.OneShardOnly != nil {
+		return nil, w.OneShardOnly
+	} else if r.use == nil && len(r.shards) == 1 && !looksUp && !searches {
+		return r.insertOnOneShard(w)
+	}
+	if err = r.atomically(); err == nil && searches {
+		err = r.searchOtherShards(r.use, w.Target, &r.fresh)
+	}
+	if sqlerr.Is(err, sqlerr.UniqueViolation) && w.Conflicts {
+		err = sqlerr.Refuse("cannot resolve a conflict with a row on another shard", sqlerr.From(err).Message,
+			"update or delete that row by itself, or keep its "+w.Target.Placement.Key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.writeRows(w)
+	if err == nil && looksUp {
+		r.firstID, err = r.lowestID(w.Target, first, last)
+	}
+	return result, err
+}
+
+// readRows learns each row's key and ids, from its text, from a shard, or from the write's query.
+func (r *run) readRows(w *sqlrewrite.RowWrite) error {
+	if r.fresh.Reset(w.Target, w.Count); w.Source != nil {
+		var identity func(db.Row) db.Row
+		if w.Existing {
+			identity = w.Identity
+		}
+		carried, buffer, err := r.fetch(w.Source, identity)
+		if err != nil {
+			return err
+		}
+		r.fresh.Reset(w.Target, buffer.Len())
+		r.fresh.Carried, r.fresh.Fetched = carried, buffer.Row
+	}
+	for unknown := w.Read(&r.fresh, &r.values, nil); len(unknown) > 0; {
+		shape, count := w.Evaluation(&r.values, unknown)
+		err := r.atomically()
+		if err == nil {
+			err = r.evaluate(w, shape, unknown)
+		}
+		if unknown = unknown[count:]; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) evaluate(w *sqlrewrite.RowWrite, shape string, cells []int) error {
+	returned := 0
+	err := r.each(shape, db.Format{}, func(row db.Row) error {
+		returned++
+		w.Evaluated(&r.fresh, cells, row)
+		return nil
+	})
+	if err == nil && returned != 1 {
+		return sqlerr.Refuse("cannot place a row whose key is a set", "it stands for several rows", "write INSERT … SELECT")
+	}
+	return err
+}
+
+// explainPlacement prefers the error that one database has for a NULL or malformed key.
+func (r *run) explainPlacement(w *sqlrewrite.RowWrite, err error) error {
+	bad, isBadValue := errors.AsType[*unplaceable](err)
+	if !isBadValue || bad.null && !bad.column.NotNull {
+		return err
+	}
+	// A shard that lacks the row's parent has the wrong complaint.
+	isOwn := func(e *sqlerr.Error) bool { return bad.null || !strings.HasPrefix(e.SQLState, "23") }
+	return r.tryOut(bad.error, isOwn, func() (db.Rows, error) {
+		if err := r.atomically(); err != nil {
+			return nil, err
+		}
+		return r.startRows(w, r.txn.AnyShard(), []int{bad.row})
+	})
+}
+
+func refuseUncountable(t *sqlrewrite.Target) error {
+	return sqlerr.Refuse("cannot give the rows of this INSERT into "+t.Table.Name.Name+" consecutive ids",
+		"they are for several slots, or outnumber the layout's seq field, and clients match ids to rows by counting or sorting",
+		"send an INSERT for each "+t.Placement.Key+" and fewer rows, give the ids yourself, load the rows in bulk, "+
+			"or remove `id:` from the table's entry in the config")
+}
+
+// generatedIDs gives the first and the last value that was generated for the table's first such column, or zeros.
+func (r *run) generatedIDs(t *sqlrewrite.Target) (first, last int64) {
+	column := slices.IndexFunc(t.Columns, isAuto)
+	for row := 0; column >= 0 && row < r.fresh.Len(); row++ {
+		if cell := r.fresh.Cell(row, column); cell.State == sqlrewrite.Generated {
+			first, last = cmp.Or(first, cell.Int), cell.Int
+		}
+	}
+	return first, last
+}
+
+func isAuto(column sqlrewrite.TargetColumn) bool { return column.Auto }
+
+// lowestID finds the first of these consecutive ids whose row was inserted, or 0.
+func (r *run) lowestID(t *sqlrewrite.Target, first, last int64) (lowest int64, err error) {
+	engine := r.proxy.engine
+	name := engine.QuoteColumn(t.Columns[slices.IndexFunc(t.Columns, isAuto)].Name)
+	sql := fmt.Sprintf("SELECT min(%[1]s) FROM %s WHERE %[1]s BETWEEN %[3]d AND %d LIMIT 1", name, engine.QuoteTable(t.Table.Name), first, last)
+	for _, shard := range r.shards {
+		conn, err := r.use.ReadConn(shard)
+		if err != nil {
+			return 0, err
+		}
+		found, err := db.Strings(conn, sql)
+		if err != nil {
+			return 0, err
+		}
+		if id, err := strconv.ParseInt(found[0][0], 10, 64); err == nil && (lowest == 0 || id < lowest) {
+			lowest = id
+		}
+	}
+	return lowest, nil
+}
+
+// findOwners lists the shards that get rows, in ascending order.
+func (r *run) findOwners(t *sqlrewrite.Target) {
+	switch r.shards = r.shards[:0]; {
+	case t.Placement == nil:
+		r.shards = append(r.shards, 0)
+	case !t.IsSplit():
+		r.shards = r.everyShard()
+	default:
+		for _, slot := range r.fresh.Slots {
+			shard := r.shardMap.ShardOf(slot)
+			if at, found := slices.BinarySearch(r.shards, shard); !found {
+				r.shards = slices.Insert(r.shards, at, shard)
+			}
+		}
+	}
+}
+
+// rowsOf lists the rows that a shard gets. The list is valid until the next call.
+func (r *run) rowsOf(t *sqlrewrite.Target, shard int) []int {
+	r.picked = r.picked[:0]
+	for row, slot := range r.fresh.Slots {
+		if !t.IsSplit() || r.shardMap.ShardOf(slot) == shard {
+			r.picked = append(r.picked, row)
+		}
+	}
+	return r.picked
+}
+
+func (r *run) insertOnOneShard(w *sqlrewrite.RowWrite) (db.Rows, error) {
+	if err := r.begin(txn.Write); err != nil {
+		return nil, err
+	}
+	return r.startRows(w, r.shards[0], r.rowsOf(w.Target, r.shards[0]))
+}
+
+// startRows starts a statement with rows that are sure to fit in one.
+func (r *run) startRows(w *sqlrewrite.RowWrite, shard int, rows []int) (db.Rows, error) {
+	q := r.newQuery(r.options.Format)
+	if _, err := w.Render(q, &r.values, &r.fresh, rows); err != nil {
+		return nil, err
+	}
+	conn, err := r.use.Conn(shard)
+	if err != nil {
+		return nil, err
+	}
+	return conn.Start(q), nil
+}
+
+// writeRows sends each shard its rows, in as few statements as their size and the order of RETURNING allow.
+func (r *run) writeRows(w *sqlrewrite.RowWrite) (*writeResult, error) {
+	result, err := r.newResult()
+	if err != nil {
+		return nil, err
+	}
+	inRuns := w.Returns && w.Skips && w.Target.IsSplit() && len(r.shards) > 1
+	for _, shard := range r.shards {
+		for left := r.rowsOf(w.Target, shard); len(left) > 0; {
+			// Rows that follow each other in the input return theirs in order, whichever of them return none.
+			end := len(left)
+			for i := 1; inRuns && i < end; i++ {
+				if left[i] != left[0]+i {
+					end = i
+				}
+			}
+			q := r.newQuery(r.options.Format)
+			count, err := w.Render(q, &r.values, &r.fresh, left[:end])
+			if err != nil {
+				return nil, err
+			}
+			outcome, err := result.take(shard, q, left[:count])
+			if err != nil {
+				return nil, err
+			} else if outcome.Info == "" && !w.Existing && (r.fresh.Len() > 1 || w.Source != nil) {
+				outcome.Info = r.proxy.engine.RowInfo(outcome.Affected, w.Ignores)
+			}
+			result.count(shard, outcome)
+			left = left[count:]
+		}
+	}
+	return result, result.finish()
+}
+
+// writeNoRows answers a write that has found no rows. A shard still judges its rights, and gives its columns.
+func (r *run) writeNoRows(w *sqlrewrite.RowWrite) (db.Rows, error) {
+	shard := r.typeShard()
+	conn, err := r.use.Conn(shard)
+	if err != nil {
+		return nil, err
+	}
+	q, err := r.render(w.Idle, r.options.Format)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := readWhole(conn.Start(q))
+	if err == nil && !r.work.SideEffects {
+		r.use.Unchanged(shard)
+	}
+	return reply, err
+}

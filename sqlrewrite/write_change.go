@@ -1,0 +1,280 @@
+package sqlrewrite
+
+import (
+	"cmp"
+	"slices"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/sqlerr"
+	"riffle/shardmap"
+)
+
+// Change is a write that each shard makes to its own rows, from one text.
+type Change struct {
+	// If Whole is one shard, that shard can run the statement by itself: as written, or else as Guarded.
+	Whole   Place
+	Guarded *Template
+	// Moved is what a cardinality violation means in a guarded text, which raises one where a key would change.
+	Moved error
+
+	// OneShardOnly says why it must be refused otherwise. It is nil if it need not be.
+	OneShardOnly error
+	// Spread is the text for the shards of Place, once the inputs have been read.
+	Place      Place
+	Spread     *Template
+	Inputs     []*Input
+	InputCount int
+	// Order gives the key of each row to change, in order. Each shard is then given its count as RowLimit.
+	Order *Fetch
+	Key   TargetColumn
+	// ByKeys does the same as Spread where the inputs are too large to send. It may be nil.
+	ByKeys *RowWrite
+
+	// keys are the constants that it assigns to key columns, if all its guards are for such; need, the slots of its rows.
+	keys []keyConstant
+	need *Need
+}
+
+type keyConstant struct {
+	column TargetColumn
+	value  Operand
+}
+
+// KeepsSlots reports whether the statement as written is sure to leave each row in its slot.
+func (c *Change) KeepsSlots(m *shardmap.Map, v *Values) bool {
+	if c.Guarded == nil || c.keys == nil {
+		return c.Guarded == nil
+	}
+	slots := c.need.Slots(m, v)
+	for _, key := range c.keys {
+		_, slot, ok := key.column.Stored(m, v.Portable(v.Scalar(key.value)))
+		if !ok || len(slots) != 1 || slots[0] != (shardmap.Range{First: slot, Last: slot}) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *writing) planChange() {
+	c := &Change{Whole: w.plan.Place, need: w.needOf(w.targets[0])}
+	guards := w.guard(c)
+	if guards != nil {
+		c.Guarded = NewTemplate(w.render(w.whole(), guards), w.traits)
+	}
+	w.out.Change, c.OneShardOnly = c, w.oneShardOnly()
+	if isReference(w.target) {
+		w.changeCopies(c, guards)
+		return
+	} else if c.OneShardOnly != nil {
+		return
+	}
+	context := w.spread(c)
+	context.edits = append(context.edits, w.guardsWithin(context)...)
+	if q := w.query; w.target.isSplitTable() && (q.Limit != nil || q.OrderBy != nil && w.stmt.Returning != nil) {
+		w.orderAcross(c, context)
+	}
+	w.finishSpread(c, context)
+	if c.Order == nil && (len(c.Inputs) > 0 || c.OneShardOnly != nil) && w.target.isSplitTable() {
+		c.ByKeys = w.byKeys()
+	}
+}
+
+func (w *writing) finishSpread(c *Change, context *context) {
+	text := w.render(w.whole(), context.edits)
+	c.Spread, c.Inputs, c.InputCount = NewTemplate(text, w.traits), w.schedule(true, text), len(w.inputs)
+	c.OneShardOnly, w.err = cmp.Or(c.OneShardOnly, w.err), nil
+}
+
+// guard makes each assignment to a key fail if it would change the key.
+func (w *writing) guard(c *Change) edits {
+	constants := len(w.targets) == 1
+	for _, a := range w.assignments() {
+		column, guarded := w.guardedColumn(a)
+		if !guarded {
+			continue
+		}
+		c.Moved = refuseChange(a.base.relation.table.Name.Name, column)
+		if isDefault(a.value) || w.stmt.Ignore { // IGNORE would make the guard's error a warning
+			w.out.Refusal = cmp.Or(w.out.Refusal, c.Moved)
+			return nil
+		}
+		operand, constant := w.operand(a.value)
+		w.eachReferrer(a.base.relation.table, func(_ *catalog.Table, key catalog.ForeignKey) {
+			constant = constant && !(key.Rewrites && slices.Contains(key.References, column.Name))
+		})
+		constants = constants && constant && operand.fits(column.Column) && !column.Auto
+		c.keys = append(c.keys, keyConstant{column, operand})
+	}
+	if !constants {
+		c.keys = nil
+	}
+	return w.guardsWithin(&context{})
+}
+
+// guardsWithin writes the guards round values that may have edits of their own.
+func (w *writing) guardsWithin(c *context) (guards edits) {
+	for _, a := range w.assignments() {
+		column, guarded := w.guardedColumn(a)
+		if !guarded || a.value == nil {
+			continue
+		}
+		old, value := w.qualified(a.written), "("+w.render(a.value.Span, c.edits)+")"
+		same := old + " = " + value
+		if column.Class != catalog.UUID {
+			same = w.Dialect.KeyText(old, column.Column) + " = " + w.Dialect.KeyText(value, column.Column)
+		}
+		if !column.NotNull {
+			same += " OR " + old + " IS NULL AND " + w.Dialect.KeyText(value, column.Column) + " IS NULL"
+		}
+		c.edits = slices.DeleteFunc(c.edits, func(e edit) bool { return e.liesIn(a.value.Span) })
+		guards.replace(a.value.Span, "CASE WHEN "+same+" THEN "+old+" ELSE (SELECT "+old+" UNION ALL SELECT "+old+") END")
+	}
+	return guards
+}
+
+// together finds the relations that each shard joins among its own rows, and sets the place where they have any.
+func (w *writing) together(c *Change) []*relation {
+	if w.staysHome() {
+		c.Place = Place{First: true}
+		return nil
+	} else if isReference(w.target) {
+		c.Place = Place{Split: true}
+		return nil
+	}
+	isLocal := func(r *relation) bool { return w.localRelation(r) != nil }
+	for _, root := range slices.Concat(w.targets, w.block.relations) {
+		if root.nullable || !isLocal(root) {
+			continue
+		}
+		together := w.reach(w.block, []*relation{root}, isLocal)
+		if !slices.ContainsFunc(w.targets, func(r *relation) bool { return !slices.Contains(together, r) || w.localRelation(r).sends() }) {
+			c.Place = Place{Split: true, Need: w.localRelation(root).need}
+			return together
+		}
+	}
+	w.fail(sqlerr.Refuse("cannot change these tables across shards in one statement", "they are not joined by their shard keys",
+		"send a statement for each, in one transaction"))
+	return w.targets
+}
+
+// spread edits the statement so that it reads inputs in place of all that the shards of its rows do not have.
+func (w *writing) spread(change *Change) *context {
+	l := &locality{together: w.together(change)}
+	c := &context{remote: !w.staysHome()}
+	for _, r := range w.block.relations {
+		u := w.relationUses(r)
+		switch {
+		case slices.Contains(l.together, r) && w.localRelation(r) != nil:
+			l.include(w.localRelation(r))
+		case slices.Contains(w.targets, r) || !w.mustGather(c, u):
+		case r.source.Kind == ast.Function:
+			if w.spreadExprs(c, l, r.source.Call); u.once {
+				w.refuseSpreading(r.source.Call.Op)
+			}
+		case r.query == nil || w.gathersByName(r):
+			w.gatherRelation(c, r, nil)
+		default:
+			w.finishQuery(c, r.query)
+		}
+	}
+	for _, condition := range w.block.conditions {
+		if condition.expr != nil && !c.edits.covers(condition.expr.Span) {
+			w.spreadExprs(c, l, condition.expr)
+		}
+	}
+	w.spreadExprs(c, l, w.ownExprs(w.query)...)
+	for _, q := range l.sentQueries {
+		w.finishQuery(c, q)
+	}
+	for _, r := range l.sentTables {
+		w.gatherRelation(c, r, nil)
+	}
+	return c
+}
+
+func (w *writing) spreadExprs(c *context, l *locality, exprs ...*ast.Expr) {
+	for _, root := range exprs {
+		root.Walk(func(e *ast.Expr) bool {
+			if (e.Kind == ast.Call || e.Kind == ast.Operator) && c.remote && w.function(e.Op).home() {
+				w.refuseSpreading(e.Op)
+			}
+			if e.Query == nil {
+				return true
+			}
+			if trial := (&locality{together: l.together}); l.together != nil && (w.confineKeyIn(trial, e) || w.confineQuery(trial, e.Query)) {
+				l.include(trial)
+			} else {
+				w.finishQuery(c, e.Query)
+			}
+			return true
+		})
+	}
+}
+
+func (w *writing) refuseSpreading(function string) {
+	w.fail(sqlerr.Refuse("cannot call "+function+" in a write to these shards", "only one shard can give its value",
+		"call it first, and pass its result as a value"))
+}
+
+// rowsText is the FROM and WHERE that select the rows to change.
+func (w *writing) rowsText() string {
+	text := " FROM " + joinEach(w.stmt.From, ", ", func(s *ast.Source) string { return w.source(s.Span) })
+	if w.stmt.Where != nil {
+		text += " WHERE " + w.source(w.stmt.Where.Span)
+	}
+	return text
+}
+
+// orderText is the statement's ORDER BY and LIMIT.
+func (w *writing) orderText() string {
+	q := w.query
+	order := clause("ORDER BY", joinEach(q.OrderBy, ", ", func(o ast.Ordering) string { return w.source(o.Span) }))
+	if q.Limit == nil {
+		return order + w.everyRow()
+	}
+	return order + " LIMIT " + w.source(q.Limit.Span)
+}
+
+// orderAcross makes ORDER BY and LIMIT global. The rows are merged and locked first, to learn how many each shard has.
+func (w *writing) orderAcross(c *Change, context *context) {
+	if len(w.block.relations) > 1 || w.target != w.targets[0] {
+		w.fail(sqlerr.Refuse("cannot limit a write through a join or a view across shards",
+			"its rows cannot be put in one order", "select the ids first, then change the rows by id"))
+		return
+	}
+	c.Key = NewTarget(w.Schema, w.target.table).Columns[0]
+	key := fetched{w.qualified(ref{relation: w.target, column: c.Key.Name}), c.Key.Column, true}
+	if c.Order = w.newFetch(w.withText(w.query), w.rowsText(), w.orderText()+" FOR UPDATE", []fetched{key}); w.query.Limit != nil {
+		context.edits.replace(w.query.Limit.Span, RowLimit.marker())
+	}
+}
+
+// changeCopies plans an UPDATE or DELETE of a reference table. Every shard runs it if all are sure to do the same.
+func (w *writing) changeCopies(c *Change, guards edits) {
+	w.out.Refusal = cmp.Or(w.out.Refusal, c.OneShardOnly)
+	c.Whole = Place{Split: true}
+	w.copies().Exclusive = len(w.block.relations) > 1 || len(w.relations) > 1 ||
+		!slices.ContainsFunc(w.uniqueKeys(w.target), func(key []string) bool {
+			return !slices.ContainsFunc(key, func(name string) bool { return !slices.Contains(w.fixedColumns(w.target), name) })
+		})
+	context := w.spread(c)
+	steady := w.freezeClocks(ast.Span{End: w.stmt.ReturningClause.Start}, &context.edits) && w.query.Limit == nil
+	for _, a := range w.assignments() {
+		if column := a.base.tableColumn(); a.value != nil && isDefault(a.value) && w.variesByDefault(column) {
+			steady = steady && !w.isVolatile(column.Default)
+			context.edits.replace(a.value.Span, w.freeze(column.Default, column, false))
+		}
+	}
+	context.edits = append(context.edits, w.guardsWithin(context)...)
+	if w.finishSpread(c, context); steady && c.OneShardOnly == nil && len(c.Inputs) == 0 {
+		return
+	}
+	if c.ByKeys = w.byKeys(); !steady {
+		c.OneShardOnly = sqlerr.Refuse("cannot change the reference table "+w.target.name+" like this",
+			"its copies could come to differ", "give the table a primary key, and leave other tables out of the statement")
+	}
+	if len(guards) > 0 {
+		c.ByKeys = nil
+	}
+}

@@ -1,0 +1,148 @@
+package sqlrewrite
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"riffle/internal/ast"
+	"riffle/shardmap"
+)
+
+// Widths is the plan of an INSERT from a query whose columns only a shard can count.
+type Widths struct {
+	// Probe has those columns, and no rows.
+	Probe *Template
+	// Known is their number, once a shard has told it.
+	Known atomic.Int32
+
+	plans    map[int]*Write
+	mismatch *Write
+}
+
+// Plan gives the plan for this many columns.
+func (w *Widths) Plan(width int) *Write {
+	if plan := w.plans[width]; plan != nil {
+		return plan
+	}
+	return w.mismatch
+}
+
+func (w *writing) insertUncounted(q *ast.Query) {
+	widths := &Widths{plans: map[int]*Write{},
+		Probe: NewTemplate(w.withEntry("riffle_source AS ("+w.source(q.Span)+")")+"SELECT * FROM riffle_source LIMIT 0", w.traits)}
+	least, most := len(w.stmt.Columns), len(w.stmt.Columns)
+	if most == 0 && w.target.table == nil {
+		w.refuse("cannot copy these rows from the shards", "their columns cannot be counted", "name the columns of the INSERT")
+	} else if most == 0 {
+		least, most = 1, len(w.target.table.Columns)
+	}
+	plan := func(fill func(*writing)) *Write {
+		trial, out := *w, *w.out
+		trial.out, trial.timeless = &out, map[string]int{}
+		fill(&trial)
+		trial.planFrozen()
+		return &out
+	}
+	for width := least; width <= most; width++ {
+		widths.plans[width] = plan(func(trial *writing) { trial.insertQuery(q, width) })
+	}
+	widths.mismatch = plan((*writing).doomWidth)
+	w.out.Widths = widths
+}
+
+// withEntry is the statement's WITH, and one more entry.
+func (w *writing) withEntry(entry string) string {
+	if with := w.withText(w.query); with != "" {
+		return with + ", " + entry + " "
+	}
+	return "WITH " + entry + " "
+}
+
+func (w *writing) insertQuery(q *ast.Query, width int) {
+	names, fit := w.columnsFor(width)
+	if !fit {
+		return
+	}
+	in := w.newInserting(names)
+	if in.pushDown(q) {
+		return
+	}
+	outputs, counted := w.outputsOf(q)
+	target, inner, cells := in.rows.Target, make([]string, width), make([]string, width)
+	var columns []fetched
+	in.rowText(in.added, func(int) *ast.Expr { return nil })
+	for at, name := range slices.Concat(names, in.added) {
+		column, i := in.column(name), target.find(name)
+		text := marker(fetchedMarker, len(columns))
+		switch {
+		case at >= width && i >= 0:
+			text = marker(cellMarker, i)
+		case at >= width && !w.isVolatile(column.Default):
+			text = in.cellText(name, nil)
+		case at >= width:
+			columns = append(columns, fetched{expr: column.Default, target: column})
+		case i >= 0:
+			in.checkExplicit(target.Columns[i])
+			in.rows.given[i], text = givenCell{kind: fetchedCell, column: len(columns)}, marker(cellMarker, i)
+			columns = append(columns, fetched{numbered(columnPrefix, at), column, true})
+		case counted && q.Select != nil && outputs[at].expr != nil && isUntyped(outputs[at].expr.Bare()):
+			text = w.source(outputs[at].expr.Span) // it takes its type from the column
+		default:
+			columns = append(columns, fetched{expr: numbered(columnPrefix, at), target: column})
+		}
+		if at < width {
+			inner[at], cells[at] = numbered(columnPrefix, at), text
+		} else {
+			cells = append(cells, text)
+		}
+	}
+	if columns == nil {
+		columns = []fetched{{expr: "1"}}
+	}
+	source := w.source(q.Span)
+	if q.OrderBy != nil && !isLimited(q) && q.Lock.Empty() {
+		source += w.everyRow()
+	}
+	with := w.withEntry("riffle_source (" + strings.Join(inner, ", ") + ") AS (" + source + ")")
+	in.rows.Source = w.newFetch(with, " FROM riffle_source", w.everyRow(), columns)
+	in.rows.Counted = in.rows.Counted || q.OrderBy != nil && in.rows.Returns
+	in.checkConflictReadsNoSource()
+	in.finish([]string{"(" + strings.Join(cells, ", ") + ")"})
+}
+
+// pushDown plans an INSERT whose rows each stay on the shard that selects them, if it is one.
+func (in *inserting) pushDown(q *ast.Query) bool {
+	target := in.rows.Target
+	if !target.IsSplit() || q.Select == nil || q.OrderBy != nil || in.local(q) == nil || in.local(q).sends() {
+		return false
+	}
+	for _, column := range target.Columns {
+		key := in.outputKey(q, slices.Index(in.names, column.Name))
+		if column.Auto || !key.sameSlots(keyColumn{placement: column.Rule, column: column.Column}) || key.nullable || !key.column.NotNull ||
+			key.column.Max > column.Max || column.Length > 0 && (key.column.Length == 0 || key.column.Length > column.Length) ||
+			strings.Contains(column.Type, "unsigned") && column.Rule == shardmap.Hash && key.column.Type != column.Type {
+			return false
+		}
+	}
+	place := Place{Split: true, Need: in.local(q).need}
+	in.checkTail()
+	in.out.Change = &Change{Whole: place, Place: place, Spread: NewTemplate(in.source(in.whole()), in.traits), OneShardOnly: in.oneShardOnly()}
+	return true
+}
+
+// checkConflictReadsNoSource refuses an upsert that names the tables of its query, which the rows' shards do not get.
+func (in *inserting) checkConflictReadsNoSource() {
+	if in.stmt.Conflict == nil || !in.mode.Backticks {
+		return
+	}
+	for _, a := range in.stmt.Conflict.Set {
+		a.Value.Walk(func(e *ast.Expr) bool {
+			if e.Kind == ast.Column && in.refs[e].relation == nil {
+				in.refuse("cannot read "+in.source(e.Span)+" in the upsert", "the query's rows are fetched first, and written by themselves",
+					"select it into a column, and assign VALUES(column)")
+			}
+			return true
+		})
+	}
+}

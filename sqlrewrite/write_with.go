@@ -1,0 +1,124 @@
+package sqlrewrite
+
+import (
+	"slices"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+// Step is a statement with writes in its WITH. The first of those runs by itself, and its rows then take its place.
+type Step struct {
+	// Whole says that if the plan's Place is one shard, that shard can run the statement as written.
+	Whole bool
+	// OneShardOnly says why it must be refused otherwise. It is nil if it need not be.
+	OneShardOnly error
+	// Write is the first write. It has a column even if the statement asks for none.
+	Write *Fetch
+
+	before, after string
+	input         *Input
+}
+
+// Rest is the shape of the statement with the write's rows in its place. The rows must stay unchanged.
+func (s *Step) Rest(v *Values, c *Carried, count int, row func(i int) db.Row) string {
+	v.Inputs = make([]Gathered, 1)
+	s.input.Inline(v, count, func(i, column int) string {
+		var cell []byte
+		if i >= 0 {
+			cell = row(i)[column]
+		}
+		return c.Types[column].Restore(v.Supply(load(c.Types[column], cell)))
+	})
+	rows := v.Inputs[0].relation
+	return s.before + rows[1:len(rows)-1] + s.after
+}
+
+func (p *planner) planWritingWith(plan *Plan) *Write {
+	var all []*writing
+	for _, definition := range p.root.With {
+		if isWriteCTE(definition) {
+			all = append(all, p.newWriting(plan, definition.Query))
+		}
+	}
+	if p.root.Write != nil {
+		all = append(all, p.newWriting(plan, p.root))
+	}
+	step, home := &Step{Whole: true}, true
+	for _, w := range all {
+		if w.check(); w.out.Refusal != nil {
+			return &Write{Refusal: w.out.Refusal}
+		}
+		home = home && w.staysHome()
+		step.Whole = step.Whole && (w.staysHome() || w.target.isSplitTable() && !w.isInsert() && w.out.Checks == nil &&
+			!slices.ContainsFunc(w.assignments(), func(a assignment) bool { _, guarded := w.guardedColumn(a); return guarded }))
+	}
+	if home && !p.usesOf(p.root).split {
+		return nil
+	}
+	if !all[0].planStep(step) {
+		step.OneShardOnly = sqlerr.Refuse("cannot run this write inside WITH",
+			"on several shards the parts run one after another, so the later ones would see its changes, or other values than it did",
+			"send the write as a statement by itself, in a transaction with the rest")
+	}
+	return &Write{Step: step}
+}
+
+// planStep splits the statement at this write, and reports whether the rest is sure not to notice.
+func (w *writing) planStep(step *Step) bool {
+	root := w.root
+	at := slices.IndexFunc(root.With, isWriteCTE)
+	outputs, counted := w.outputsOf(w.query)
+	if root.Recursive || !counted || w.query.With != nil || w.out.SideEffects || w.target.table == nil {
+		return false
+	}
+	with := ""
+	if at > 0 {
+		with = w.source(ast.Span{Start: root.Start, End: root.With[at-1].End}) + " "
+	}
+	columns, names := []fetched{{expr: "1"}}, []string{"riffle_one"}
+	if len(outputs) > 0 {
+		columns, names = nil, nil
+	}
+	for i := range outputs {
+		columns, names = append(columns, fetched{expr: w.outputText(&context{}, &outputs[i])}), append(names, outputs[i].label)
+	}
+	step.Write = w.newFetch(with, w.rowsText(), "", columns)
+	step.Write.before, step.Write.after = with+w.source(ast.Span{Start: w.query.Start, End: w.stmt.ReturningClause.Start})+" RETURNING ", ""
+	step.before, step.after = w.source(ast.Span{End: w.query.Start}), w.source(ast.Span{Start: w.query.End, End: w.end})
+	step.input = &Input{Merge: &Merge{writer: w.writer()}}
+	for _, name := range names {
+		step.input.names = append(step.input.names, w.mode.QuoteName(name))
+	}
+	return w.isUnseenBy(step.before + "SELECT " + joinEach(step.input.names, ", ", func(name string) string { return "NULL AS " + name }) + step.after)
+}
+
+// isUnseenBy reports whether a statement reads nothing that this write may change, and nothing volatile that it reads too.
+func (w *writing) isUnseenBy(shape string) bool {
+	rest, err := read(w.Request, shape)
+	if err != nil {
+		return false
+	}
+	changed := []*catalog.Table{w.target.table}
+	for i := 0; i < len(changed) && (!w.isInsert() || w.stmt.Conflict != nil); i++ {
+		w.eachReferrer(changed[i], func(child *catalog.Table, _ catalog.ForeignKey) { changed = union(changed, []*catalog.Table{child}) })
+	}
+	u := rest.usesOf(rest.root)
+	isRead := func(c *ast.CTE) bool { return isWriteCTE(c) || slices.Contains(u.ctes, rest.ctes[c]) }
+	for _, own := range w.usesOf(w.query).ctes {
+		if w.usesOf(own.Query).volatile() && slices.ContainsFunc(rest.root.With, func(c *ast.CTE) bool { return c.Name == own.Name && isRead(c) }) {
+			return false
+		}
+	}
+	return !u.hiddenTables && u.hiddenSplit == "" && !slices.ContainsFunc(rest.relations, func(r *relation) bool {
+		if stmt := r.block.query.Write; r.table == nil || isWritten(r) && stmt.Verb == "insert" && stmt.Conflict == nil {
+			return false
+		}
+		unread := slices.ContainsFunc(rest.root.With, func(c *ast.CTE) bool { return c.Holds(r.source.Span) && !isRead(c) })
+		return !unread && slices.ContainsFunc(changed, func(t *catalog.Table) bool {
+			return t == r.table || t.Parent == r.table.Name || t.Name == r.table.Parent
+		})
+	})
+}
