@@ -80,6 +80,7 @@ func (s *session) runCommand(st *sqltext.Statement, args []db.Value, o client.Op
 	if err != nil {
 		return nil, err
 	}
+	defer s.endCommand(cmd, s.activity.begin(commandName(cmd)))
 	if cmd.Kind >= ast.Begin {
 		return s.controlTransaction(cmd, o)
 	}
@@ -88,6 +89,8 @@ func (s *session) runCommand(st *sqltext.Statement, args []db.Value, o client.Op
 	}
 	if cmd.Kind == ast.Explain {
 		return s.explain(cmd, args, o)
+	} else if err := s.guardOwnTables(cmd, st); err != nil {
+		return nil, err
 	}
 	r := &commandRun{session: s, Command: cmd, statement: st, options: o, query: db.Query{SQL: st.SQL, Args: args, Format: o.Format}}
 	if err := r.leaveTransaction(); err != nil {
@@ -99,9 +102,12 @@ func (s *session) runCommand(st *sqltext.Statement, args []db.Value, o client.Op
 	case ast.Set:
 		return r.set()
 	case ast.Schema:
-		return r.changeSchema()
+		return r.restartingIDs(r.changeSchema)
 	case ast.OnTables:
-		return r.onTables()
+		return r.restartingIDs(r.onTables)
+	}
+	if cmd.ListsDatabases {
+		return r.usableDatabases(r.onFirstShard())
 	}
 	return r.onFirstShard()
 }
@@ -252,24 +258,6 @@ func (s *session) prepareCommand(st *sqltext.Statement, params []db.TypeID) (cli
 		p.description, err = s.describeOn(s.txn.HomeShard(), st.SQL, params)
 	}
 	return p, err
-}
-
-// describeExplain takes the parameters from the inner statement, which a shard may not understand as it is written.
-func (s *session) describeExplain(cmd *ast.Command, params []db.TypeID) (db.Description, error) {
-	inner, err := sqltext.Scan(cmd.Inner, s.Settings().Mode)
-	if err != nil {
-		return db.Description{}, err
-	}
-	if inner == nil || !inner.Plannable {
-		return s.describeOn(s.txn.HomeShard(), cmd.Prefix+" "+cmd.Inner, params)
-	}
-	prepared, err := s.preparePlannable(inner, params)
-	if err != nil {
-		return db.Description{}, err
-	}
-	d, err := s.describeOn(s.txn.AnyShard(), cmd.Prefix+" SELECT 1", nil)
-	d.Params = prepared.Description().Params
-	return d, err
 }
 
 func (p *preparedCommand) Description() db.Description { return p.description }

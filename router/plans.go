@@ -58,6 +58,7 @@ type planned struct {
 	epoch uint64
 	// repeated is set when it is used a second time; stale, when a shard's schema is seen to differ from it.
 	repeated, stale atomic.Bool
+	statistics      atomic.Pointer[statementStats]
 
 	mutex        sync.Mutex
 	descriptions []described
@@ -124,7 +125,7 @@ func appendCounted(dst []byte, text string) []byte {
 func (s *session) makePlan(st *sqltext.Statement, schema *shardmap.Schema) (*planned, error) {
 	key, settings := string(s.planKey(st, schema)), s.Settings()
 	p := &planned{key: key, epoch: schema.Epoch ^ xxhash.Sum64String(settings.PlanKey), request: sqlrewrite.Request{
-		Shape: key[len(key)-len(st.Shape):], Schema: schema, Settings: settings, Dialect: s.proxy.engine}}
+		Shape: key[len(key)-len(st.Shape):], Schema: schema, Settings: settings, Dialect: s.proxy.engine, Console: &console}}
 	if temporary := maps.Clone(s.temporary); len(temporary) > 0 {
 		p.request.IsTemporary = func(name string) bool { return temporary[name] }
 	}

@@ -40,6 +40,9 @@ type Proxy struct {
 	sessions *txn.Manager
 	commands *otter.Cache[commandKey, *ast.Command]
 	plans    planCache
+
+	clients    clientList
+	statements statementTable
 }
 
 // Open checks the config against the shards, and returns a proxy that is ready to Serve. ctx bounds only the start.
@@ -171,5 +174,5 @@ func (p *Proxy) Open(hello client.Hello) (client.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &session{proxy: p, hello: hello, txn: state}, nil
+	return p.clients.add(&session{proxy: p, hello: hello, txn: state}), nil
 }

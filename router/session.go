@@ -21,6 +21,8 @@ type session struct {
 	temporary map[string]bool
 	// held is the reply, if any, that outlives its transaction and is still being read from the shards.
 	held *heldReply
+
+	activity activity
 }
 
 // Run implements client.Session.
@@ -49,6 +51,7 @@ func (s *session) ready(st *sqltext.Statement) error {
 
 func (s *session) started(rows db.Rows, err error, o client.Options) (db.Rows, error) {
 	if err != nil {
+		countError(err)
 		s.txn.Fail(err)
 		return nil, err
 	}
@@ -69,6 +72,7 @@ func (s *session) Prepare(st *sqltext.Statement, params []db.TypeID) (client.Pre
 		p.Prepared, err = s.prepareCommand(st, params)
 	}
 	if err != nil {
+		countError(err)
 		s.txn.Fail(err)
 		return nil, err
 	}
@@ -109,12 +113,16 @@ func (s *session) Reset() error {
 }
 
 func (s *session) Fail(err error)         { s.txn.Fail(err) }
-func (s *session) Status() client.Status  { return s.txn.Status() }
+func (s *session) Status() client.Status  { return s.activity.report(s.txn.Status()) }
 func (s *session) Autocommit() bool       { return s.txn.Autocommit() }
 func (s *session) Settings() *db.Settings { return s.txn.Settings() }
 func (s *session) Watch() (stop func())   { return s.txn.Watch() }
 func (s *session) Cancel()                { s.txn.Cancel() }
-func (s *session) Close()                 { s.txn.Close() }
+
+func (s *session) Close() {
+	s.proxy.clients.remove(s)
+	s.txn.Close()
+}
 
 // schema returns the schema to plan from: the cluster's, or a private one after DDL in the open transaction.
 func (s *session) schema() (*shardmap.Schema, error) {

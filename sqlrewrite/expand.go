@@ -16,8 +16,9 @@ const maxExpansions = 4
 // expand reads a statement, and writes out in plain SQL all that can be: Riffle's id functions,
 // the values of the session, and the keys that break ties. What follows sees ordinary SQL.
 func expand(request *Request) (*planner, error) {
+	request.console = consoleUses{}
 	p, err := read(request, request.Shape)
-	for _, step := range []func(*planner) edits{(*planner).expandCalls, (*planner).hoistPaging, (*planner).breakTies} {
+	for _, step := range []func(*planner) edits{(*planner).expandCalls, (*planner).expandConsole, (*planner).hoistPaging, (*planner).breakTies} {
 		for round := 0; err == nil; round++ {
 			changes := step(p)
 			if p.err != nil {

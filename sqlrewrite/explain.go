@@ -14,8 +14,19 @@ type Explainer struct {
 	Values *Values
 	// Where names the shards of a place.
 	Where func(Place) string
-	// Resolve gives a merge its types. If it is nil, or gives nil, every type is taken to need no conversion.
-	Resolve func(*Merge) *Resolved
+	// Console is the plan's.
+	Console []ConsoleUse
+	// Run says how a merge would run with these values. If it is nil, every type is taken to need no conversion.
+	Run func(*Merge) MergeRun
+}
+
+// MergeRun is what a statement's values and types make of a merge.
+type MergeRun struct {
+	Resolved *Resolved
+	// Rows is how many each shard must offer, or -1 for all.
+	Rows int64
+	// Selects says that the OFFSET is found before any whole row is read. Seeks says that the page follows a key.
+	Selects, Seeks bool
 }
 
 // Read describes a read across shards, its last step first.
@@ -63,21 +74,29 @@ func (x Explainer) merge(m *Merge) []string {
 	if g := m.Paging; g != nil {
 		ask.Backward, ask.After.Set = g.Condition == Before, g.Condition != 0
 	}
+	resolved, deep, rows := m.plainly(), true, int64(-1)
+	if x.Run != nil {
+		run := x.Run(m)
+		resolved, deep, ask.After.Set, ask.Limited = run.Resolved, run.Selects, run.Seeks || run.Selects, run.Rows >= 0
+		if !deep {
+			rows = run.Rows
+		}
+	}
 	if m.Offset != nil && !m.EachShard {
-		lines = append(lines, "  deep OFFSET: "+[...]string{"merge and skip rows", "merge and skip keys", "select by index probes"}[m.Skip])
+		if !deep {
+			lines = append(lines, "  OFFSET: merge and skip rows")
+		} else {
+			lines = append(lines, "  deep OFFSET: "+[...]string{"merge and skip rows", "merge and skip keys", "select by index probes"}[m.Skip])
+		}
 		if m.IndexHint != "" {
 			lines = append(lines, "  faster with: "+m.IndexHint)
 		}
 	}
-	return append(lines, "  "+x.Text(x.resolved(m).SQL(ask)))
+	return append(lines, "  "+x.text(resolved.SQL(ask), rows))
 }
 
-func (x Explainer) resolved(m *Merge) *Resolved {
-	if x.Resolve != nil {
-		if r := x.Resolve(m); r != nil {
-			return r
-		}
-	}
+// plainly lays a merge out as if no type needed conversion.
+func (m *Merge) plainly() *Resolved {
 	types := make([]*db.Type, len(m.typed(false)))
 	for i := range types {
 		types[i] = &db.Type{Restore: plain}
@@ -86,7 +105,10 @@ func (x Explainer) resolved(m *Merge) *Resolved {
 }
 
 // Text writes a template for people to read. What is known only as it runs stands in angle brackets.
-func (x Explainer) Text(t *Template) string {
+func (x Explainer) Text(t *Template) string { return x.text(t, -1) }
+
+// text is Text with the LIMIT that each shard gets, unless that is negative.
+func (x Explainer) text(t *Template, rows int64) string {
 	var text strings.Builder
 	for _, p := range t.pieces {
 		switch text.WriteString(p.text); p.ref.Kind {
@@ -96,11 +118,15 @@ func (x Explainer) Text(t *Template) string {
 		case sqltext.Session:
 			if Number(p.ref.Index) < RowLimit {
 				text.WriteString(strconv.FormatInt(x.Values.Numbers[p.ref.Index], 10))
+			} else if Number(p.ref.Index) == RowLimit && rows >= 0 {
+				text.WriteString(strconv.FormatInt(rows, 10))
 			} else {
 				text.WriteString("<rows>")
 			}
 		case sqltext.Supplied:
 			text.WriteString("<value>")
+		case consoleMarker:
+			text.WriteString("<" + x.Console[p.ref.Index].Name + ">")
 		case boundMarker:
 			text.WriteString(numbered("<key ", p.ref.Index) + ">")
 		case inputMarker:

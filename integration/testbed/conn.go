@@ -96,7 +96,7 @@ func dial(url string) (c *Conn, err error) {
 }
 
 // Drivers prepare queries and DML; MySQL cannot prepare much else.
-var preparablePattern = regexp.MustCompile(`(?i)^(\s|\(|/\*.*?\*/)*(SELECT|WITH|VALUES|TABLE|INSERT|REPLACE|UPDATE|DELETE)\b`)
+var preparablePattern = regexp.MustCompile(`(?i)^(\s|\(|/\*.*?\*/)*(SELECT|WITH|VALUES|TABLE|INSERT|REPLACE|UPDATE|DELETE|EXPLAIN)\b`)
 
 // Run sends one statement, which may hold marks. It never fails the test, so any goroutine may call it.
 func (c *Conn) Run(sql string, mode Mode) Result { return c.RunWithin(Patience, sql, mode) }

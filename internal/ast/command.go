@@ -79,6 +79,10 @@ type Command struct {
 	// Inner is the statement that an Explain shows; Prefix is the text before it. Runs says that it is executed.
 	Inner, Prefix string
 	Runs          bool
+	// Structured says that an Explain asks for a format that programs read, such as JSON.
+	Structured bool
+	// ListsDatabases says that its rows are the names of the server's databases.
+	ListsDatabases bool
 
 	// Name is a savepoint's name, folded as the engine compares such names.
 	Name string

@@ -129,7 +129,7 @@ func (w *Words) block() *ast.Command {
 
 func (w *Words) show() *ast.Command {
 	w.TakeAny("global", "session", "local", "full", "extended", "storage")
-	command := &ast.Command{Kind: ast.OnFirstShard}
+	command := &ast.Command{Kind: ast.OnFirstShard, ListsDatabases: w.Is("databases", "schemas")}
 	if w.Is("variables", "collation", "character", "charset", "engines", "privileges", "plugins") {
 		command.Kind = ast.Show
 	}
@@ -140,12 +140,16 @@ func (w *Words) show() *ast.Command {
 }
 
 func (w *Words) explain(runs bool) *ast.Command {
+	structured, first := false, 0
 	for options := true; options; {
 		switch {
-		case w.Take("analyze"):
-			runs = true
-		case w.Take("format", "="):
+		case w.Is("analyze"):
+			if runs = true; w.mode.Maria {
+				first = w.token(0).Start // MariaDB spells it ANALYZE alone
+			}
 			w.Next()
+		case w.Take("format", "="):
+			structured = strings.Contains(strings.ToLower(w.Next()), "json")
 		default:
 			options = w.TakeAny("extended", "partitions")
 		}
@@ -157,7 +161,7 @@ func (w *Words) explain(runs bool) *ast.Command {
 		return &ast.Command{Kind: ast.OnFirstShard}
 	}
 	start := w.token(0).Start
-	return &ast.Command{Kind: ast.Explain, Prefix: w.text[:start], Inner: w.text[start:], Runs: runs}
+	return &ast.Command{Kind: ast.Explain, Prefix: w.text[first:start], Inner: w.text[start:], Runs: runs, Structured: structured}
 }
 
 func (w *Words) transaction(verb string) (*ast.Command, error) {

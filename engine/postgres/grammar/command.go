@@ -201,7 +201,10 @@ func explain(n *pg.ExplainStmt, sql string, mode sqltext.Mode) (*ast.Command, er
 		inner = 1 + slices.IndexFunc(tokens, func(t sqltext.Token) bool { return sql[t.Start:t.End] == ")" })
 	}
 	at := tokens[inner].Start
-	return &ast.Command{Kind: ast.Explain, Prefix: sql[:at], Inner: sql[at:], Runs: option(n.Options, "analyze")}, nil
+	structured := slices.ContainsFunc(n.Options, func(o *pg.Node) bool {
+		return o.GetDefElem().GetDefname() == "format" && o.GetDefElem().GetArg().GetString_().GetSval() != "text"
+	})
+	return &ast.Command{Kind: ast.Explain, Prefix: sql[:at], Inner: sql[at:], Runs: option(n.Options, "analyze"), Structured: structured}, nil
 }
 
 func intoOf(n *pg.SelectStmt) *pg.IntoClause {

@@ -1,0 +1,37 @@
+package postgres
+
+import (
+	"strings"
+
+	"riffle/internal/catalog"
+	"riffle/sqlrewrite"
+)
+
+var recordTypes = [...]string{sqlrewrite.TextColumn: "pg_catalog.text", sqlrewrite.IntegerColumn: "bigint",
+	sqlrewrite.RealColumn: "pg_catalog.float8", sqlrewrite.BooleanColumn: "boolean", sqlrewrite.TimeColumn: "bigint"}
+
+// Records reads a JSON array of objects as rows.
+func (e *Engine) Records(document string, columns []sqlrewrite.ConsoleColumn) string {
+	list := make([]string, len(columns))
+	for i, c := range columns {
+		list[i] = e.QuoteColumn(c.Name) + " " + recordTypes[c.Type]
+	}
+	return "pg_catalog.json_to_recordset(CAST(" + document + " AS pg_catalog.json)) AS riffle_rows (" + strings.Join(list, ", ") + ")"
+}
+
+// dumpStandIns hide Riffle's objects. pg_dump fails on an object whose schema it has not seen,
+// but passes over all that lies in a schema whose name starts with pg_.
+var dumpStandIns = map[string]string{
+	"pg_namespace": `SELECT tableoid, oid, CASE nspname WHEN 'riffle' THEN 'pg_riffle' ELSE nspname END AS nspname, nspowner, nspacl
+		FROM pg_catalog.pg_namespace`,
+	"pg_trigger": `SELECT tableoid, * FROM pg_catalog.pg_trigger WHERE tgfoid NOT IN (SELECT p.oid FROM pg_catalog.pg_proc AS p
+		JOIN pg_catalog.pg_namespace AS n ON n.oid = p.pronamespace WHERE n.nspname = 'riffle')`,
+}
+
+// ForDumps knows pg_dump by its reading a catalog's tableoid, which other programs have no use for.
+func (*Engine) ForDumps(table catalog.Name, statement string) string {
+	if table.Schema != "" && table.Schema != "pg_catalog" || !strings.Contains(statement, "tableoid") {
+		return ""
+	}
+	return dumpStandIns[table.Name]
+}

@@ -1,0 +1,70 @@
+package router
+
+import (
+	"slices"
+	"strings"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/internal/sqltext"
+	"riffle/sqlrewrite"
+)
+
+// guardOwnTables refuses a command that names Riffle's schema or anything in it. The planner guards queries and writes.
+func (s *session) guardOwnTables(cmd *ast.Command, st *sqltext.Statement) error {
+	settings := s.Settings()
+	if strings.Contains(strings.ToLower(st.SQL), sqlrewrite.OwnSchema) && namesOwnSchema(cmd, string(st.Shape), settings.Mode) {
+		return sqlrewrite.RefuseOwnTables()
+	} else if !slices.Contains(settings.SearchPath, sqlrewrite.OwnSchema) {
+		return nil
+	}
+	schema, err := s.schema()
+	if err == nil && slices.ContainsFunc(slices.Concat(cmd.Tables, cmd.Reads), func(name catalog.Name) bool {
+		return name.Schema == "" && !s.isTemporary(name.Name) && !cmd.Drops && s.findTable(schema, name) == nil
+	}) {
+		return sqlrewrite.RefuseOwnTables()
+	}
+	return err
+}
+
+// schemaWords come before a list of schemas.
+var schemaWords = []string{"schema", "database", "search_path", "tables", "triggers"}
+
+func namesOwnSchema(cmd *ast.Command, shape string, mode sqltext.Mode) bool {
+	tokens, _ := sqltext.Tokens(shape, mode) // it has been scanned before
+	holdsCode, inList := cmd.Kind == ast.Block, false
+	for i, token := range tokens[:len(tokens)-1] {
+		text := strings.ToLower(shape[token.Start:token.End])
+		switch token.Kind {
+		case sqltext.String:
+			if holdsCode && sqltext.NamesSchema(text, sqlrewrite.OwnSchema) ||
+				inList && cmd.Kind == ast.Set && slices.Contains(sqltext.Mentions(text), sqlrewrite.OwnSchema) {
+				return true
+			}
+		case sqltext.Word, sqltext.QuotedName:
+			if mode.Name(text) == sqlrewrite.OwnSchema && (inList || shape[tokens[i+1].Start:tokens[i+1].End] == ".") {
+				return true
+			}
+			holdsCode = holdsCode || text == "function" || text == "procedure"
+			// What follows these may be a login of the same name.
+			endsList := text == "authorization" || cmd.Kind == ast.Schema && (text == "to" || text == "from")
+			inList = slices.Contains(schemaWords, text) || inList && !endsList
+		}
+	}
+	return false
+}
+
+// usableDatabases cuts a list of the server's databases down to the one that clients can use, so that dumps ask for no other.
+func (r *commandRun) usableDatabases(rows db.Rows, err error) (db.Rows, error) {
+	if err != nil {
+		return nil, err
+	}
+	reply, err := readWhole(rows)
+	if err != nil {
+		return nil, err
+	}
+	reply.Left = slices.DeleteFunc(reply.Left, func(row db.Row) bool { return string(row[0]) != r.proxy.Database() })
+	reply.End.Affected = int64(len(reply.Left))
+	return reply, nil
+}
