@@ -6,10 +6,13 @@ INSTALL_SERVERS := go run ./internal/localdb/install
 LINT_VERSION := v2.15.0
 LINT := $(or $(shell command -v golangci-lint),bin/golangci-lint)
 
-.PHONY: build demo test bench lint tools
+.PHONY: build dist demo test bench lint tools
 
 build: tools
 	go build -o bin/riffle ./cmd/riffle
+
+dist: tools
+	deploy/dist.sh
 
 demo: build
 	@$(INSTALL_SERVERS) $(ENGINE)

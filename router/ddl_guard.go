@@ -113,14 +113,14 @@ func (c *schemaChange) unlessEmpty(table *catalog.Table, refusal error) error {
 	return nil
 }
 
-func (c *schemaChange) hasWord(word string) bool {
-	lexer := sqltext.NewLexer(c.statement.SQL, c.session.Settings().Mode)
+func (r *commandRun) hasWord(word string) bool {
+	lexer := sqltext.NewLexer(r.statement.SQL, r.session.Settings().Mode)
 	for {
 		token, err := lexer.Next()
 		if err != nil || token.Kind == sqltext.End {
 			return false
 		}
-		if token.Kind == sqltext.Word && strings.EqualFold(c.statement.SQL[token.Start:token.End], word) {
+		if token.Kind == sqltext.Word && strings.EqualFold(r.statement.SQL[token.Start:token.End], word) {
 			return true
 		}
 	}

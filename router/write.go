@@ -214,7 +214,10 @@ func (r *run) keepClearOfSequences() error {
 			} else {
 				err = r.proxy.cluster.Admin(0, read)
 			}
-			if id, _, ok := column.Stored(r.shardMap, last); err == nil && ok && id.Int > 0 {
+			if id, _, ok := column.Stored(r.shardMap, last); err == nil && ok {
+				if r.proxy.ids.Rewound(table, column.Column, carriesSlot(column), id.Int) {
+					r.restartIDsOnCommit(table.Name)
+				}
 				err = r.proxy.ids.Saw(table, column.Column, carriesSlot(column), []int64{id.Int})
 			}
 			if err != nil {

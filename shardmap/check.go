@@ -25,7 +25,7 @@ func (s *Schema) Problems() (problems []*sqlerr.Error) {
 		return cmp.Compare(a.Name.String(), b.Name.String())
 	})
 	for _, t := range tables {
-		if problem := s.checkPlacement(t); problem != nil {
+		if problem := s.CheckPlacement(t); problem != nil {
 			problems = append(problems, problem)
 			continue
 		}
@@ -33,13 +33,15 @@ func (s *Schema) Problems() (problems []*sqlerr.Error) {
 			problems = append(problems, s.checkUnique(t, index))
 		}
 		for _, key := range t.ForeignKeys {
-			problems = append(problems, s.checkForeignKey(t, key))
+			problems = append(problems, cmp.Or(s.checkForeignKey(t, key), s.checkActions(t, key)))
 		}
+		problems = append(problems, s.checkDefaults(t))
 	}
 	return slices.DeleteFunc(problems, func(e *sqlerr.Error) bool { return e == nil })
 }
 
-func (s *Schema) checkPlacement(t *catalog.Table) *sqlerr.Error {
+// CheckPlacement says why a table cannot be placed as its entry asks, whatever its constraints.
+func (s *Schema) CheckPlacement(t *catalog.Table) *sqlerr.Error {
 	listed, refused := s.Placement(t), fmt.Sprintf("cannot shard %s", t.Name)
 	switch {
 	case t.Parent != catalog.Name{} && t.Parent != t.Name && s.Listed(t.Name) != nil:
@@ -125,21 +127,12 @@ func (s *Schema) checkForeignKey(t *catalog.Table, key catalog.ForeignKey) *sqle
 		return nil // a dump may name a table before it creates it; the next check sees both
 	}
 	from, to := s.Placement(t), s.Placement(target)
-	refuse := func(cause, hint string) *sqlerr.Error {
-		return sqlerr.Refuse(fmt.Sprintf("cannot enforce the foreign key %s from %s to %s", key.Name, t.Name, target.Name), cause, hint)
-	}
+	refuse := func(cause, hint string) *sqlerr.Error { return refuseForeignKey(t, key, cause, hint) }
 	copyTarget := fmt.Sprintf("list %s with `reference: true`, or drop the constraint", target.Name.Name)
 	switch {
 	case from == nil && to == nil:
 		return nil
 	case to != nil && to.Placement == Reference:
-		if from != nil && key.Rewrites && slices.ContainsFunc(key.Columns, func(name string) bool {
-			_, givesSlot := from.SlotRule(name)
-			return givesSlot
-		}) {
-			return refuse("its action could change the shard key, and leave rows on shards that no longer own them",
-				"use ON UPDATE RESTRICT, and ON DELETE RESTRICT or CASCADE")
-		}
 		return nil
 	case to == nil:
 		return refuse(fmt.Sprintf("%s is not listed, so its rows are on the first shard only", target.Name.Name), copyTarget)
@@ -150,9 +143,7 @@ func (s *Schema) checkForeignKey(t *catalog.Table, key catalog.ForeignKey) *sqle
 		return refuse("every shard has the referring row, but only one has the row that it refers to", copyTarget)
 	}
 	for i, name := range key.Columns {
-		fromRule, fromOK := from.SlotRule(name)
-		toRule, toOK := to.SlotRule(key.References[i])
-		if fromOK && toOK && fromRule == toRule {
+		if sameSlot(from, name, to, key.References[i]) {
 			return nil
 		}
 	}
@@ -162,4 +153,63 @@ func (s *Schema) checkForeignKey(t *catalog.Table, key catalog.ForeignKey) *sqle
 	return refuse("the rows that it refers to may lie on another shard",
 		fmt.Sprintf("make it join the shard keys of both tables, placed alike; or %s; or allow references within a shard only, "+
 			"with `unique_per_shard: [%s]` in the config of %s", copyTarget, key.Name, from.Name.Name))
+}
+
+func refuseForeignKey(t *catalog.Table, key catalog.ForeignKey, cause, hint string) *sqlerr.Error {
+	return sqlerr.Refuse(fmt.Sprintf("cannot enforce the foreign key %s from %s to %s", key.Name, t.Name, key.Table), cause, hint)
+}
+
+// sameSlot reports whether rows of two tables share a slot when these columns are equal.
+func sameSlot(a *Table, aColumn string, b *Table, bColumn string) bool {
+	aRule, aOK := a.SlotRule(aColumn)
+	bRule, bOK := b.SlotRule(bColumn)
+	return aOK && bOK && aRule == bRule
+}
+
+// checkActions refuses an action that could give a row a key of another slot. Between two shard keys a cascade follows
+// a key that keeps its slot. SET NULL, which some ORMs always declare, is refused only in a write that sets it off.
+func (s *Schema) checkActions(t *catalog.Table, key catalog.ForeignKey) *sqlerr.Error {
+	from, target := s.Placement(t), s.Catalog.Tables[key.Table]
+	if from == nil || target == nil || !key.Rewrites {
+		return nil
+	}
+	to := s.Placement(target)
+	for i, name := range key.Columns {
+		if _, givesSlot := from.SlotRule(name); givesSlot && (key.SetsDefault || to == nil || !sameSlot(from, name, to, key.References[i])) {
+			return refuseForeignKey(t, key, "its action could change the shard key, and leave rows on shards that no longer own them",
+				"use ON UPDATE RESTRICT, and ON DELETE RESTRICT or CASCADE")
+		}
+	}
+	return nil
+}
+
+// checkDefaults refuses a default that each shard would count up by itself. That of a column which gives the slot is never used.
+func (s *Schema) checkDefaults(t *catalog.Table) *sqlerr.Error {
+	listed := s.Placement(t)
+	if listed == nil || listed.Placement == Reference || len(s.Map.Shards) == 1 {
+		return nil
+	}
+	for _, column := range t.Columns {
+		if _, givesSlot := listed.SlotRule(column.Name); column.DrawsSequence && !givesSlot {
+			return sqlerr.Refuse(fmt.Sprintf("cannot keep the default of %s.%s from repeating", t.Name, column.Name),
+				"it draws on a sequence, of which each shard has its own",
+				"count in a serial, identity or AUTO_INCREMENT column, which Riffle generates, and derive the value from that; or drop the default")
+		}
+	}
+	return nil
+}
+
+// PerShardOnly names the constraints of a sharded table that can be kept only through UniquePerShard, and are not listed there.
+func (s *Schema) PerShardOnly(t *catalog.Table) (names []string) {
+	for _, index := range t.Indexes {
+		if s.checkUnique(t, index) != nil {
+			names = append(names, index.Name)
+		}
+	}
+	for _, key := range t.ForeignKeys {
+		if to := s.Listed(key.Table); to != nil && to.Placement != Reference && s.checkForeignKey(t, key) != nil {
+			names = append(names, key.Name)
+		}
+	}
+	return names
 }

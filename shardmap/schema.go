@@ -2,6 +2,7 @@ package shardmap
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -37,6 +38,9 @@ func NewSchema(m *Map, c *catalog.Catalog) *Schema {
 			resolved := *listed
 			resolved.Name, resolved.Key, resolved.ID = name, spelling(table, listed.Key), spelling(table, listed.ID)
 			s.exact[name] = &resolved
+			if c.Tables[listed.Name] == nil {
+				s.exact[listed.Name] = &resolved // so that the config's spelling finds the catalog's
+			}
 		}
 	}
 	return s
@@ -58,6 +62,18 @@ func (s *Schema) Listed(name catalog.Name) *Table {
 		return listed
 	}
 	return s.folded[fold(name)]
+}
+
+// Exists reports whether a table is listed and has been created.
+func (s *Schema) Exists(name catalog.Name) bool {
+	listed := s.Listed(name)
+	return listed != nil && s.Catalog.Tables[listed.Name] != nil
+}
+
+// IsApplications tells the application's schemas from those of extensions, and of whoever else uses the server.
+func (s *Schema) IsApplications(schema string) bool {
+	return schema == s.Catalog.DefaultSchema ||
+		slices.ContainsFunc(s.Map.Tables, func(t Table) bool { return strings.EqualFold(t.Name.Schema, schema) })
 }
 
 func (s *Schema) qualified(name catalog.Name) catalog.Name {

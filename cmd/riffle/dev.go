@@ -44,7 +44,8 @@ func newDevCommand() *cobra.Command {
 		Short: "Start private local shards with sample data, and a proxy before them",
 		Long: "Start private local shards with sample users and orders, and a proxy before them.\n" +
 			"All listen on 127.0.0.1 only. When the command ends, the shards and their data are gone.",
-		Args: cobra.NoArgs,
+		Example: "  riffle dev --demo\n  riffle dev --engine mysql --shards 2 --port 6432",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			d.out = cmd.OutOrStdout()
 			// Neither a closed terminal nor a second Ctrl-C may leave the shards' files behind.
@@ -58,6 +59,8 @@ func newDevCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&d.engine, "engine", localdb.Postgres, "postgres or mysql")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("engine",
+		cobra.FixedCompletions([]string{localdb.Postgres, localdb.MySQL}, cobra.ShellCompDirectiveNoFileComp)))
 	cmd.Flags().IntVar(&d.shards, "shards", 4, "number of shards")
 	cmd.Flags().IntVar(&d.shop.Orders, "orders", 100_000, "number of sample orders")
 	cmd.Flags().Uint16Var(&d.port, "port", 0, "the proxy's port (default: a free one)")

@@ -20,7 +20,8 @@ type idSource struct{ config, layout, epoch string }
 
 func newIDCommand() *cobra.Command {
 	var source idSource
-	cmd := &cobra.Command{Use: "id", Short: "Take an id apart, or build one"}
+	cmd := &cobra.Command{Use: "id", Short: "Take an id apart, or build one",
+		Example: "  riffle id decode 4503599627370538\n  riffle id encode --slot 512 --seq 42"}
 	flags := cmd.PersistentFlags()
 	flags.StringVarP(&source.config, "config", "c", "", "take the layout and the shards from this config `file`")
 	flags.StringVar(&source.layout, "layout", shardmap.DefaultLayout, "the id's fields and their widths, highest bits first")

@@ -16,8 +16,12 @@ var subcommands []func() *cobra.Command
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "riffle",
-		Short:         "Riffle makes sharded Postgres or MySQL databases answer as one",
+		Use:   "riffle",
+		Short: "Riffle makes sharded Postgres or MySQL databases answer as one",
+		Example: "  riffle dev --demo                    try it on local sample shards\n" +
+			"  riffle init -o riffle.yaml URL...    write a config for your own\n" +
+			"  riffle serve --config riffle.yaml    run the proxy",
+		Version:       describeBuild(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -26,6 +30,10 @@ func newRootCommand() *cobra.Command {
 	})
 	for _, newCommand := range subcommands {
 		root.AddCommand(newCommand())
+	}
+	root.InitDefaultCompletionCmd() // whose subcommands say how to load each shell's script
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(riffle completion bash)\n  riffle completion fish | source"
 	}
 	return root
 }

@@ -16,6 +16,7 @@ import (
 
 	"riffle/engine/mysql"
 	"riffle/engine/postgres"
+	"riffle/internal/advisor"
 	"riffle/internal/config"
 	"riffle/internal/metrics"
 	"riffle/router"
@@ -84,10 +85,12 @@ func serve(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with `listen`", err)
 	}
-	if err := prometheus.Register(proxy.Pools()); err != nil {
-		return errors.Join(err, listener.Close())
+	for _, collector := range append(proxy.Collectors(), proxy.Pools()) {
+		if err := prometheus.Register(collector); err != nil {
+			return errors.Join(err, listener.Close())
+		}
+		defer prometheus.Unregister(collector)
 	}
-	defer prometheus.Unregister(proxy.Pools())
 
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
@@ -100,7 +103,13 @@ func serve(ctx context.Context, cfg *config.Config) error {
 	return proxy.Serve(ctx, listener)
 }
 
-func newEngine(name string) router.Engine {
+// engine is what the commands need of a database engine.
+type engine interface {
+	router.Engine
+	advisor.Engine
+}
+
+func newEngine(name string) engine {
 	if name == config.MySQL {
 		return mysql.New()
 	}

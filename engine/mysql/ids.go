@@ -16,6 +16,20 @@ func (*Engine) LastSequenceValue(conn db.Conn, table catalog.Name, _ *catalog.Co
 	return rows[0][0], nil
 }
 
+// AdvanceSequence has nothing to do: AUTO_INCREMENT rises above each value that is written, and cannot be drawn on otherwise.
+func (*Engine) AdvanceSequence(db.Conn, *catalog.Column, int64) (before string, err error) {
+	return "", nil
+}
+
+// AwaitWriters takes, and gives up at once, a lock that no writer shares.
+func (e *Engine) AwaitWriters(conn db.Conn, table catalog.Name) error {
+	if _, err := db.Exec(conn, "LOCK TABLES "+e.QuoteTable(table)+" READ"); err != nil {
+		return err
+	}
+	_, err := db.Exec(conn, "UNLOCK TABLES")
+	return err
+}
+
 // IsMissingObject reports an unknown table or column.
 func (*Engine) IsMissingObject(err error) bool {
 	return sqlerr.Is(err, "42S02") || sqlerr.Is(err, "42S22")

@@ -33,25 +33,13 @@ func (c *Cluster) adopt(s *shard, conn db.Conn, m, former *shardmap.Map) (copySu
 	schema, before := shardmap.NewSchema(m, cat), shardmap.NewSchema(cmp.Or(former, &shardmap.Map{}), cat)
 	conn.SetDeadline(time.Time{}) // large tables take their time
 	sums := copySums{}
-	for _, name := range slices.SortedFunc(maps.Keys(cat.Tables), compareNames) {
-		t := cat.Tables[name]
-		if t.View != "" || t.Parent != (catalog.Name{}) && t.Parent != name {
+	for _, t := range cat.StoredTables() {
+		was, is := before.Placement(t), schema.Placement(t)
+		if former != nil && describe(was) == describe(is) {
 			continue
 		}
-		was, is := before.Placement(t), schema.Placement(t)
-		switch {
-		case former != nil && describe(was) == describe(is):
-		case was != nil && is != nil && (was.Placement != is.Placement || was.Key != is.Key):
-			err = c.requireEmpty(conn, t, fmt.Sprintf("they are placed %s, and cannot be moved to be placed %s; restore the table's entry in `tables`",
-				describe(was), describe(is)))
-		case is == nil && s.index > 0 && (was != nil || isApplications(name.Schema, schema)):
-			err = c.requireEmpty(conn, t, "the table is not listed, so only the first shard's rows would be seen; "+
-				"list it in `tables` with its `key` or as `reference: true`, or empty it here")
-		case is == nil:
-		case is.Placement == shardmap.Reference:
-			sums[name], err = sumCopy(conn, c.keysQuery(t))
-		default:
-			err = c.checkPlacement(s, conn, m, t, is)
+		if err = c.checkTable(s, conn, schema, t, was); err == nil && is != nil && is.Placement == shardmap.Reference {
+			sums[t.Name], err = sumCopy(conn, c.keysQuery(t))
 		}
 		if err != nil {
 			return nil, err
@@ -60,10 +48,19 @@ func (c *Cluster) adopt(s *shard, conn db.Conn, m, former *shardmap.Map) (copySu
 	return sums, schema.Check()
 }
 
-// isApplications tells the application's schemas from those of extensions, and of whoever else uses the server.
-func isApplications(name string, s *shardmap.Schema) bool {
-	return name == s.Catalog.DefaultSchema ||
-		slices.ContainsFunc(s.Map.Tables, func(t shardmap.Table) bool { return strings.EqualFold(t.Name.Schema, name) })
+// checkTable checks that a shard's rows of one table lie where the schema would look for them. was is its former entry.
+func (c *Cluster) checkTable(s *shard, conn db.Conn, schema *shardmap.Schema, t *catalog.Table, was *shardmap.Table) error {
+	switch is := schema.Placement(t); {
+	case was != nil && is != nil && (was.Placement != is.Placement || was.Key != is.Key):
+		return c.requireEmpty(conn, t, fmt.Sprintf("they are placed %s, and cannot be moved to be placed %s; restore the table's entry in `tables`",
+			describe(was), describe(is)))
+	case is == nil && s.index > 0 && (was != nil || schema.IsApplications(t.Name.Schema)):
+		return c.requireEmpty(conn, t, "the table is not listed, so only the first shard's rows would be seen; "+
+			"list it in `tables` with its `key` or as `reference: true`, or empty it here")
+	case is != nil && is.Placement != shardmap.Reference:
+		return c.checkPlacement(s, conn, schema.Map, t, is)
+	}
+	return nil
 }
 
 func compareNames(a, b catalog.Name) int { return cmp.Compare(a.String(), b.String()) }
@@ -101,13 +98,15 @@ func (c *Cluster) checkPlacement(s *shard, conn db.Conn, m *shardmap.Map, t *cat
 	key, id := c.engine.QuoteColumn(names[0]), c.engine.QuoteColumn(names[1])
 	query := fmt.Sprintf("SELECT %s, %s FROM %s", key, id, c.engine.QuoteTable(t.Name))
 	if placed.Placement == shardmap.Bits {
-		query += " WHERE " + suspects(m.Layout, s.Slots, key, id)
+		query += " WHERE " + suspects(m.Layout, s.Slots, key, id) + " OR " + key + " IS NULL"
 	}
 	_, err := db.Each(conn.Start(&db.Query{SQL: query}), func(row db.Row) error {
 		keySlot := -1
 		for i, cell := range row {
 			slot, ok := m.KeySlot(rules[i], columns[i], db.Scalar{Kind: db.Text, Bytes: cell})
 			switch {
+			case cell == nil && i == 0 && s.index > 0: // rows with equal keys must lie together, as a group or a DISTINCT has them
+				return fmt.Errorf("it has a row of %s whose %s is NULL, which only the first shard may have; give such rows a key, or move them there", t.Name, names[0])
 			case !ok || cell == nil:
 			case i == 1 && keySlot >= 0 && slot != keySlot:
 				return fmt.Errorf("a row of %s has its %s in slot %d but its %s in slot %d; remove `id:` from the table's entry, or renumber the rows",

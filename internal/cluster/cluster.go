@@ -39,6 +39,8 @@ type Engine interface {
 	// LimitLockWaits returns a statement after which a locked table soon gives an error, and one that undoes it.
 	LimitLockWaits() (limit, undo string)
 	IsLockTimeout(error) bool
+	// IsMissingObject reports an unknown table or column.
+	IsMissingObject(error) bool
 
 	// CreateState makes a table of unique names and their values, which no other login can read.
 	CreateState(conn db.Conn, table string) error

@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -111,8 +112,9 @@ func adoption(s *shards) {
 	const tables = "tables: [{name: countries, reference: true}, {name: orders, key: user_id, id: id}]"
 	s.Exec(0, "INSERT INTO orders VALUES (1, -5), (2, NULL)")
 	for row, cause := range map[string]string{
-		"(3, 3)":    "user_id belongs to slot 0, on shard s0",
-		"(3, NULL)": "id belongs to slot 0",
+		"(3, 3)":                         "user_id belongs to slot 0, on shard s0",
+		"(3, NULL)":                      "user_id is NULL",
+		fmt.Sprintf("(3, %d)", onSecond): "its id in slot 0",
 		fmt.Sprintf("(%d, %d)", onSecond, int64(513)<<43): "but its id in slot 512",
 	} {
 		s.Exec(1, "DELETE FROM orders", "INSERT INTO orders VALUES "+row)
@@ -166,22 +168,34 @@ func schemaChanges(s *shards) {
 	}
 }
 
-// Postgres cannot describe a view while one of its tables is locked.
+// Postgres locks a table to print anything that names it.
 func lockedTables(s *shards) {
-	s.ExecAll("CREATE TABLE busy (id serial PRIMARY KEY)", "CREATE VIEW of_busy AS SELECT id FROM busy")
+	s.ExecAll("CREATE TABLE busy (id serial PRIMARY KEY, old int)", "CREATE VIEW of_busy AS SELECT id, old FROM busy")
+	if s.Engine == localdb.Postgres {
+		s.ExecAll("CREATE POLICY own ON busy USING (id > 0)", "CREATE RULE keep AS ON DELETE TO busy DO INSTEAD UPDATE busy SET old = 1",
+			"CREATE FUNCTION total() RETURNS bigint RETURN (SELECT count(*) FROM busy)")
+	}
 	c, holder := s.Open(""), s.Dial(0, clustertest.Admin)
+	before := schemaOf(s, c)
 	holder.Queue("BEGIN")
 	_, err := db.Exec(holder, s.Pick("LOCK TABLE busy", "LOCK TABLES busy WRITE"))
 	s.Must(err)
-	began := time.Now()
-	if _, err := c.Reload(); err != nil || time.Since(began) > 5*time.Second {
-		s.Fatalf("a reload waited %v for a lock: %v", time.Since(began), err)
-	}
 	s.ExecAll("CREATE TABLE other (id int)")
 	s.Must(c.SchemaChanged())
-	time.AfterFunc(100*time.Millisecond, holder.Close)
-	if find(schemaOf(s, c), "other") == nil {
+	after := schemaOf(s, c)
+	if find(after, "other") == nil {
 		s.Fatal("a Riffle plans from the old catalog")
+	}
+	for _, table := range []string{"busy", "of_busy"} {
+		if !reflect.DeepEqual(find(before, table), find(after, table)) || !reflect.DeepEqual(before.Catalog.Functions, after.Catalog.Functions) {
+			s.Errorf("under the lock, %s reads as %+v", table, find(after, table))
+		}
+	}
+	holder.Close()
+	s.ExecAll("ALTER TABLE busy RENAME COLUMN old TO renamed", s.Pick("SELECT", "ALTER VIEW of_busy AS SELECT renamed FROM busy"))
+	s.Must(c.SchemaChanged())
+	if view := find(schemaOf(s, c), "of_busy").View; !strings.Contains(view, "renamed") {
+		s.Errorf("after a rename the view reads as %s", view)
 	}
 }
 

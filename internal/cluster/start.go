@@ -151,6 +151,14 @@ func (st startup) checkRows(schema *shardmap.Schema, before *shardmap.Map) error
 			}
 		}
 	}
+	if !st.records[model].blank() {
+		return nil // a table that is listed only now has had rows on the first shard alone
+	}
+	for _, t := range schema.Catalog.StoredTables() {
+		if err := st.findRepeatedID(st.conns, schema, t); err != nil && !st.engine.IsMissingObject(err) {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +25,7 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the config: %w", err)
 	}
-	c, err := parse(text, filepath.Dir(path))
+	c, err := ParseIn(text, filepath.Dir(path))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -35,10 +33,11 @@ func Load(path string) (*Config, error) {
 }
 
 // Parse reads the text of a config file.
-func Parse(text []byte) (*Config, error) { return parse(text, "") }
+func Parse(text []byte) (*Config, error) { return ParseIn(text, "") }
 
-func parse(text []byte, folder string) (*Config, error) {
-	tree, err := readYAML(text)
+// ParseIn reads the text of a config file that lies in this folder.
+func ParseIn(text []byte, folder string) (*Config, error) {
+	tree, err := readYAML(text, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +64,7 @@ func parse(text []byte, folder string) (*Config, error) {
 
 // readYAML returns the file's one document with every value as the text that was written:
 // a password of 007 or 1e3 is no number.
-func readYAML(text []byte) (tree map[string]any, err error) {
+func readYAML(text []byte, folder string) (tree map[string]any, err error) {
 	var document, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&document); err == io.EOF {
@@ -76,7 +75,7 @@ func readYAML(text []byte) (tree map[string]any, err error) {
 	if err := decoder.Decode(&second); err != io.EOF && (err != nil || second.Content[0].ShortTag() != "!!null") {
 		return nil, errors.New("there is more after the first YAML document; remove the --- between them")
 	}
-	if err := prepare(document.Content[0], reflect.TypeFor[Config](), "the config"); err != nil {
+	if err := prepare(document.Content[0], reflect.TypeFor[Config](), "the config", folder); err != nil {
 		return nil, err
 	}
 	return tree, document.Decode(&tree)
@@ -84,18 +83,18 @@ func readYAML(text []byte) (tree map[string]any, err error) {
 
 // prepare checks a node's keys against the type that it will fill, and expands its variables.
 // Both are done here, where line numbers are known and a variable's value cannot be taken for YAML.
-func prepare(node *yaml.Node, into reflect.Type, where string) (err error) {
+func prepare(node *yaml.Node, into reflect.Type, where, folder string) (err error) {
 	isSection := into.Kind() == reflect.Struct && into != reflect.TypeFor[time.Time]()
 	switch {
 	case node.Kind == yaml.AliasNode || node.ShortTag() == "!!null":
 		return nil
 	case node.Kind == yaml.MappingNode && isSection:
-		return prepareSection(node, into, where)
+		return prepareSection(node, into, where, folder)
 	case isSection:
 		return fmt.Errorf("line %d: %s must be a map with the keys %s", node.Line, where, strings.Join(keysOf(into), ", "))
 	case node.Kind == yaml.SequenceNode && into.Kind() == reflect.Slice:
 		for _, item := range node.Content {
-			if err := prepare(item, into.Elem(), "an entry of "+where); err != nil {
+			if err := prepare(item, into.Elem(), "an entry of "+where, folder); err != nil {
 				return err
 			}
 		}
@@ -106,18 +105,18 @@ func prepare(node *yaml.Node, into reflect.Type, where string) (err error) {
 		return fmt.Errorf("line %d: %s must be a single value", node.Line, where)
 	}
 	node.Tag = "!!str"
-	if node.Value, err = expand(node.Value, where == "`url`"); err != nil {
+	if node.Value, err = expand(node.Value, folder, where == "`url`"); err != nil {
 		return fmt.Errorf("line %d: %w", node.Line, err)
 	}
 	return nil
 }
 
-func prepareSection(node *yaml.Node, into reflect.Type, where string) error {
+func prepareSection(node *yaml.Node, into reflect.Type, where, folder string) error {
 	keys := keysOf(into)
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := pair[0], pair[1]
 		if key.ShortTag() == "!!merge" {
-			if err := prepare(value, into, where); err != nil {
+			if err := prepare(value, into, where, folder); err != nil {
 				return err
 			}
 			continue
@@ -127,7 +126,7 @@ func prepareSection(node *yaml.Node, into reflect.Type, where string) error {
 		if field < 0 {
 			return fmt.Errorf("line %d: unknown key %q in %s; the keys are %s", key.Line, key.Value, where, strings.Join(keys, ", "))
 		}
-		if err := prepare(value, into.Field(field).Type, "`"+key.Value+"`"); err != nil {
+		if err := prepare(value, into.Field(field).Type, "`"+key.Value+"`", folder); err != nil {
 			return err
 		}
 	}
@@ -142,35 +141,6 @@ func keysOf(section reflect.Type) (keys []string) {
 		}
 	}
 	return keys
-}
-
-var variable = regexp.MustCompile(`\$?\$\{\w+\}`)
-
-// expand replaces ${NAME} from the environment; $${NAME} stands for that text itself.
-// In the login part of a URL the value is escaped, so that a password may hold any character.
-func expand(text string, isURL bool) (expanded string, err error) {
-	replace := func(text string, escape bool) string {
-		return variable.ReplaceAllStringFunc(text, func(match string) string {
-			if match[1] == '$' {
-				return match[1:]
-			}
-			name := match[2 : len(match)-1]
-			value, set := os.LookupEnv(name)
-			if !set {
-				err = fmt.Errorf("the environment variable %s is not set", name)
-			}
-			if escape {
-				return url.User(value).String()
-			}
-			return value
-		})
-	}
-	if scheme, at := strings.Index(text, "://"), strings.LastIndexByte(text, '@'); isURL && 0 <= scheme && scheme < at {
-		expanded = replace(text[:at], true) + replace(text[at:], false)
-	} else {
-		expanded = replace(text, false)
-	}
-	return expanded, err
 }
 
 // convert reads the values whose text has a form of its own.

@@ -3,6 +3,7 @@ package idgen
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"riffle/internal/catalog"
@@ -40,15 +41,18 @@ type counter struct {
 	lastUsed       int64 // the highest tick that has been given out
 	size           int64 // of the next segment of numbers
 	reservedAt     time.Time
-	floor          int64
+	floor, run     int64
 	floorReadAt    time.Time
 	refreshing     bool
 	surveyedAt     uint64 // the cluster's count of changes at the last survey
 
 	clear    int64     // no Riffle will generate a tick up to this one
 	spent    []segment // nor these, which this one has used
+	clearAt  uint64    // the cluster's count of changes for which those two hold
 	headroom int64     // is added to a raised floor while explicit values keep rising
 	raisedAt time.Time
+
+	warned atomic.Bool // of a sequence that cannot be advanced
 }
 
 func newCounter(g *Generator, key counterKey) *counter {
@@ -66,6 +70,7 @@ func newCounter(g *Generator, key counterKey) *counter {
 func (c *counter) next(table *catalog.Table, column *catalog.Column, slot int, n int64, dst []int64) (_ []int64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.doubtClear()
 	if changes := c.cluster.Changes(); changes != c.surveyedAt {
 		// DDL may have restarted the sequence or replaced the table.
 		l, err := c.survey(table, column, true)
@@ -73,13 +78,13 @@ func (c *counter) next(table *catalog.Table, column *catalog.Column, slot int, n
 			return nil, err
 		}
 		c.surveyedAt = changes
-		c.learnFloor(l.Floor, c.floorReadAt)
+		c.learn(l, c.floorReadAt)
 	}
 	if c.current.size()+c.spare.size() > 0 && time.Since(c.floorReadAt) >= cluster.Lease {
 		// No one can raise the floor while its shard is down, so the segments in hand stay good.
 		asked := time.Now()
 		if l, err := c.readLedger(); err == nil {
-			c.learnFloor(l.Floor, asked)
+			c.learn(l, asked)
 		} else if !sqlerr.Is(err, sqlerr.ShardDown) {
 			return nil, err
 		}
@@ -150,11 +155,11 @@ func (c *counter) advance(column *catalog.Column, n int64) error {
 	next := c.spare.above(c.lastUsed)
 	if c.spare = (segment{}); next.size() == 0 {
 		asked := time.Now()
-		reserved, floor, err := c.reserve(column, c.nextRequest(column, n))
+		reserved, l, err := c.reserve(column, c.nextRequest(column, n))
 		if err != nil {
 			return err
 		}
-		c.learnFloor(floor, asked)
+		c.learn(l, asked)
 		next = reserved
 	}
 	if !c.scheme.timed && c.current.size() > 0 && c.current.last+1 == next.first {
@@ -182,9 +187,21 @@ func (c *counter) nextRequest(column *catalog.Column, least int64) request {
 	return request{least: least, size: max(c.size, least)}
 }
 
-func (c *counter) reserve(column *catalog.Column, r request) (s segment, floor int64, err error) {
+// reserve returns a new segment, which lacks what has been drawn from the sequence directly and so may be short.
+func (c *counter) reserve(column *catalog.Column, r request) (s segment, l ledger, err error) {
+	for drawn := int64(0); s.size() == 0; s = s.above(drawn) {
+		if s, l, err = c.reserveAbove(drawn, column, r); err != nil {
+			break
+		}
+		drawn = c.advanceSequence(column, s.last)
+	}
+	return s, l, err
+}
+
+func (c *counter) reserveAbove(drawn int64, column *catalog.Column, r request) (s segment, l ledger, err error) {
 	lastTick := c.scheme.lastTick(column)
-	l, err := c.updateLedger(func(l *ledger) error {
+	l, err = c.updateLedger(func(l *ledger) error {
+		l.Reserved = max(l.Reserved, drawn)
 		if c.scheme.timed {
 			s = l.leaseWorker(r.after, r.size, lastTick, c.scheme.worker.Max())
 		} else {
@@ -196,7 +213,7 @@ func (c *counter) reserve(column *catalog.Column, r request) (s segment, floor i
 		l.grant(s, c.name)
 		return nil
 	})
-	return s, l.Floor, err
+	return s, l, err
 }
 
 func (c *counter) exhausted(column *catalog.Column) error {
@@ -230,7 +247,7 @@ func (c *counter) refresh(column *catalog.Column, r request) {
 	var err error
 	asked := time.Now()
 	if r.size > 0 {
-		spare, l.Floor, err = c.reserve(column, r)
+		spare, l, err = c.reserve(column, r)
 	} else {
 		l, err = c.readLedger()
 	}
@@ -239,17 +256,23 @@ func (c *counter) refresh(column *catalog.Column, r request) {
 	if c.refreshing = false; err != nil {
 		return // the caller who needs the answer will ask again, and get the error
 	}
-	if r.size > 0 {
-		c.spare = spare
+	if c.learn(l, asked); r.size > 0 && l.Run == c.run {
+		c.spare = spare.above(c.floor)
 	}
-	c.learnFloor(l.Floor, asked)
 }
 
-func (c *counter) learnFloor(floor int64, asked time.Time) {
+// learn takes in a reading of the ledger.
+func (c *counter) learn(l ledger, asked time.Time) {
+	if l.Run < c.run {
+		return
+	} else if l.Run > c.run {
+		c.current, c.spare, c.spent = segment{}, segment{}, nil
+		c.run, c.floor, c.lastUsed, c.clear = l.Run, 0, 0, 0
+	}
 	if asked.After(c.floorReadAt) {
 		c.floorReadAt = asked
 	}
-	if c.floor = max(c.floor, floor); c.current.size() > 0 && c.current.last <= c.floor {
+	if c.floor = max(c.floor, l.Floor); c.current.size() > 0 && c.current.last <= c.floor {
 		c.size = minSegment // where explicit values keep voiding segments, small ones waste less
 	}
 	c.current, c.spare = c.current.above(c.floor), c.spare.above(c.floor)

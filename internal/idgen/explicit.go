@@ -10,6 +10,7 @@ import (
 
 // void returns once no Riffle will generate this tick or a lower one.
 func (c *counter) void(tick int64, column *catalog.Column) error {
+	changes := c.cluster.Changes()
 	raised, err := c.raise(tick, column)
 	if err != nil {
 		return err
@@ -26,14 +27,24 @@ func (c *counter) void(tick int64, column *catalog.Column) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.clear = max(c.clear, raised.Floor)
+	if c.doubtClear(); c.clearAt == changes {
+		c.clear = max(c.clear, raised.Floor)
+	}
 	return nil
+}
+
+// doubtClear forgets which ticks are clear after any change, since that is how a restart is announced.
+func (c *counter) doubtClear() {
+	if changes := c.cluster.Changes(); changes != c.clearAt {
+		c.clear, c.spent, c.clearAt = 0, c.spent[:0], changes
+	}
 }
 
 // isClear reports whether it is known that no Riffle will generate a tick.
 func (c *counter) isClear(tick int64) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.doubtClear()
 	return tick <= c.clear || c.scheme.timed && tick < c.clockTick()-clockSkew ||
 		slices.ContainsFunc(c.spent, func(s segment) bool { return s.first <= tick && tick <= s.last })
 }
@@ -49,7 +60,7 @@ func (c *counter) raise(tick int64, column *catalog.Column) (ledger, error) {
 	}
 	asked := time.Now()
 	l, err := c.updateLedger(func(l *ledger) error {
-		if tick > l.Floor {
+		if l.Restarting = ""; tick > l.Floor {
 			// Voiding every segment of numbers spares the next explicit values the wait.
 			if l.Floor = tick + c.headroom; !c.scheme.timed {
 				l.Floor = max(l.Floor, l.Reserved)
@@ -59,7 +70,7 @@ func (c *counter) raise(tick int64, column *catalog.Column) (ledger, error) {
 	})
 	if err == nil {
 		c.raisedAt = asked
-		c.learnFloor(l.Floor, asked)
+		c.learn(l, asked)
 	}
 	return l, err
 }

@@ -6,6 +6,9 @@
 //
 // A ledger also has a floor, which explicit values raise. A Riffle uses a segment only within cluster.Lease
 // of reading the floor, and whoever raises it waits that long if another Riffle may hold a segment.
+//
+// Where the engine has sequences, the one on a ledger's shard is kept at the end of the last segment,
+// and a segment begins above it, so that a value drawn there directly is never one of Riffle's.
 package idgen
 
 import (
@@ -29,6 +32,11 @@ type Engine interface {
 	QuoteColumn(string) string
 	// LastSequenceValue is the number before the next one that the server itself would generate, or "".
 	LastSequenceValue(conn db.Conn, table catalog.Name, column *catalog.Column) (string, error)
+	// AdvanceSequence raises a column's sequence to a value, if it has one that is lower.
+	// It returns what LastSequenceValue would have returned just before.
+	AdvanceSequence(conn db.Conn, column *catalog.Column, to int64) (before string, err error)
+	// AwaitWriters returns once the transactions that have written to a table have ended.
+	AwaitWriters(conn db.Conn, table catalog.Name) error
 	// IsMissingObject reports an unknown table or column.
 	IsMissingObject(error) bool
 }

@@ -3,6 +3,7 @@ package idgen
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"riffle/internal/catalog"
 	"riffle/internal/cluster/clustertest"
 	"riffle/internal/db"
+	"riffle/internal/localdb"
 	"riffle/internal/sqlerr"
 )
 
@@ -29,6 +31,8 @@ func TestGenerator(t *testing.T) {
 	cases := []clustertest.Case{
 		{Name: "above existing rows", Run: aboveExistingRows},
 		{Name: "above the sequence", Run: aboveTheSequence},
+		{Name: "beside the sequence", Run: besideTheSequence},
+		{Name: "restarts", Run: restarts},
 		{Name: "a narrow column runs out", Run: narrowColumnRunsOut},
 		{Name: "the clock steps back", Run: clockStepsBack},
 		{Name: "a locked or uncommitted table", Run: lockedTable},
@@ -140,6 +144,63 @@ func aboveTheSequence(s *shards) {
 	s.ExecAll(restart + "90000")
 	s.Must(r.cluster.SchemaChanged())
 	r.expect(dense, 90000)
+}
+
+func besideTheSequence(s *shards) {
+	if s.Engine != localdb.Postgres {
+		return // only there can a column's counter be drawn on directly
+	}
+	createTable(s, "bigint")
+	r, seen := start(s, slotted), map[int64]bool{}
+	for shard, slot := range []int{0, 512} {
+		conn := s.Dial(shard, clustertest.Admin)
+		for _, n := range []int{1, 3, 1500, 1, 5000, 2} {
+			ids, _, err := r.try(slot, n)
+			s.Must(err)
+			rows, err := db.Strings(conn, fmt.Sprintf("SELECT nextval('t_id_seq') FROM generate_series(1, %d)", n))
+			s.Must(err)
+			for _, row := range rows {
+				id, err := strconv.ParseInt(row[0], 10, 64)
+				s.Must(err)
+				ids = append(ids, id)
+			}
+			for _, id := range ids {
+				if seen[id] || r.shards.Layout.Slot(id) != slot {
+					s.Fatalf("id %d repeats, or lies outside slot %d", id, slot)
+				}
+				seen[id] = true
+			}
+		}
+	}
+}
+
+func restarts(s *shards) {
+	createTable(s, "int")
+	a, b := start(s, hashed), start(s, hashed)
+	restart := func() error {
+		schema, err := a.cluster.Schema()
+		s.Must(err)
+		return a.Restart(schema, []*catalog.Table{a.table})
+	}
+	a.expect(dense, 1)
+	b.expect(dense, 1001)
+	s.ExecAll("TRUNCATE t" + s.Pick(" RESTART IDENTITY", ""))
+	s.Must(restart())
+	b.expect(dense, 1)
+	s.Must(a.Saw(a.table, &a.table.Columns[0], false, []int64{2}))
+	late := b.one(dense)
+	if late <= 2 {
+		s.Fatalf("%d follows the explicit 2", late)
+	}
+
+	s.ExecAll("TRUNCATE t" + s.Pick(" RESTART IDENTITY", ""))
+	writer := s.Dial(1, clustertest.Admin)
+	writer.Queue("BEGIN")
+	_, err := db.Exec(writer, fmt.Sprintf("INSERT INTO t VALUES (%d)", late))
+	s.Must(err)
+	if err := restart(); err == nil || a.one(dense) <= late {
+		s.Fatal("ids restarted although one of the old run was being written")
+	}
 }
 
 func narrowColumnRunsOut(s *shards) {

@@ -15,6 +15,10 @@ type ledger struct {
 	Workers []int64 `json:"workers,omitempty"`
 	// Surveyed says that the ledger has been raised above what the table held before Riffle knew it.
 	Surveyed bool `json:"surveyed"`
+	// Run counts the restarts. A segment of an earlier run is void.
+	Run int64 `json:"run,omitempty"`
+	// Restarting names a restart that is under way. Whoever uses the ledger meanwhile clears it, which calls the restart off.
+	Restarting string `json:"restarting,omitempty"`
 }
 
 // segment is the ticks from first to last, both included, under one worker number. The zero value has none.
@@ -41,7 +45,7 @@ func (l *ledger) grant(s segment, me string) {
 	if l.Reserved = max(l.Reserved, s.last); l.heldByOthers(me) {
 		me = severalHolders
 	}
-	l.Holder = me
+	l.Holder, l.Restarting = me, ""
 }
 
 // nextNumbers returns up to size ticks that no one has had.

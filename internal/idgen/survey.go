@@ -49,25 +49,33 @@ func (g *Generator) surveyAhead() {
 func (g *Generator) surveyAll(schema *shardmap.Schema, done map[*counter]bool) (complete bool) {
 	complete = true
 	for _, table := range schema.Catalog.Tables {
-		placed := schema.Placement(table)
-		for i := range table.Columns {
-			column := &table.Columns[i]
-			if placed == nil || !column.Auto {
-				continue
-			}
-			from, to := denseShard, denseShard
-			if rule, ok := placed.SlotRule(column.Name); ok && rule == shardmap.Bits {
-				from, to = 0, len(g.shards.Shards)-1
-			}
-			for shard := from; shard <= to && g.ctx.Err() == nil; shard++ {
-				if c := g.counter(table, column, shard); !done[c] {
-					_, err := c.survey(table, column, false)
-					done[c], complete = err == nil, complete && err == nil
-				}
+		for c, column := range g.countersOf(schema, table) {
+			if !done[c] && g.ctx.Err() == nil {
+				_, err := c.survey(table, column, false)
+				done[c], complete = err == nil, complete && err == nil
 			}
 		}
 	}
 	return complete
+}
+
+// countersOf returns a table's counters, each with its column.
+func (g *Generator) countersOf(schema *shardmap.Schema, table *catalog.Table) map[*counter]*catalog.Column {
+	placed, counters := schema.Placement(table), map[*counter]*catalog.Column{}
+	for i := range table.Columns {
+		column := &table.Columns[i]
+		if placed == nil || !column.Auto {
+			continue
+		}
+		from, to := denseShard, denseShard
+		if rule, ok := placed.SlotRule(column.Name); ok && rule == shardmap.Bits {
+			from, to = 0, len(g.shards.Shards)-1
+		}
+		for shard := from; shard <= to; shard++ {
+			counters[g.counter(table, column, shard)] = column
+		}
+	}
+	return counters
 }
 
 // survey raises the ledger above what the table and its sequence hold, if it never was or if again is set.
@@ -80,15 +88,8 @@ func (c *counter) survey(table *catalog.Table, column *catalog.Column, again boo
 	if l.Surveyed {
 		limit = laterSurveyTime
 	}
-	ticks, errs := make([]int64, len(c.shards.Shards)), make([]error, len(c.shards.Shards))
-	var group sync.WaitGroup
-	for shard := range ticks {
-		if c.scheme.dense || shard == c.home {
-			group.Go(func() { ticks[shard], errs[shard] = c.highestTick(shard, table, column, limit) })
-		}
-	}
-	group.Wait()
-	if err := cmp.Or(errs...); err != nil && !l.Surveyed {
+	highest, err := c.highestTick(limit, func(conn db.Conn) (int64, error) { return c.readHighest(conn, table, column) })
+	if err != nil && !l.Surveyed {
 		if sqlerr.Is(err, sqlerr.ShardDown) {
 			return l, err
 		}
@@ -97,7 +98,7 @@ func (c *counter) survey(table *catalog.Table, column *catalog.Column, again boo
 	}
 	return c.updateLedger(func(l *ledger) error {
 		// A tick that has been reserved was most likely generated, and is no reason to void segments.
-		if highest := slices.Max(ticks); highest > l.Reserved {
+		if highest > l.Reserved {
 			l.Floor = max(l.Floor, highest)
 		}
 		l.Surveyed = true
@@ -105,7 +106,20 @@ func (c *counter) survey(table *catalog.Table, column *catalog.Column, again boo
 	})
 }
 
-func (c *counter) highestTick(shard int, table *catalog.Table, column *catalog.Column, limit time.Duration) (tick int64, err error) {
+// highestTick asks each shard that may hold the counter's ids. Beside an error, it returns what the others said.
+func (c *counter) highestTick(limit time.Duration, read func(db.Conn) (int64, error)) (int64, error) {
+	ticks, errs := make([]int64, len(c.shards.Shards)), make([]error, len(c.shards.Shards))
+	var group sync.WaitGroup
+	for shard := range ticks {
+		if c.scheme.dense || shard == c.home {
+			group.Go(func() { ticks[shard], errs[shard] = c.readWithin(limit, shard, read) })
+		}
+	}
+	group.Wait()
+	return slices.Max(ticks), cmp.Or(errs...)
+}
+
+func (c *counter) readWithin(limit time.Duration, shard int, read func(db.Conn) (int64, error)) (tick int64, err error) {
 	err = c.cluster.Admin(shard, func(conn db.Conn) error {
 		ctx, cancel := context.WithTimeout(c.ctx, limit)
 		defer cancel()
@@ -115,7 +129,7 @@ func (c *counter) highestTick(shard int, table *catalog.Table, column *catalog.C
 			conn.Close()
 		})
 		err := c.cluster.Impatiently(conn, func() (err error) {
-			tick, err = c.readHighest(conn, table, column)
+			tick, err = read(conn)
 			return err
 		})
 		if !stop() {

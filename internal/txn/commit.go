@@ -22,7 +22,7 @@ const detachTime = 100 * time.Millisecond
 // commit ends the transaction. If it fails, the transaction was rolled back, unless the error says otherwise.
 func (s *Session) commit() error {
 	t := &s.tx
-	altered := t.altered
+	altered, afterCommit := t.altered, t.afterCommit
 	var writers []int
 	for _, shard := range t.joined {
 		if l := &s.links[shard]; l.wrote || l.altered {
@@ -49,6 +49,9 @@ func (s *Session) commit() error {
 		if changeErr := s.m.Cluster.SchemaChanged(); changeErr != nil && err == nil {
 			s.warn("01000", "the change is committed, but is not in effect yet: "+changeErr.Error())
 		}
+	}
+	for i := 0; i < len(afterCommit) && err == nil; i++ {
+		afterCommit[i]()
 	}
 	return err
 }

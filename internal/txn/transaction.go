@@ -40,6 +40,8 @@ type transaction struct {
 	cut     bool // its snapshots are open, so that no other shard may join
 	locked  bool // it holds locks that block readers
 	altered bool // it changed the schema
+	// afterCommit runs, in order, once it has committed.
+	afterCommit []func()
 
 	// One shard, the setter, runs every change of settings. It alone knows which of them were local.
 	changedSettings bool
@@ -104,6 +106,15 @@ func (s *Session) InBatch() bool { return s.tx.extent == oneBatch }
 
 // Altered reports whether the open transaction has changed the schema.
 func (s *Session) Altered() bool { return s.tx.altered }
+
+// AfterCommit runs then once the open transaction has committed, and never if it fails. With none open, it runs now.
+func (s *Session) AfterCommit(then func()) {
+	if s.tx.extent == noTransaction {
+		then()
+		return
+	}
+	s.tx.afterCommit = append(s.tx.afterCommit, then)
+}
 
 // Written lists the shards on which the open transaction has written rows.
 func (s *Session) Written() (shards []int) {

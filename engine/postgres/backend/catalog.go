@@ -46,7 +46,7 @@ func (c *Conn) readCatalog(committed bool) (*catalog.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	cat, variables, err := schema.Load(c, splitSearchPath(path[0][0], path[0][1]))
+	cat, variables, err := schema.Load(c, splitSearchPath(path[0][0], path[0][1]), &c.dialer.texts)
 	if err != nil {
 		return nil, err
 	}

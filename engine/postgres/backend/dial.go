@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"riffle/engine/postgres/schema"
 	"riffle/internal/db"
 	"riffle/internal/netbuf"
 	"riffle/internal/sqlerr"
@@ -24,6 +25,7 @@ type Dialer struct {
 	names registry
 	// variables are the custom settings that stored functions assign. A server cannot list those that are set.
 	variables atomic.Pointer[[]string]
+	texts     schema.Texts
 }
 
 // Dial connects and logs in.

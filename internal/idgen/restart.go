@@ -1,0 +1,90 @@
+package idgen
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/shardmap"
+)
+
+// maxRestarts is the most counters that are restarted at once, each over a connection of its own.
+const maxRestarts = 4
+
+var errInUse = errors.New("the table is being written to")
+
+// Restart makes the tables' ids go on from what their rows and the shards' own counters hold now, which may be less than before.
+// It is called after a change that reset those counters has committed. A table that is being written to keeps counting.
+//
+// All segments are voided first, and every Riffle is told. If none has used the ledger by the time
+// that the open writes have ended, no id of the old run can still arrive, and the new run begins.
+func (g *Generator) Restart(schema *shardmap.Schema, tables []*catalog.Table) error {
+	var mu sync.Mutex
+	var finishes []func() error
+	var group errgroup.Group
+	group.SetLimit(maxRestarts)
+	for _, table := range tables {
+		for c, column := range g.countersOf(schema, table) {
+			group.Go(func() error {
+				name, err := c.beginRestart()
+				if mu.Lock(); name != "" {
+					finishes = append(finishes, func() error { return c.finishRestart(name, table, column) })
+				}
+				mu.Unlock()
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil || len(finishes) == 0 {
+		return err
+	}
+	if err := g.cluster.SchemaChanged(); err != nil {
+		return err
+	}
+	for _, finish := range finishes {
+		group.Go(finish)
+	}
+	return group.Wait()
+}
+
+// beginRestart returns the restart's name, or "" if there is nothing to restart.
+func (c *counter) beginRestart() (string, error) {
+	if c.scheme.timed {
+		return "", nil
+	}
+	name := rand.Text()
+	l, err := c.updateLedger(func(l *ledger) error {
+		if l.Floor = max(l.Floor, l.Reserved); l.Floor > 0 {
+			l.Restarting = name
+		}
+		return nil
+	})
+	if err != nil || l.Restarting != name {
+		return "", err
+	}
+	return name, nil
+}
+
+func (c *counter) finishRestart(name string, table *catalog.Table, column *catalog.Column) error {
+	highest, failure := c.highestTick(laterSurveyTime, func(conn db.Conn) (int64, error) {
+		if err := c.engine.AwaitWriters(conn, c.key.table); err != nil {
+			return 0, err
+		}
+		return c.readHighest(conn, table, column)
+	})
+	_, err := c.updateLedger(func(l *ledger) error {
+		if l.Restarting != name {
+			return errInUse
+		}
+		if l.Restarting = ""; failure == nil {
+			*l = ledger{Floor: highest, Reserved: highest, Surveyed: true, Run: l.Run + 1}
+		}
+		return nil
+	})
+	return cmp.Or(failure, err)
+}
