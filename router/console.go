@@ -134,6 +134,7 @@ func (s *session) maySee(login string) bool { return login == s.hello.User || s.
 
 // readConsole works out the console's values that the statement uses. Unless it is to run, nothing is changed.
 func (r *run) readConsole(runs bool) error {
+	r.values.Console = nil
 	for _, use := range r.Console {
 		var value []byte
 		var err error

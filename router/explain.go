@@ -1,7 +1,6 @@
 package router
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -111,6 +110,8 @@ func (x *explanation) block() (*db.Static, error) {
 		return nil, err
 	} else if cmd.Kind != ast.Block {
 		return nil, sqlerr.Refuse("cannot EXPLAIN this statement", "only queries and writes have a plan in Riffle", "EXPLAIN the query inside it")
+	} else if x.KeepsRows && x.inner.Verb != "select" {
+		return nil, refuseAnalyzedWrite()
 	} else if err := x.guardOwnTables(cmd, x.inner); err != nil {
 		return nil, err
 	}
@@ -129,22 +130,32 @@ func (x *explanation) query(q *preparedQuery) (own *db.Static, err error) {
 	r := x.newRun(q.planned, x.inner, q, x.args, x.options)
 	defer r.release()
 	r.shards, _ = r.shardsOf(r.shards[:0], r.Place)
-	routed := r.Write == nil && r.isRouted()
-	if x.Structured && !routed {
-		return nil, sqlerr.Refuse("cannot EXPLAIN this statement in that format", "Riffle's own part of a plan is text", "leave FORMAT out")
+	if r.changesRows() && x.KeepsRows {
+		return nil, refuseAnalyzedWrite()
 	}
-	switch {
-	case routed:
-		return x.route(r)
-	case r.Write != nil:
-		own, err = x.write(r)
-	default:
+	routed := r.Write == nil && r.isRouted()
+	if r.Write != nil {
+		routed, err = x.write(r)
+	} else if !routed {
 		x.lines, err = r.explainRead()
 	}
-	if err == nil && x.Runs {
+	switch {
+	case err != nil:
+		return nil, err
+	case routed:
+		return x.route(r)
+	case r.Write != nil && len(r.shards) == 1 && !x.Runs:
+		return x.shardPlan(r, r.shards[0])
+	case x.Structured:
+		return nil, sqlerr.Refuse("cannot EXPLAIN this statement in that format", "Riffle's own part of a plan is text", "leave FORMAT out")
+	case x.Runs:
 		err = x.analyze(q)
 	}
-	return own, err
+	return nil, err
+}
+
+func refuseAnalyzedWrite() error {
+	return sqlerr.Refuse("cannot EXPLAIN ANALYZE a write", "measuring it would change the rows", "leave ANALYZE out, or analyze a SELECT with the same WHERE")
 }
 
 func (r *run) explainer() sqlrewrite.Explainer {
@@ -166,12 +177,17 @@ func (x *explanation) route(r *run) (*db.Static, error) {
 	if r.Read != nil && r.Read.Merge != nil && r.Read.Merge.Offset != nil && r.Read.Merge.IndexHint != "" {
 		x.lines = append(x.lines, "  faster with: "+r.Read.Merge.IndexHint)
 	}
-	return x.shardPlan(r, r.shards[0], x.Runs)
+	var own *db.Static
+	var err error
+	if usage := x.txn.Trace(func() { own, err = x.shardPlan(r, r.shards[0]) }); x.Runs {
+		x.lines = append(x.lines, fmt.Sprintf("Shard %s: time=%.3f ms", x.shardName(r.shards[0]), millis(usage[r.shards[0]].Waited)))
+	}
+	return own, err
 }
 
 // shardPlan sends the EXPLAIN to the shard that would get the statement.
-func (x *explanation) shardPlan(r *run, shard int, runs bool) (own *db.Static, err error) {
-	if err := r.readConsole(runs); err != nil {
+func (x *explanation) shardPlan(r *run, shard int) (own *db.Static, err error) {
+	if err := r.readConsole(x.Runs); err != nil {
 		return nil, err
 	}
 	q := r.newQuery(x.options.Format)
@@ -182,20 +198,23 @@ func (x *explanation) shardPlan(r *run, shard int, runs bool) (own *db.Static, e
 	}
 	q.SQL, q.Keep = x.Prefix+" "+q.SQL, false
 	scope := txn.Read
-	if runs && r.Effects&catalog.Writes != 0 && r.statement.Verb != "select" {
+	if x.Runs && r.changesRows() {
 		scope = txn.Write
 	}
 	use, err := x.txn.Begin(scope, x.options)
 	if err != nil {
 		return nil, err
-	} else if runs {
+	} else if x.Runs {
 		use.Effects(r.Effects, r.Assigns)
 	}
 	conn, err := use.Conn(shard)
 	if err == nil {
 		own, err = readWhole(conn.Start(q))
 	}
-	return own, use.End(err)
+	if err = use.End(err); err == nil && x.Runs && r.Effects&catalog.SetsSequence != 0 {
+		err = r.keepClearOfSequences()
+	}
+	return own, err
 }
 
 // explainRead applies the checks of a real run, and finds the types that decide the shards' SQL.
@@ -296,8 +315,4 @@ func oneLineEach(lines []string) []string {
 		lines[i] = oneLine(line)
 	}
 	return lines
-}
-
-func (x *explanation) write(r *run) (*db.Static, error) {
-	return nil, cmp.Or(r.Write.Refusal, error(sqlerr.Refuse("cannot EXPLAIN a write to a sharded table", "", "")))
 }

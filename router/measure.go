@@ -38,9 +38,14 @@ func (r *run) endUse(err error) error {
 	return err
 }
 
+// changesRows reports whether the statement is a write, to tables of any kind.
+func (r *run) changesRows() bool {
+	return r.Write != nil || r.Effects&catalog.Writes != 0 && r.statement.Verb != "select"
+}
+
 func (r *run) planKind() planKind {
 	switch {
-	case r.Write != nil || r.Effects&catalog.Writes != 0 && r.statement.Verb != "select":
+	case r.changesRows():
 		return writePlan
 	case r.timer == nil:
 		return routePlan

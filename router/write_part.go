@@ -23,6 +23,7 @@ func (r *run) startPart(shape string, format db.Format) (db.Rows, error) {
 	options.Format, options.Paused, options.Hold = format, false, false
 	part := r.newRun(p, st, r.prepared, r.args, options)
 	part.parent, part.values.Supplied = r, append(part.values.Supplied, r.values.Supplied...)
+	part.values.Console = r.values.Console
 	if err := part.open(); err != nil {
 		p.stale.Store(p.stale.Load() || sqlerr.From(err).Stale)
 		return nil, err

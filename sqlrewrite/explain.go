@@ -123,7 +123,9 @@ func (x Explainer) text(t *Template, rows int64) string {
 			} else {
 				text.WriteString("<rows>")
 			}
-		case sqltext.Supplied:
+		case fetchedMarker:
+			text.WriteString(numbered("<column ", p.ref.Index) + ">")
+		case sqltext.Supplied, frozenMarker:
 			text.WriteString("<value>")
 		case consoleMarker:
 			text.WriteString("<" + x.Console[p.ref.Index].Name + ">")

@@ -79,6 +79,8 @@ type Command struct {
 	// Inner is the statement that an Explain shows; Prefix is the text before it. Runs says that it is executed.
 	Inner, Prefix string
 	Runs          bool
+	// KeepsRows says that an Explain which Runs its statement must change no rows.
+	KeepsRows bool
 	// Structured says that an Explain asks for a format that programs read, such as JSON.
 	Structured bool
 	// ListsDatabases says that its rows are the names of the server's databases.

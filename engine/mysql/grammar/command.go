@@ -140,11 +140,11 @@ func (w *Words) show() *ast.Command {
 }
 
 func (w *Words) explain(runs bool) *ast.Command {
-	structured, first := false, 0
+	structured, keepsRows, first := false, false, 0
 	for options := true; options; {
 		switch {
 		case w.Is("analyze"):
-			if runs = true; w.mode.Maria {
+			if runs, keepsRows = true, true; w.mode.Maria {
 				first = w.token(0).Start // MariaDB spells it ANALYZE alone
 			}
 			w.Next()
@@ -161,7 +161,7 @@ func (w *Words) explain(runs bool) *ast.Command {
 		return &ast.Command{Kind: ast.OnFirstShard}
 	}
 	start := w.token(0).Start
-	return &ast.Command{Kind: ast.Explain, Prefix: w.text[first:start], Inner: w.text[start:], Runs: runs, Structured: structured}
+	return &ast.Command{Kind: ast.Explain, Prefix: w.text[first:start], Inner: w.text[start:], Runs: runs, KeepsRows: keepsRows, Structured: structured}
 }
 
 func (w *Words) transaction(verb string) (*ast.Command, error) {
