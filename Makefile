@@ -19,7 +19,7 @@ demo: build
 	bin/riffle dev --engine $(ENGINE) --demo $(ARGS)
 
 test: tools
-	@$(INSTALL_SERVERS) postgres mysql
+	@$(INSTALL_SERVERS) postgres mysql prometheus
 	go test -count=1 $(ARGS) ./...
 
 bench: build

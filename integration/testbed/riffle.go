@@ -164,6 +164,19 @@ func (r *Riffle) LogTail() string {
 
 var crashPattern = regexp.MustCompile(`(?m)^(panic|fatal error|SIG[A-Z]+): (.*\n){1,24}`)
 
+// Log returns all that the process has written.
+func (r *Riffle) Log(t testing.TB) string {
+	t.Helper()
+	log, err := os.ReadFile(r.program.Log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(log)
+}
+
+// MetricsAddress is the host and port of /metrics.
+func (r *Riffle) MetricsAddress() string { return r.metrics.Address() }
+
 // Get fetches a page from the metrics port.
 func (r *Riffle) Get(t testing.TB, path string) (status int, body string) {
 	t.Helper()

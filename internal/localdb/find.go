@@ -63,6 +63,10 @@ var (
 		// The core package has the server without a system service.
 		Apt: []string{"mariadb-server-core", "mariadb-client"}, Dnf: []string{"mariadb-server"}, Brew: []string{"mariadb"},
 	}
+	Prometheus = Software{
+		What: "Prometheus", Programs: []string{"prometheus"},
+		Apt: []string{"prometheus"}, Dnf: []string{"golang-github-prometheus"}, Brew: []string{"prometheus"},
+	}
 	PgBouncer = Software{
 		What: "PgBouncer", Programs: []string{"pgbouncer"},
 		Apt: []string{"pgbouncer"}, Dnf: []string{"pgbouncer"}, Brew: []string{"pgbouncer"},

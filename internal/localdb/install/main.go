@@ -16,6 +16,7 @@ var known = map[string]localdb.Software{
 	localdb.Postgres: localdb.PostgresServer,
 	localdb.MySQL:    localdb.MySQLServer,
 	"pgbouncer":      localdb.PgBouncer,
+	"prometheus":     localdb.Prometheus,
 }
 
 func main() {
@@ -30,7 +31,7 @@ func main() {
 func ensure(name string) error {
 	software, ok := known[name]
 	if !ok {
-		return fmt.Errorf("unknown server %q: use postgres, mysql or pgbouncer", name)
+		return fmt.Errorf("unknown server %q: use postgres, mysql, pgbouncer or prometheus", name)
 	}
 	_, missing := software.Locate()
 	if missing == nil {
