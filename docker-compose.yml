@@ -71,6 +71,25 @@ services:
   riffle-mysql:
     <<: *riffle-mysql
     command: [serve, --config, /etc/riffle/riffle.yaml]
-    ports: ["127.0.0.1:6306:6432"]
+    ports: ["127.0.0.1:6306:6432", "127.0.0.1:9306:9432"]
     healthcheck: *ready
     depends_on: {sample-mysql: *completed}
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    volumes: [./configs/prometheus:/etc/prometheus:ro]
+    ports: ["127.0.0.1:9090:9090"]
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_SECURITY_ADMIN_PASSWORD: *password
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /var/lib/grafana/dashboards/riffle.json
+    volumes:
+      - ./configs/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./configs/grafana/dashboards:/var/lib/grafana/dashboards:ro
+    ports: ["127.0.0.1:3000:3000"]
+    depends_on: [prometheus]
+
+volumes: {postgres0: {}, postgres1: {}, postgres2: {}, postgres3: {}, mysql0: {}, mysql1: {}, mysql2: {}, mysql3: {}}

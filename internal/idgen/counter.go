@@ -43,6 +43,7 @@ type counter struct {
 	reservedAt     time.Time
 	floor, run     int64
 	floorReadAt    time.Time
+	runSeenAt      time.Time
 	refreshing     bool
 	surveyedAt     uint64 // the cluster's count of changes at the last survey
 
@@ -267,7 +268,7 @@ func (c *counter) learn(l ledger, asked time.Time) {
 		return
 	} else if l.Run > c.run {
 		c.current, c.spare, c.spent = segment{}, segment{}, nil
-		c.run, c.floor, c.lastUsed, c.clear = l.Run, 0, 0, 0
+		c.run, c.runSeenAt, c.floor, c.lastUsed, c.clear = l.Run, time.Now(), 0, 0, 0
 	}
 	if asked.After(c.floorReadAt) {
 		c.floorReadAt = asked

@@ -5,16 +5,23 @@ import (
 	"crypto/rand"
 	"errors"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"riffle/internal/catalog"
+	"riffle/internal/cluster"
 	"riffle/internal/db"
+	"riffle/internal/sqlerr"
 	"riffle/shardmap"
 )
 
-// maxRestarts is the most counters that are restarted at once, each over a connection of its own.
-const maxRestarts = 4
+const (
+	// maxRestarts is the most counters that are restarted at once, each over a connection of its own.
+	maxRestarts = 4
+	// freshTime is how long after Next or Saw ids may be sent without Confirm asking a shard. A restart waits longer.
+	freshTime = cluster.Lease / 4
+)
 
 var errInUse = errors.New("the table is being written to")
 
@@ -46,10 +53,42 @@ func (g *Generator) Restart(schema *shardmap.Schema, tables []*catalog.Table) er
 	if err := g.cluster.SchemaChanged(); err != nil {
 		return err
 	}
+	time.Sleep(2 * freshTime)
 	for _, finish := range finishes {
 		group.Go(finish)
 	}
 	return group.Wait()
+}
+
+// Confirm is called just before ids that were placed at the given time are sent. If they have waited, it calls off
+// a restart that is under way, and fails if one has begun a new run: a shard would not see such a dense id repeat on another.
+func (g *Generator) Confirm(table *catalog.Table, placed time.Time) error {
+	if time.Since(placed) < freshTime {
+		return nil
+	}
+	for i := range table.Columns {
+		g.mu.RLock()
+		c := g.counters[counterKey{cmp.Or(table.Parent, table.Name), table.Columns[i].Name, denseShard}]
+		g.mu.RUnlock()
+		if c != nil && c.restartedSince(placed) {
+			return sqlerr.New(sqlerr.SchemaChanged, "the ids of %s were restarted while this statement waited", table.Name.Name).WithHint("run it again")
+		}
+	}
+	return nil
+}
+
+func (c *counter) restartedSince(placed time.Time) bool {
+	asked := time.Now()
+	l, err := c.updateLedger(func(l *ledger) error {
+		l.Restarting = ""
+		return nil
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err == nil { // no restart can finish while the ledger's shard is down
+		c.learn(l, asked)
+	}
+	return c.runSeenAt.After(placed)
 }
 
 // beginRestart returns the restart's name, or "" if there is nothing to restart.
