@@ -108,6 +108,8 @@ func (s *session) runCommand(st *sqltext.Statement, args []db.Value, o client.Op
 	}
 	if cmd.ListsDatabases {
 		return r.usableDatabases(r.onFirstShard())
+	} else if cmd.HiddenPrefix != "" {
+		return r.withoutOwnObjects(r.onFirstShard())
 	}
 	return r.onFirstShard()
 }

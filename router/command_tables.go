@@ -26,6 +26,8 @@ func (r *commandRun) onTables() (db.Rows, error) {
 	}
 	if err := r.guardRefresh(schema); err != nil {
 		return nil, err
+	} else if err := r.guardFeedTruncate(schema); err != nil {
+		return nil, err
 	}
 	shards := r.allShards()
 	if len(r.Tables) > 0 && !slices.ContainsFunc(r.Tables, func(name catalog.Name) bool { return r.mayBeSpread(schema, name) }) {

@@ -44,6 +44,8 @@ func (r *commandRun) changeSchema() (db.Rows, error) {
 	}
 	if err := c.guard(); err != nil {
 		return nil, err
+	} else if err := c.guardFeed(); err != nil {
+		return nil, err
 	}
 	shards, scope := r.allShards(), txn.WriteAtomic
 	if len(r.Reads) > 0 && len(r.Creates) > 0 {
@@ -66,11 +68,12 @@ func (r *commandRun) changeSchema() (db.Rows, error) {
 	}
 	reply, err := c.oneByOne()
 	err = c.use.End(err)
+	feedErr := c.reattachFeed()
 	// Even a statement that failed may have left something, such as an invalid index.
 	if announceErr := r.proxy.cluster.SchemaChanged(); announceErr != nil {
 		slog.Warn("cannot announce a change of the schema", "error", announceErr)
 	}
-	return reply, err
+	return reply, cmp.Or(err, feedErr)
 }
 
 func (r *commandRun) changeTemporary() (db.Rows, error) {
@@ -100,6 +103,8 @@ func (c *schemaChange) inTransaction() (*db.Static, error) {
 		return nil, err
 	}
 	if err := c.onOthers(); err != nil {
+		return nil, err
+	} else if err := c.reattachFeedInTransaction(); err != nil {
 		return nil, err
 	}
 	c.private = after

@@ -7,7 +7,9 @@ import (
 	"riffle/internal/client"
 	"riffle/internal/cluster"
 	"riffle/internal/db"
+	"riffle/internal/feed"
 	"riffle/internal/idgen"
+	"riffle/internal/once"
 	"riffle/internal/sqltext"
 	"riffle/internal/txn"
 	"riffle/sqlrewrite"
@@ -19,6 +21,8 @@ type Engine interface {
 	txn.Engine
 	cluster.Engine
 	idgen.Engine
+	feed.Engine
+	once.Engine
 	ChangeErrors
 	WriteEngine
 

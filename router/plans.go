@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"riffle/internal/db"
+	"riffle/internal/feed"
 	"riffle/internal/metrics"
 	"riffle/internal/sqltext"
 	"riffle/shardmap"
@@ -54,6 +55,8 @@ type planned struct {
 	*sqlrewrite.Plan
 	key     string
 	request sqlrewrite.Request
+	// feedQuery is set if it reads the change feed.
+	feedQuery *feed.Query
 	// epoch is the db.Query.Epoch of its statements.
 	epoch uint64
 	// repeated is set when it is used a second time; stale, when a shard's schema is seen to differ from it.
@@ -129,8 +132,11 @@ func (s *session) makePlan(st *sqltext.Statement, schema *shardmap.Schema) (*pla
 	if temporary := maps.Clone(s.temporary); len(temporary) > 0 {
 		p.request.IsTemporary = func(name string) bool { return temporary[name] }
 	}
-	var err error
-	if p.Plan, err = sqlrewrite.Make(p.request); err != nil {
+	err := p.planFeed(s.proxy.engine)
+	if err == nil && p.Plan == nil {
+		p.Plan, err = sqlrewrite.Make(p.request)
+	}
+	if err != nil {
 		return nil, err
 	}
 	// A temporary table may be dropped and made anew with no change to the schema.

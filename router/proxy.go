@@ -18,8 +18,10 @@ import (
 	"riffle/internal/cluster"
 	"riffle/internal/config"
 	"riffle/internal/db"
+	"riffle/internal/feed"
 	"riffle/internal/idgen"
 	"riffle/internal/netbuf"
+	"riffle/internal/once"
 	"riffle/internal/txn"
 	"riffle/merge"
 	"riffle/pool"
@@ -35,6 +37,8 @@ type Proxy struct {
 	traits   db.Traits
 	cluster  *cluster.Cluster
 	ids      *idgen.Generator
+	feed     *feed.Feed
+	keys     *once.Store
 	budget   *merge.Budget
 	pools    *pool.Pools
 	sessions *txn.Manager
@@ -67,6 +71,18 @@ func Open(ctx context.Context, cfg *config.Config, engine Engine) (*Proxy, error
 		Engine: engine, Cluster: shards, Pools: p.pools, Meter: p.budget, Logins: logins, Timeout: cfg.ShardTimeout,
 	})
 	if err != nil {
+		p.pools.Close()
+		shards.Close()
+		return nil, err
+	}
+	if p.keys, err = once.Open(shards, engine, cfg.Once.Keep); err != nil {
+		p.sessions.Close()
+		p.pools.Close()
+		shards.Close()
+		return nil, err
+	}
+	if p.feed, err = feed.Open(ctx, shards, engine, cfg.Feed); err != nil {
+		p.sessions.Close()
 		p.pools.Close()
 		shards.Close()
 		return nil, err
@@ -136,8 +152,10 @@ func logPanic() {
 
 // Close ends the background work and the shard connections. Call it after Serve has returned.
 func (p *Proxy) Close() {
+	p.feed.Close()
 	p.sessions.Close()
 	p.ids.Close()
+	p.keys.Close()
 	p.pools.Close()
 	p.cluster.Close()
 	p.commands.StopAllGoroutines()

@@ -123,13 +123,15 @@ func (r *run) open() (err error) {
 	if r.parent == nil {
 		r.startMeasuring()
 	}
-	if r.Console != nil {
+	if r.Console != nil && !r.callsOnce() {
 		if err = r.readConsole(true); err != nil {
 			return r.finish(err)
 		}
 	}
 	if r.Write != nil {
 		r.source, err = r.write()
+	} else if r.callsOnce() {
+		r.source, err = r.spendKey()
 	} else {
 		r.source, err = r.read()
 	}
@@ -243,6 +245,7 @@ func (r *run) relay(conn db.Conn, q *db.Query) db.Rows {
 	if r.CountsRows {
 		r.counter = conn
 	}
+	r.watchInsertID(conn)
 	return conn.Start(q)
 }
 

@@ -19,5 +19,6 @@ func (e *Engine) Records(document string, columns []sqlrewrite.ConsoleColumn) st
 	return "JSON_TABLE(CONVERT(" + document + " USING utf8mb4), '$[*]' COLUMNS (" + strings.Join(list, ", ") + ")) AS riffle_rows"
 }
 
-// ForDumps implements sqlrewrite.ConsoleDialect. Dumps go by SHOW DATABASES, which lists only what clients can use.
-func (*Engine) ForDumps(catalog.Name, string) string { return "" }
+// ForDumps implements sqlrewrite.ConsoleDialect. Dumps go by SHOW DATABASES, which lists only what clients can use,
+// and find a table's triggers by SHOW TRIGGERS or here.
+func (*Engine) ForDumps(table catalog.Name, _ string) string { return usersTriggers(table) }

@@ -85,6 +85,8 @@ type Command struct {
 	Structured bool
 	// ListsDatabases says that its rows are the names of the server's databases.
 	ListsDatabases bool
+	// HiddenPrefix, if set, starts the first cell of those of its rows that show Riffle's own objects.
+	HiddenPrefix string
 
 	// Name is a savepoint's name, folded as the engine compares such names.
 	Name string

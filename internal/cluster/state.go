@@ -78,6 +78,11 @@ func Update[T any](c *Cluster, conn db.Conn, name string, change func(*T) error)
 	}
 }
 
+// Creating runs body under the lock that a Setup runs under. body must take no other.
+func (c *Cluster) Creating(conn db.Conn, body func() error) error {
+	return c.locked(conn, createLock, body)
+}
+
 // locked runs body under one of Riffle's locks on conn's shard. It waits as long as another Riffle holds the lock.
 func (c *Cluster) locked(conn db.Conn, name string, body func() error) error {
 	for {

@@ -32,6 +32,7 @@ type Config struct {
 	Cursor Cursor `mapstructure:"cursor"`
 	Gather Gather `mapstructure:"gather"`
 	Feed   Feed   `mapstructure:"feed"`
+	Once   Once   `mapstructure:"once"`
 	TLS    TLS    `mapstructure:"tls"`
 
 	// LoginTimeout bounds a client's handshake.
@@ -105,8 +106,15 @@ type Gather struct {
 
 // Feed names the tables whose changes are recorded.
 type Feed struct {
-	Tables []string      `mapstructure:"tables"`
+	Tables []string `mapstructure:"tables"`
+	// Remove names tables to take off the feed, which leaving them out of Tables does not do.
+	Remove []string      `mapstructure:"remove"`
 	Keep   time.Duration `mapstructure:"keep"`
+}
+
+// Once says how long an idempotency key stays spent.
+type Once struct {
+	Keep time.Duration `mapstructure:"keep"`
 }
 
 // TLS is the certificate that clients see.
@@ -130,6 +138,7 @@ func Default() *Config {
 		Cursor:        Cursor{TTL: 15 * time.Minute, MaxPageSize: 10_000},
 		Gather:        Gather{MaxRows: 5_000_000},
 		Feed:          Feed{Keep: 168 * time.Hour},
+		Once:          Once{Keep: 24 * time.Hour},
 		LoginTimeout:  30 * time.Second,
 		ShardTimeout:  5 * time.Second,
 		SlowStatement: time.Second,

@@ -52,7 +52,7 @@ func (c *Conn) LoadCatalog() (*catalog.Catalog, error) {
 		{"table_name, constraint_name, update_rule, delete_rule",
 			"referential_constraints", "constraint_schema", "constraint_name", l.addActions},
 		{"table_name, view_definition, security_type", "views", "table_schema", "table_name", l.addView},
-		{"event_object_table, action_statement", "triggers", "event_object_schema", "trigger_name", l.addTrigger},
+		{"event_object_table, action_statement, trigger_name", "triggers", "event_object_schema", "trigger_name", l.addTrigger},
 		{"routine_name, routine_definition, is_deterministic", "routines", "routine_schema", "routine_name", l.addRoutine},
 	} {
 		rows, err := c.table("SELECT " + step.schema + ", " + step.columns + " FROM information_schema." + step.from +
@@ -156,6 +156,9 @@ func (l *loader) addView(row []string) {
 }
 
 func (l *loader) addTrigger(row []string) {
+	if strings.HasPrefix(row[3], grammar.FeedTriggerPrefix) {
+		return
+	}
 	table := l.table(row)
 	code := l.readCode(row[2])
 	if table.Triggers != nil {

@@ -127,9 +127,15 @@ func (w *Words) block() *ast.Command {
 	return command
 }
 
+// FeedTriggerPrefix starts the names of Riffle's own triggers.
+const FeedTriggerPrefix = "riffle_feed_"
+
 func (w *Words) show() *ast.Command {
 	w.TakeAny("global", "session", "local", "full", "extended", "storage")
 	command := &ast.Command{Kind: ast.OnFirstShard, ListsDatabases: w.Is("databases", "schemas")}
+	if w.Is("triggers") {
+		command.HiddenPrefix = FeedTriggerPrefix
+	}
 	if w.Is("variables", "collation", "character", "charset", "engines", "privileges", "plugins") {
 		command.Kind = ast.Show
 	}

@@ -1,0 +1,116 @@
+package feed
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"riffle/internal/cluster"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+const (
+	// attachedName is each shard's list of the tables that it has promised to record.
+	attachedName = "feed_attached"
+	// attachPatience is how long transactions may keep a trigger from being made.
+	attachPatience = time.Minute
+)
+
+// Attach brings the triggers up to date on the shards that are up. It waits for the transactions that hold the tables.
+func (f *Feed) Attach(ctx context.Context) error {
+	v, err := f.current()
+	if err != nil {
+		return err
+	}
+	_, err = backoff.Retry(ctx, func() (struct{}, error) {
+		err := f.onLiveShards(func(s *shard, admin db.Conn) error {
+			return f.cluster.Creating(admin, func() error { return f.attach(s, admin, v) })
+		})
+		if !f.engine.IsLockTimeout(err) {
+			return struct{}{}, backoff.Permanent(err)
+		}
+		slog.Warn("the feed's triggers wait for a transaction that holds their table")
+		return struct{}{}, err
+	}, backoff.WithMaxElapsedTime(attachPatience))
+	return err
+}
+
+// admit keeps a shard that returns out of use until it records what the others do.
+func (f *Feed) admit(shard int, admin db.Conn) error {
+	if v := f.view.Load(); v.Revision > 0 && f.cluster.Verified(shard) != nil {
+		return f.attach(f.shards[shard], admin, v)
+	}
+	return nil
+}
+
+// attach runs under the shard's lock for creating things.
+func (f *Feed) attach(s *shard, admin db.Conn, v *view) error {
+	stored, err := cluster.Update(f.cluster, admin, settingsName, func(stored *settings) error {
+		if stored.Revision < v.Revision {
+			*stored = v.settings
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	} else if stored.Revision > v.Revision {
+		// The Riffle that wrote the newer settings attaches them. Should it die first, the next pass will.
+		outdated := *v
+		outdated.changes--
+		f.view.CompareAndSwap(v, &outdated)
+		return nil
+	}
+	if err := f.engine.CreateFeed(admin, f.objects); err != nil {
+		return err
+	}
+	promised, err := cluster.Read[[]string](f.cluster, admin, attachedName)
+	if err != nil {
+		return err
+	}
+	tables := v.tablesOn(s.index)
+	var unrecorded []string
+	attachErr := f.cluster.Impatiently(admin, func() (err error) {
+		unrecorded, err = f.engine.AttachFeed(admin, f.objects, tables)
+		return err
+	})
+	if i := slices.IndexFunc(unrecorded, func(label string) bool { return slices.Contains(promised, label) }); i >= 0 {
+		slog.Error("a table had no trigger, so changes may be missing and the feed's cursors expire", "shard", s.name, "table", unrecorded[i])
+		if _, err := db.Exec(admin, "UPDATE "+f.objects.Bounds+" SET trimmed = head + 1, head = head + 1"); err != nil {
+			return err
+		}
+	}
+	if attachErr != nil {
+		return attachErr
+	}
+	if _, err := cluster.Update(f.cluster, admin, attachedName, func(labels *[]string) error {
+		*labels = nil
+		for _, table := range tables {
+			*labels = append(*labels, table.Label)
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	return f.check(s, admin, tables)
+}
+
+// check notes a table that was changed, behind Riffle's back, into one that cannot be recorded.
+// Readers are refused while that lasts; writers are not.
+func (f *Feed) check(s *shard, admin db.Conn, tables []db.FedTable) error {
+	for _, table := range tables {
+		if err := f.engine.CheckFed(admin, table); sqlerr.Is(err, sqlerr.Unsupported) {
+			if s.problem.Swap(sqlerr.From(err)) == nil {
+				slog.Error("the feed cannot be read", "shard", s.name, "error", err)
+			}
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	s.problem.Store(nil)
+	return nil
+}

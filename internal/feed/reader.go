@@ -1,0 +1,298 @@
+package feed
+
+import (
+	"encoding/binary"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"riffle/cursor"
+	"riffle/internal/db"
+	"riffle/internal/netbuf"
+	"riffle/internal/sqlerr"
+	"riffle/shardmap"
+	"riffle/sqlrewrite"
+)
+
+// maxWait bounds riffle_wait.
+const maxWait = time.Hour
+
+var cursorOrdering = xxhash.Sum64String(changesTable.String())
+
+// Client is the session that reads. Between calls it holds no shard connection for the feed.
+type Client interface {
+	// OnShards lends the session's connections to these shards.
+	OnShards(shards []int, use func([]db.Conn) error) error
+	// Interruptibly runs work that ends early if the statement is cancelled.
+	Interruptibly(work func(cancelled <-chan struct{}) error) error
+}
+
+// Request is one run of a Query.
+type Request struct {
+	Client Client
+	Login  string
+	// IsAdmin says that the login is that of the shard URLs.
+	IsAdmin bool
+	// SeesLatest says that each statement on the session's connections sees exactly what has been committed.
+	// HasSnapshot says that the session's view of the tables was fixed earlier.
+	SeesLatest, HasSnapshot bool
+
+	Values      *sqlrewrite.Values
+	Format      db.Format
+	MaxPageSize int64
+	Meter       netbuf.Meter
+}
+
+// reader is the reply to a Request. It interleaves the shards' changes by their times.
+type reader struct {
+	Request
+	feed  *Feed
+	query *Query
+
+	// direct says that the session reads the logs itself. Otherwise Riffle reads the tables of labels for it.
+	direct bool
+	labels []string
+
+	streams []stream
+	// loose says that no position has been given or taken yet, so trimming only moves the start.
+	loose          bool
+	left, returned int64
+	columns        []db.Column
+
+	minted       cursor.Position
+	places, cell []byte
+}
+
+// Read starts a query. The reply lists what was committed before the call or, if that is nothing, during its wait.
+func (f *Feed) Read(q *Query, request Request) (db.Rows, error) {
+	v, err := f.current()
+	if err != nil {
+		return nil, err
+	} else if v.Revision == 0 {
+		return nil, sqlerr.New(noFeed, "this cluster has no feed").WithHint("name its tables in the config, as in `feed: {tables: [orders]}`")
+	}
+	r := &reader{Request: request, feed: f, query: q, streams: make([]stream, len(f.shards)), left: math.MaxInt64}
+	r.minted = cursor.Position{Range: f.cluster.Map().All(), Values: make([][]byte, 1)}
+	if q.position {
+		return r.readPosition()
+	}
+	wait, err := r.readArguments()
+	if err == nil {
+		err = r.authorize(v)
+	}
+	if err == nil {
+		err = r.open(time.Now().Add(wait))
+	}
+	if err != nil {
+		_ = r.Close() // it never fails
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *reader) readPosition() (db.Rows, error) {
+	if r.HasSnapshot {
+		return nil, sqlerr.Refuse("cannot take the feed's position in a transaction that has a snapshot",
+			"changes would lie before the position that the transaction does not see", "take the position before BEGIN")
+	}
+	logs, err := r.catchUp()
+	if err != nil {
+		return nil, err
+	}
+	for i := range r.streams {
+		r.streams[i].place = logs[i].head
+	}
+	if err := r.describe(); err != nil {
+		return nil, err
+	}
+	row := make(db.Row, len(r.columns))
+	r.fillCursors(row)
+	return &db.Static{Head: r.columns, Left: []db.Row{row}, End: db.Outcome{Verb: "SELECT", Affected: 1}}, nil
+}
+
+func (r *reader) readArguments() (wait time.Duration, err error) {
+	for _, truth := range r.query.truths {
+		value := truth.value(r.Values)
+		if is, _ := strconv.ParseBool(string(value.Bytes)); !is && value.Int != 1 {
+			return 0, sqlerr.Refuse("cannot compare a condition of the feed with anything but true", "it would not mean a page", usage)
+		}
+	}
+	if limit := r.query.limit.value(r.Values); limit.Kind != db.Null {
+		var whole bool
+		if r.left, whole = shardmap.IntegerOf(limit); !whole || r.left < 0 || r.left > r.MaxPageSize {
+			return 0, sqlerr.New(sqlerr.PastLimit, "a page may have from 0 to %d rows", r.MaxPageSize).
+				WithHint("lower the LIMIT, leave it out to stream all changes, or raise cursor.max_page_size")
+		}
+	}
+	if value := r.query.wait.value(r.Values); value.Kind != db.Null {
+		seconds, err := float64(value.Int), error(nil)
+		if value.Kind != db.Integer {
+			seconds, err = strconv.ParseFloat(string(value.Bytes), 64)
+		}
+		if err != nil || math.IsNaN(seconds) || seconds < 0 || seconds > maxWait.Seconds() {
+			return 0, sqlerr.New(sqlerr.BadCursor, "riffle_wait takes from 0 to %.0f seconds", maxWait.Seconds())
+		}
+		wait = time.Duration(seconds * float64(time.Second))
+	}
+	token := r.query.token.value(r.Values)
+	if r.loose = token.Kind == db.Null || token.Kind == db.Text && len(token.Bytes) == 0; r.loose {
+		return wait, nil
+	}
+	from, err := r.feed.cluster.Sealer().Open(token.Bytes, r.binding(), r.minted.Range, time.Now())
+	if err != nil {
+		return 0, err
+	}
+	places := from.Values[0]
+	for i := range r.streams {
+		place, size := binary.Varint(places)
+		r.streams[i].place, r.streams[i].reached, places = place, place, places[size:]
+	}
+	return wait, nil
+}
+
+func (r *reader) binding() cursor.Binding {
+	return cursor.Binding{Login: r.Login, Ordering: cursorOrdering}
+}
+
+// authorize finds the tables that the session may read.
+func (r *reader) authorize(v *view) error {
+	schema, err := r.feed.cluster.Schema()
+	if err != nil {
+		return err
+	}
+	var access db.FeedAccess
+	if err := r.Client.OnShards([]int{0}, func(conns []db.Conn) (err error) {
+		access, err = r.feed.engine.FeedAccess(conns[0], schema.Catalog, v.Tables, r.IsAdmin)
+		return err
+	}); err != nil {
+		return err
+	}
+	if access.Owner && access.Part == nil {
+		r.direct = r.SeesLatest
+		return nil
+	}
+	for _, label := range access.Part {
+		if r.query.tables == nil || slices.ContainsFunc(r.query.tables, func(c *constant) bool { return string(c.value(r.Values).Bytes) == label }) {
+			return sqlerr.Refuse("cannot list the changes of "+label, "this login may read only some of its rows or columns, and the feed holds them all",
+				"name the other tables with table_name IN (…), or use a login that may read the whole table")
+		}
+	}
+	r.labels = append([]string{}, access.Whole...)
+	return nil
+}
+
+func (r *reader) catchUp() ([]bounds, error) {
+	logs := make([]bounds, len(r.streams))
+	return logs, r.Client.Interruptibly(func(cancelled <-chan struct{}) error {
+		return r.feed.onShards(func(s *shard) (err error) {
+			if problem := s.problem.Load(); problem != nil {
+				return problem
+			}
+			logs[s.index], err = r.feed.catchUp(s, cancelled)
+			return err
+		})
+	})
+}
+
+// open reads until there is a first row, or until there is none and the deadline has passed.
+func (r *reader) open(deadline time.Time) error {
+	for {
+		logs, err := r.catchUp()
+		if err != nil {
+			return err
+		}
+		for i, log := range logs {
+			s := &r.streams[i]
+			if s.head = log.head; s.reached > log.head {
+				return sqlerr.New(sqlerr.Expired, "the cursor lies beyond the end of the feed on shard %s", r.feed.shards[i].name).
+					Because("the shard has lost commits, as after a restore").WithHint(startAgain)
+			} else if _, err := r.checkTrimmed(i, log.trimmed); err != nil {
+				return err
+			}
+		}
+		if err := r.fill(); err != nil {
+			return err
+		}
+		if r.earliest() != nil || r.left == 0 || !time.Now().Before(deadline) {
+			break
+		}
+		r.loose = false
+		if err := r.Client.Interruptibly(func(cancelled <-chan struct{}) error { return r.feed.await(logs, deadline, cancelled) }); err != nil {
+			return err
+		}
+	}
+	if r.loose = false; r.columns == nil {
+		return r.describe()
+	}
+	return nil
+}
+
+const startAgain = "take riffle_feed_position(), copy the tables anew, and go on from that position"
+
+// checkTrimmed fails if changes that the stream has yet to read are gone. A loose stream moves past them instead.
+func (r *reader) checkTrimmed(shard int, trimmed int64) (moved bool, err error) {
+	s := &r.streams[shard]
+	if s.reached >= trimmed {
+		return false, nil
+	} else if !r.loose {
+		return false, sqlerr.New(sqlerr.Expired, "the feed no longer has all the changes after this cursor").
+			Because("on shard " + r.feed.shards[shard].name + " they are older than feed.keep, or a table was without its trigger").WithHint(startAgain)
+	}
+	s.place, s.reached = trimmed, trimmed
+	return true, nil
+}
+
+// earliest is the stream whose next change is the oldest, or nil if none has one.
+func (r *reader) earliest() (first *stream) {
+	for i := range r.streams {
+		if s := &r.streams[i]; s.hasRow() && (first == nil || s.changes[s.next].micros < first.changes[first.next].micros) {
+			first = s
+		}
+	}
+	return first
+}
+
+func (r *reader) Columns() ([]db.Column, error) { return r.columns, nil }
+func (r *reader) Outcome() db.Outcome           { return db.Outcome{Verb: "SELECT", Affected: r.returned} }
+
+func (r *reader) Next() (db.Row, error) {
+	if err := r.fill(); err != nil {
+		return nil, err
+	}
+	s := r.earliest()
+	if s == nil || r.left == 0 {
+		return nil, io.EOF
+	}
+	row := s.take(len(r.columns))
+	r.left, r.returned = r.left-1, r.returned+1
+	r.fillCursors(row)
+	return row, nil
+}
+
+func (r *reader) fillCursors(row db.Row) {
+	r.cell = r.cell[:0]
+	for column, isCursor := range r.query.cursorColumns {
+		if isCursor && len(r.cell) == 0 {
+			r.places = r.places[:0]
+			for i := range r.streams {
+				r.places = binary.AppendVarint(r.places, r.streams[i].place)
+			}
+			r.minted.Values[0] = r.places
+			r.cell = r.feed.cluster.Sealer().Append(r.cell, r.binding(), &r.minted, time.Time{})
+		}
+		if isCursor {
+			row[column] = r.cell
+		}
+	}
+}
+
+func (r *reader) Close() error {
+	for i := range r.streams {
+		r.charge(&r.streams[i], 0)
+	}
+	return nil
+}

@@ -1,0 +1,212 @@
+package feed
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"riffle/internal/db"
+	"riffle/internal/metrics"
+	"riffle/internal/sqlerr"
+)
+
+const (
+	// A log is brought up to date every idleInterval, and every waitInterval while a reader waits.
+	idleInterval = time.Second
+	waitInterval = 50 * time.Millisecond
+	// attachInterval is how long DDL that bypassed Riffle can leave a trigger wrong.
+	attachInterval = 10 * time.Second
+	trimInterval   = time.Minute
+	trimBatch      = 10_000
+)
+
+var lag = metrics.Factory.NewGaugeVec(prometheus.GaugeOpts{
+	Name: "riffle_feed_lag_seconds",
+	Help: "Age of the oldest committed change that the last pass found waiting for its place in the feed. It grows while passes fail.",
+}, []string{"shard"})
+
+// shard is what is known of one shard's log.
+type shard struct {
+	index int
+	name  string
+	lag   prometheus.Gauge
+	// head is the highest that has been seen.
+	head    atomic.Int64
+	problem atomic.Pointer[sqlerr.Error]
+	// wake says that a reader has begun to wait.
+	wake chan struct{}
+}
+
+func newShard(index int, name string) *shard {
+	return &shard{index: index, name: name, lag: lag.WithLabelValues(name), wake: make(chan struct{}, 1)}
+}
+
+// bounds say that a log is whole after trimmed, and up to head.
+type bounds struct{ head, trimmed int64 }
+
+// tend looks after one shard. On a cluster with no feed it sends nothing.
+func (f *Feed) tend(ctx context.Context, s *shard) {
+	attached, trimmed, succeeded, failing := time.Now(), time.Time{}, time.Now(), false
+	for {
+		interval := idleInterval
+		if f.waiters.Load() > 0 {
+			interval = waitInterval
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.wake:
+			continue
+		case <-time.After(interval):
+		}
+		v, err := f.current()
+		if err == nil && v.Revision > 0 && time.Since(attached) > attachInterval {
+			attached = time.Now()
+			if err := f.cluster.Admin(s.index, func(admin db.Conn) error {
+				return f.cluster.Creating(admin, func() error { return f.attach(s, admin, v) })
+			}); err != nil && !sqlerr.Is(err, sqlerr.ShardDown) {
+				slog.Warn("cannot check the feed's triggers", "shard", s.name, "error", err)
+			}
+		}
+		if f.view.Load().Revision == 0 {
+			succeeded = time.Now()
+			continue
+		}
+		if err == nil {
+			_, err = f.catchUp(s, ctx.Done())
+		}
+		if err == nil && time.Since(trimmed) > min(trimInterval, v.Keep/4) {
+			var more bool
+			if more, err = f.trim(s, v.Keep); !more {
+				trimmed = time.Now()
+			}
+		}
+		if err == nil {
+			succeeded = time.Now()
+		} else if s.lag.Set(time.Since(succeeded).Seconds()); !failing && ctx.Err() == nil {
+			slog.Warn("cannot keep the feed up to date", "shard", s.name, "error", err)
+		}
+		failing = err != nil
+	}
+}
+
+// catchUp returns the log's bounds once it has all that was committed before the call.
+func (f *Feed) catchUp(s *shard, cancelled <-chan struct{}) (bounds, error) {
+	pending := func(column, order string) string {
+		return "COALESCE((SELECT " + column + " FROM " + f.objects.Pending + " ORDER BY n" + order + " LIMIT 1), 0)"
+	}
+	age := f.engine.Micros("CURRENT_TIMESTAMP(6)") + " - " + f.engine.Micros("changed_at")
+	state := "SELECT head, trimmed, " + pending("n", "") + ", " + pending("n", " DESC") + ", " + pending(age, "") + " FROM " + f.objects.Bounds
+	var b bounds
+	for round, goal, done := 0, int64(0), false; !done; round++ {
+		if err := f.cluster.Admin(s.index, func(admin db.Conn) error {
+			if round > 0 {
+				if _, err := db.Exec(admin, f.engine.SequenceChanges(f.objects)); err != nil {
+					return err
+				}
+			}
+			var oldest, newest, micros int64
+			err := readNumbers(admin.Start(&db.Query{SQL: state}), &b.head, &b.trimmed, &oldest, &newest, &micros)
+			if round == 0 && err == nil {
+				goal = newest
+				s.lag.Set(float64(max(micros, 0)) / 1e6)
+			}
+			done = oldest == 0 || oldest > goal
+			return err
+		}); err != nil {
+			return b, err
+		} else if err := interruption(cancelled); err != nil {
+			return b, err
+		}
+	}
+	if s.head.Swap(b.head) != b.head {
+		f.mu.Lock()
+		close(f.news)
+		f.news = make(chan struct{})
+		f.mu.Unlock()
+	}
+	return b, nil
+}
+
+func interruption(cancelled <-chan struct{}) error {
+	select {
+	case <-cancelled:
+		return sqlerr.New(sqlerr.Cancelled, "canceling statement due to user request")
+	default:
+		return nil
+	}
+}
+
+// trim removes changes that were listed more than keep ago, for about a second at most.
+// The bound moves first, so a reader that checks it after reading has missed nothing.
+func (f *Feed) trim(s *shard, keep time.Duration) (more bool, err error) {
+	o := f.objects
+	oldest := fmt.Sprintf("SELECT count(*), COALESCE(max(seq), 0) FROM (SELECT seq, listed_at FROM %s ORDER BY seq LIMIT %d) oldest WHERE listed_at < %s",
+		o.Log, trimBatch, f.engine.Ago(keep))
+	more = true
+	for began := time.Now(); more && err == nil && time.Since(began) < idleInterval; {
+		err = f.cluster.Admin(s.index, func(admin db.Conn) error {
+			var count, last int64
+			err := readNumbers(admin.Start(&db.Query{SQL: oldest}), &count, &last)
+			if more = count == trimBatch; err != nil || count == 0 {
+				return err
+			}
+			if _, err = db.Exec(admin, fmt.Sprintf("UPDATE %s SET trimmed = %d WHERE trimmed < %[2]d", o.Bounds, last)); err == nil {
+				_, err = db.Exec(admin, fmt.Sprintf("DELETE FROM %s WHERE seq <= %d", o.Log, last))
+			}
+			return err
+		})
+	}
+	return more, err
+}
+
+// await returns when a log has grown past these bounds, at the deadline, or when cancelled.
+func (f *Feed) await(seen []bounds, deadline time.Time, cancelled <-chan struct{}) error {
+	if f.waiters.Add(1) == 1 {
+		for _, s := range f.shards {
+			select {
+			case s.wake <- struct{}{}:
+			default:
+			}
+		}
+	}
+	defer f.waiters.Add(-1)
+	for timeout := time.After(time.Until(deadline)); ; {
+		f.mu.Lock()
+		news := f.news
+		f.mu.Unlock()
+		for i, s := range f.shards {
+			if s.head.Load() > seen[i].head {
+				return nil
+			}
+		}
+		select {
+		case <-news:
+		case <-timeout:
+			return nil
+		case <-cancelled:
+			return interruption(cancelled)
+		}
+	}
+}
+
+// readNumbers reads a reply of one row of integers.
+func readNumbers(rows db.Rows, into ...*int64) error {
+	found := false
+	_, err := db.Each(rows, func(row db.Row) (err error) {
+		found = true
+		for i := 0; i < len(into) && err == nil; i++ {
+			*into[i], err = strconv.ParseInt(string(row[i]), 10, 64)
+		}
+		return err
+	})
+	if err == nil && !found {
+		return sqlerr.New(sqlerr.Internal, "the feed's bounds are missing on a shard")
+	}
+	return err
+}

@@ -1,0 +1,245 @@
+package feed
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"riffle/internal/db"
+)
+
+const (
+	// A window is a stretch of seq that is read at once. Its width adapts to the page, the filter and the rows' size.
+	minWindow, usualWindow, maxWindow = 16, 2048, 1 << 16
+	// windowBytes is where a window is cut short.
+	windowBytes = 2 << 20
+
+	// noLimit overrides a session's cap on the rows of a SELECT.
+	noLimit = " LIMIT 9223372036854775807"
+	// noChanges is base64 of an empty JSON array.
+	noChanges = "W10="
+)
+
+// stream is a reader's progress through one shard's log.
+type stream struct {
+	// All that the reader wants has been returned up to place, and fetched up to reached. It ends at head.
+	place, reached, head int64
+	width                int64
+
+	changes []change
+	next    int
+	cells   [][]byte
+	data    []byte
+	charged int
+}
+
+type change struct{ seq, micros int64 }
+
+func (s *stream) hasRow() bool { return s.next < len(s.changes) }
+
+func (s *stream) take(columns int) db.Row {
+	row := s.cells[s.next*columns:][:columns:columns]
+	s.place = s.changes[s.next].seq
+	if s.next++; !s.hasRow() {
+		s.place = s.reached
+	}
+	return row
+}
+
+// end is where the next window ends.
+func (s *stream) end() int64 { return min(s.head, s.reached+s.width) }
+
+// add keeps a row of Query.over.
+func (s *stream) add(row db.Row) error {
+	visible := len(row) - 2
+	seq, seqErr := strconv.ParseInt(string(row[visible]), 10, 64)
+	micros, microsErr := strconv.ParseInt(string(row[visible+1]), 10, 64)
+	s.changes = append(s.changes, change{seq, micros})
+	for _, cell := range row[:visible] {
+		if len(cell) > 0 {
+			s.data = append(s.data, cell...)
+			cell = s.data[len(s.data)-len(cell):]
+		}
+		s.cells = append(s.cells, cell)
+	}
+	return cmp.Or(seqErr, microsErr)
+}
+
+// fill gives each stream a row, unless it has ended.
+func (r *reader) fill() error {
+	for r.left > 0 {
+		var hungry []int
+		for i := range r.streams {
+			if s := &r.streams[i]; !s.hasRow() && s.reached < s.head {
+				if s.width == 0 {
+					s.width = min(min(r.left, maxWindow)/int64(len(r.streams))+minWindow, usualWindow)
+				}
+				hungry = append(hungry, i)
+			}
+		}
+		if hungry == nil {
+			break
+		}
+		fetch := r.fetchRelayed
+		if r.direct {
+			fetch = r.fetchDirect
+		}
+		if err := fetch(hungry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// window is a query for the next changes of a stream, with the columns of Engine.InlineChanges.
+func (r *reader) window(s *stream) string {
+	return fmt.Sprintf("SELECT seq, %s AS micros, table_name, operation, row_data, changed_at FROM %s WHERE seq > %d AND seq <= %d",
+		r.feed.engine.Micros("changed_at"), r.feed.objects.Log, s.reached, s.end())
+}
+
+// askTrimmed follows the read of a window, to show whether that was whole.
+func (r *reader) askTrimmed(conn db.Conn) db.Rows {
+	return conn.Start(&db.Query{SQL: "SELECT trimmed FROM " + r.feed.objects.Bounds + " LIMIT 1"})
+}
+
+// fetchDirect runs the statement over a window of each shard's log, on the session's own connections.
+func (r *reader) fetchDirect(shards []int) error {
+	queries := make([]*db.Query, len(shards))
+	for i, shard := range shards {
+		var err error
+		if queries[i], err = r.render(r.window(&r.streams[shard])); err != nil {
+			return err
+		}
+	}
+	return r.Client.OnShards(shards, func(conns []db.Conn) (err error) {
+		replies := make([][2]db.Rows, len(conns))
+		for i, conn := range conns {
+			replies[i] = [2]db.Rows{conn.Start(queries[i]), r.askTrimmed(conn)}
+			conn.Flush()
+		}
+		for i, shard := range shards {
+			var trimmed int64
+			end, loadErr := r.load(&r.streams[shard], replies[i][0], r.streams[shard].end())
+			if err = cmp.Or(err, loadErr, readNumbers(replies[i][1], &trimmed)); err == nil {
+				err = r.advance(shard, end, trimmed)
+			}
+		}
+		return err
+	})
+}
+
+// inlineChange is an element of the array that Engine.InlineChanges takes.
+type inlineChange struct {
+	Seq       int64       `json:"seq"`
+	Micros    json.Number `json:"micros"`
+	Table     string      `json:"table_name"`
+	Operation string      `json:"operation"`
+	Row       string      `json:"row_data"`
+}
+
+// fetchRelayed reads the windows with Riffle's own login, and hands the changes that the session may see to its
+// connection. So a client's expressions never run with Riffle's rights, nor on changes that are not the client's to see.
+func (r *reader) fetchRelayed(shards []int) error {
+	for _, shard := range shards {
+		s := &r.streams[shard]
+		changes, size, end, trimmed := []inlineChange{}, 0, s.end(), int64(0)
+		if err := r.feed.cluster.Admin(shard, func(admin db.Conn) error {
+			rows, bound := admin.Start(&db.Query{SQL: r.window(s) + " ORDER BY seq"}), r.askTrimmed(admin)
+			_, err := db.Each(rows, func(row db.Row) error {
+				if size > windowBytes {
+					end = changes[len(changes)-1].Seq
+				} else if r.labels == nil || slices.Contains(r.labels, string(row[2])) {
+					seq, err := strconv.ParseInt(string(row[0]), 10, 64)
+					changes = append(changes, inlineChange{seq, json.Number(row[1]), string(row[2]), string(row[3]), string(row[4])})
+					size += db.RowBytes(row)
+					return err
+				}
+				return nil
+			})
+			return cmp.Or(err, readNumbers(bound, &trimmed))
+		}); err != nil {
+			return err
+		}
+		encoded, err := json.Marshal(changes)
+		if err == nil {
+			end, err = r.evaluate(s, base64.StdEncoding.EncodeToString(encoded), end)
+		}
+		if err == nil {
+			err = r.advance(shard, end, trimmed)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// evaluate runs the statement over these changes, and loads its rows.
+func (r *reader) evaluate(s *stream, encoded string, end int64) (int64, error) {
+	q, err := r.render(r.feed.engine.InlineChanges(encoded))
+	if err == nil {
+		err = r.Client.OnShards([]int{0}, func(conns []db.Conn) (err error) {
+			end, err = r.load(s, conns[0].Start(q), end)
+			return err
+		})
+	}
+	return end, err
+}
+
+// describe learns the columns where no change was read.
+func (r *reader) describe() error {
+	_, err := r.evaluate(&stream{}, noChanges, 0)
+	return err
+}
+
+func (r *reader) render(changes string) (*db.Query, error) {
+	q := &db.Query{Format: r.Format}
+	if len(q.Format.Columns) > 0 {
+		q.Format.Columns = append(slices.Clone(q.Format.Columns), false, false)
+	}
+	return q, r.query.over(changes).Render(q, r.Values)
+}
+
+// load puts a window's rows in a stream. It returns where the window ends: at end, or sooner if its rows are large.
+func (r *reader) load(s *stream, rows db.Rows, end int64) (int64, error) {
+	if columns, err := rows.Columns(); err == nil && r.columns == nil {
+		r.columns = slices.Clone(columns[:len(columns)-2])
+	}
+	s.changes, s.cells, s.data, s.next = s.changes[:0], s.cells[:0], s.data[:0], 0
+	_, err := db.Each(rows, func(row db.Row) error {
+		if len(s.data) > windowBytes {
+			end = s.changes[len(s.changes)-1].seq
+			return nil
+		}
+		return s.add(row)
+	})
+	r.charge(s, cap(s.data))
+	return end, err
+}
+
+// advance accepts the window that was just loaded, and chooses the width of the next.
+func (r *reader) advance(shard int, end, trimmed int64) error {
+	s := &r.streams[shard]
+	if moved, err := r.checkTrimmed(shard, trimmed); moved || err != nil {
+		s.changes = s.changes[:0]
+		return err
+	}
+	if end < s.end() {
+		s.width = end - s.reached
+	} else if len(s.changes) < usualWindow/2 && len(s.data) < windowBytes/2 {
+		s.width = min(2*s.width, maxWindow)
+	}
+	if s.reached = end; !s.hasRow() {
+		s.place = end
+	}
+	return nil
+}
+
+func (r *reader) charge(s *stream, bytes int) {
+	r.Meter.Charge(bytes)
+	r.Meter.Release(s.charged)
+	s.charged = bytes
+}
