@@ -132,6 +132,8 @@ func (r *run) open() (err error) {
 		r.source, err = r.write()
 	} else if r.callsOnce() {
 		r.source, err = r.spendKey()
+	} else if r.feedQuery != nil {
+		r.source, err = r.readFeed()
 	} else {
 		r.source, err = r.read()
 	}
