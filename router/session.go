@@ -22,7 +22,8 @@ type session struct {
 	// held is the reply, if any, that outlives its transaction and is still being read from the shards.
 	held *heldReply
 
-	activity activity
+	pendingKeys pendingKeys
+	activity    activity
 }
 
 // Run implements client.Session.
@@ -30,7 +31,10 @@ func (s *session) Run(st *sqltext.Statement, o client.Options) (db.Rows, error) 
 	if err := s.ready(st); err != nil {
 		return nil, err
 	}
-	if st.Plannable {
+	if isKeyed(st) {
+		rows, err := s.runKeyed(st, nil, nil, o)
+		return s.started(rows, err, o)
+	} else if st.Plannable {
 		rows, err := s.runPlannable(st, o)
 		return s.started(rows, err, o)
 	}
@@ -89,6 +93,10 @@ type preparedStatement struct {
 func (p *preparedStatement) Run(args []db.Value, o client.Options) (db.Rows, error) {
 	if err := p.session.ready(p.statement); err != nil {
 		return nil, err
+	}
+	if isKeyed(p.statement) {
+		rows, err := p.session.runKeyed(p.statement, p.Prepared, args, o)
+		return p.session.started(rows, err, o)
 	}
 	rows, err := p.Prepared.Run(args, o)
 	return p.session.started(rows, err, o)

@@ -43,6 +43,11 @@ func (e *Engine) AllowCommits(admin, other db.Conn, tables db.CommitTables) erro
 	if err == nil || other.Broken() {
 		return err
 	}
+	return e.grant(admin, other, "take part in transactions across shards", "SELECT ON "+tables.Gates, "INSERT (id) ON "+tables.Decisions)
+}
+
+// grant gives the other connection's account the rights that it needs for a purpose.
+func (e *Engine) grant(admin, other db.Conn, purpose string, rights ...string) error {
 	// As bytes, the name does not depend on the session's character set.
 	rows, err := db.Strings(other, "SELECT CAST(CURRENT_USER() AS BINARY) LIMIT 1")
 	if err != nil {
@@ -50,12 +55,15 @@ func (e *Engine) AllowCommits(admin, other db.Conn, tables db.CommitTables) erro
 	}
 	at := strings.LastIndexByte(rows[0][0], '@')
 	account := e.QuoteColumn(rows[0][0][:at]) + "@" + e.QuoteColumn(rows[0][0][at+1:])
-	grants := []string{"GRANT SELECT ON " + tables.Gates + " TO " + account, "GRANT INSERT (id) ON " + tables.Decisions + " TO " + account}
+	var grants []string
+	for _, right := range rights {
+		grants = append(grants, "GRANT "+right+" TO "+account)
+	}
 	for _, grant := range grants {
 		if _, err := db.Exec(admin, grant); admin.Broken() {
 			return err
 		} else if err != nil {
-			return sqlerr.New(sqlerr.InsufficientRights, "this login may not take part in transactions across shards").
+			return sqlerr.New(sqlerr.InsufficientRights, "this login may not %s", purpose).
 				Because("the user of the shard URLs could not grant that: " + sqlerr.From(err).Message).
 				WithHint("on every shard, run " + strings.Join(grants, "; "))
 		}

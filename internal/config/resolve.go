@@ -207,7 +207,7 @@ func (c *Config) checkLimits() error {
 	}{
 		{"pool.size", int64(c.Pool.Size)}, {"pool.wait", int64(c.Pool.Wait)},
 		{"cursor.ttl", int64(c.Cursor.TTL)}, {"cursor.max_page_size", c.Cursor.MaxPageSize},
-		{"gather.max_rows", c.Gather.MaxRows}, {"feed.keep", int64(c.Feed.Keep)},
+		{"gather.max_rows", c.Gather.MaxRows}, {"feed.keep", int64(c.Feed.Keep)}, {"once.keep", int64(c.Once.Keep)},
 		{"login_timeout", int64(c.LoginTimeout)}, {"shard_timeout", int64(c.ShardTimeout)},
 	} {
 		if limit.value <= 0 {

@@ -48,6 +48,8 @@ type Statement struct {
 	Params int
 	// Prelude is the comments before its first token.
 	Prelude string
+	// OnceKey is the idempotency key in any of its comments, or empty.
+	OnceKey string
 }
 
 // Clone returns a statement that outlives the scanner's next call.
@@ -108,7 +110,11 @@ func (s *Scanner) Next(mode Mode) (*Statement, error) {
 	start, copied, previous := l.at, -1, -1 // the text from copied to previous has yet to be added to the shape
 	for count := 0; ; count++ {
 		l.commented = false
+		gap := l.at
 		token, err := l.Next()
+		if err == nil && l.commented {
+			err = st.readKeys(l.text[gap:token.Start])
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -116,7 +122,12 @@ func (s *Scanner) Next(mode Mode) (*Statement, error) {
 		if token.Kind == End || text == ";" && s.endsHere() {
 			if previous >= 0 {
 				st.SQL, st.Shape = l.text[start:token.Start], append(st.Shape, l.text[copied:previous]...)
+				if err := s.endKeyed(); err != nil {
+					return nil, err
+				}
 				return st, nil
+			} else if st.OnceKey != "" {
+				return nil, s.endKeyed()
 			} else if token.Kind == End {
 				return nil, nil
 			}

@@ -57,6 +57,9 @@ type Manager struct {
 	stop     context.CancelFunc
 	stopping <-chan struct{}
 	running  sync.WaitGroup
+
+	// awaiting has a token for each call of AwaitCommits that is at work.
+	awaiting chan struct{}
 }
 
 type loginKey struct {
@@ -79,6 +82,7 @@ func NewManager(o Options) (*Manager, error) {
 			Decisions: o.Cluster.OwnTable("decisions"), Gates: o.Cluster.OwnTable("gates"), Waiters: o.Cluster.OwnTable("waiters"),
 		},
 		sessions: map[*Session]struct{}{},
+		awaiting: make(chan struct{}, maxAwaiting),
 		stop:     stop,
 		stopping: ctx.Done(),
 		loginSettings: otter.Must(&otter.Options[loginKey, *db.Settings]{

@@ -44,6 +44,8 @@ const (
 	LockingTables
 	// Altering changes the schema: in the Read scope outside any transaction, each shard by itself.
 	Altering
+	// OwnRecords writes Riffle's own tables, whose conflicts with the client's rows need no watching.
+	OwnRecords
 )
 
 // Statement is one statement's use of the shards. It must not be used after End.
