@@ -41,6 +41,7 @@ func TestInstall(t *testing.T) {
 			{"init keeps constraints whole", initKeepsConstraints},
 			{"init from one database", initFromOneDatabase},
 			{"init refuses rows placed otherwise", initRefusesOtherPlacement},
+			{"foreign key actions keep keys", actionsKeepKeys},
 			{"check names faults", checkNamesFaults},
 			{"check names bad shards", checkNamesBadShards},
 			{"compose config", composeConfigRuns},
@@ -171,12 +172,13 @@ func initKeepsConstraints(n *newcomer) {
 func initFromOneDatabase(n *newcomer) {
 	dump := sample.Spell(string(n.engine), "CREATE TABLE users (id bigint {generated} PRIMARY KEY)",
 		"CREATE TABLE posts (id bigint {generated} PRIMARY KEY, user_id bigint NOT NULL, FOREIGN KEY (user_id) REFERENCES users (id))",
-		"INSERT INTO users VALUES (1), (2), (3), (4), (5), (6), (7), (8)", "INSERT INTO posts SELECT id + 10, id FROM users")
+		"INSERT INTO users VALUES (1), (2), (3), (4), (5), (6), (7), (8)", "INSERT INTO posts SELECT id + 10, id FROM users",
+		"CREATE TABLE views (id bigint PRIMARY KEY, user_id bigint)", "INSERT INTO views VALUES (1, 1), (2, NULL)")
 	old := n.servers[2].URL(localdb.Database)
 	testbed.Connect(n, old).Exec(dump...)
-	defer testbed.Connect(n, old).Exec("DROP TABLE posts", "DROP TABLE users")
+	defer testbed.Connect(n, old).Exec("DROP TABLE views", "DROP TABLE posts", "DROP TABLE users")
 	config, _ := n.initialize("--from", old)
-	n.contains(config, "{name: users, key: id, placement: hash}", "{name: posts, key: user_id, placement: hash}")
+	n.contains(config, "{name: users, key: id, placement: hash}", "{name: posts, key: user_id, placement: hash}", "{name: views, key: id, placement: hash}")
 	c := n.serve(config)
 	c.Exec(dump...)
 	if ids := fmt.Sprint(c.Rows("SELECT id FROM posts ORDER BY id DESC LIMIT 3")); ids != "[[18] [17] [16]]" || n.shards[1].Value("SELECT count(*) FROM posts") == "0" {
@@ -192,6 +194,20 @@ func initRefusesOtherPlacement(n *newcomer) {
 	}
 	n.riffle(false, append([]string{"init"}, n.urls...), "users lie on several shards", "--from")
 	n.riffle(false, []string{"init", "localhost"}, "must have the form")
+}
+
+// Sequelize declares these actions on every foreign key.
+func actionsKeepKeys(n *newcomer) {
+	config, _ := n.initialize()
+	c := n.serve(config + "  - {name: users, key: id}\n  - {name: posts, key: user_id}\n  - {name: notes, key: user_id}\n")
+	c.Exec("CREATE TABLE users (id bigint PRIMARY KEY)",
+		"CREATE TABLE posts (user_id bigint, FOREIGN KEY (user_id) REFERENCES users (id) ON DELETE SET NULL ON UPDATE CASCADE)",
+		"INSERT INTO users VALUES (#{customer 2}), (#{customer 3})", "INSERT INTO posts VALUES (#{customer 2})", "DELETE FROM users WHERE id = #{customer 3}")
+	c.WantState("DELETE FROM users WHERE id = #{customer 2}", "0A000")
+	c.WantValue("SELECT count(*) FROM posts WHERE user_id = #{customer 2}", "1")
+	if n.engine == testbed.Postgres {
+		c.WantState("CREATE TABLE notes (user_id bigint DEFAULT 1 REFERENCES users ON DELETE SET DEFAULT)", "0A000")
+	}
 }
 
 func checkNamesFaults(n *newcomer) {

@@ -156,7 +156,7 @@ func (p *proposer) fits(t *table, entry shardmap.Table) bool {
 		return fit
 	}
 	schema := p.schemaOf(placement{t: {Table: entry}})
-	if fit = schema.CheckPlacement(t.Table) == nil; fit && t.rows > 0 && (len(p.Conns) > 1 || entry.ID != "") {
+	if fit = schema.CheckPlacement(t.Table) == nil && (t.spread || !p.hasNulls(t, entry.Key)); fit && t.rows > 0 && (len(p.Conns) > 1 || entry.ID != "") {
 		fit = p.Each(func(shard int, _ db.Conn) error { return p.Misplaced(shard, schema, t.Table, nil) }) == nil
 	}
 	if slices.ContainsFunc(p.Conns, db.Conn.Broken) {
@@ -164,6 +164,16 @@ func (p *proposer) fits(t *table, entry shardmap.Table) bool {
 	}
 	p.fitted[key] = fit
 	return fit
+}
+
+// hasNulls reports whether the application leaves a column NULL, as Riffle would not let it leave a key.
+func (p *proposer) hasNulls(t *table, column string) bool {
+	if t.rows == 0 || t.Column(column).NotNull {
+		return false
+	}
+	nulls, err := p.aggregate(t.Table, "count(*) - count("+p.engine.QuoteColumn(column)+")")
+	p.err = cmp.Or(p.err, err)
+	return sum(nulls) > 0
 }
 
 func (p *proposer) isSmall(t *table, column *catalog.Column) bool {
@@ -198,8 +208,12 @@ func (p *proposer) describe(plan placement) *Proposal {
 		proposal.Tables = append(proposal.Tables, ProposedTable{entry, listed, c.reason})
 	}
 	if largest != nil && len(primaryKey(largest.Table)) > 0 {
+		from := p.engine.QuoteTable(largest.Name)
+		if largest.Name.Schema == p.catalog.DefaultSchema { // which may have another name on the shards
+			from = p.engine.QuoteColumn(largest.Name.Name)
+		}
 		proposal.Page = fmt.Sprintf("SELECT t.*, riffle_cursor() FROM %s t WHERE riffle_after('') ORDER BY %s LIMIT 10",
-			p.engine.QuoteTable(largest.Name), p.engine.QuoteColumn(primaryKey(largest.Table)[0]))
+			from, p.engine.QuoteColumn(primaryKey(largest.Table)[0]))
 	}
 	return proposal
 }
