@@ -38,10 +38,7 @@ func (r *run) readColumns() (err error) {
 	}
 	r.columns = slices.Clone(r.columns)
 	for i, own := range r.described {
-		column := &r.columns[i]
-		if column.Name = own.Name; r.proxy.traits.MixedFormats && column.Type == own.Type {
-			column.Detail = own.Detail
-		}
+		r.columns[i] = r.proxy.engine.Relabel(r.columns[i], own)
 	}
 	return nil
 }
@@ -81,6 +78,9 @@ func (r *run) finish(err error) error {
 			r.found -= r.returned
 		}
 	}
+	if err == nil {
+		err = r.askInsertID()
+	}
 	if r.Effects&catalog.SetsSequence != 0 && err == nil {
 		err = r.keepClearOfSequences()
 	}
@@ -111,11 +111,7 @@ func (r *run) remember() {
 	if r.runner.rowCount = r.outcome.Affected; r.columns != nil {
 		r.runner.rowCount, r.runner.foundRows = -1, r.returned+r.found
 	}
-	if r.Write != nil {
-		r.rememberWrite()
-	} else if r.outcome.InsertID != 0 {
-		r.runner.lastInsertID = int64(r.outcome.InsertID)
-	}
+	r.rememberInsertID()
 }
 
 func (r *run) Close() (err error) {

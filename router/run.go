@@ -18,6 +18,7 @@ type runner struct {
 	ids   [4]int64 // room for a small INSERT's
 	// These are what the session's functions of the same names give.
 	lastInsertID, foundRows, rowCount int64
+	generated                         lastValues
 }
 
 // A run is one execution of a plan. Once started it is the reply, and Close frees it for the next statement.
@@ -123,6 +124,9 @@ func (r *run) open() (err error) {
 	if r.parent == nil {
 		r.startMeasuring()
 	}
+	if r.Draws != 0 {
+		r.yieldToShard()
+	}
 	if r.Console != nil && !r.callsOnce() {
 		if err = r.readConsole(true); err != nil {
 			return r.finish(err)
@@ -153,7 +157,9 @@ func (r *run) begin(scope txn.Scope) (err error) {
 	} else if r.use, err = r.txn.Begin(scope, r.options); err != nil {
 		return err
 	}
-	r.use.Effects(r.Effects, r.Assigns)
+	if r.use.Effects(r.Effects, r.Assigns); r.Effects&pinning != 0 {
+		r.namePins(r.use, r.statement, r.args, r.Effects, nil)
+	}
 	return nil
 }
 
@@ -181,7 +187,9 @@ func (r *run) shardsOf(dst []int, place sqlrewrite.Place) ([]int, shardmap.Slots
 	slots := r.shardMap.All()
 	if place.Split {
 		slots = place.Need.Slots(r.shardMap, &r.values)
-		dst = r.shardMap.AppendShards(dst, slots)
+		if dst = r.shardMap.AppendShards(dst, slots); r.worker != nil && r.worker.segment != AllShards {
+			return append(dst[:0], r.worker.segment), slots
+		}
 	}
 	switch {
 	case (place.First || place.Catalog && place.Split) && (len(dst) == 0 || dst[0] != 0):
@@ -191,7 +199,7 @@ func (r *run) shardsOf(dst []int, place sqlrewrite.Place) ([]int, shardmap.Slots
 	case len(dst) > 0:
 	case r.parent != nil:
 		dst = append(dst, r.parent.typeShard())
-	case place.Catalog:
+	case place.Catalog, place.Split && !r.txn.InTransaction():
 		dst = append(dst, r.txn.HomeShard())
 	default:
 		dst = append(dst, r.txn.AnyShard())

@@ -3,6 +3,9 @@ package router
 import (
 	"cmp"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"riffle/internal/catalog"
 	"riffle/internal/db"
@@ -17,8 +20,6 @@ type WriteEngine interface {
 	LockCopies(table catalog.Name, exclusive bool) string
 	// PinClock makes these connections tell the same time, until unpin.
 	PinClock(conns []db.Conn, settings *db.Settings) (unpin func(), err error)
-	// Latest makes a query see the newest rows, where a clause can.
-	Latest(query string) string
 	// RowInfo is the part of Outcome.Info for one row of a longer INSERT, of which a server says nothing by itself.
 	RowInfo(affected int64, ignores bool) string
 }
@@ -32,6 +33,10 @@ type writeState struct {
 	// firstID is the first id that was generated. With unsure set, its row counts only if the shard reports that id.
 	firstID int64
 	unsure  bool
+	// generator is the connection to ask for the id that its shard has generated, if the reply may not show that.
+	generator db.Conn
+	// placedAt is when its rows got their ids.
+	placedAt time.Time
 
 	// The rest are buffers.
 	fresh  sqlrewrite.NewRows
@@ -45,7 +50,7 @@ func (r *run) write() (db.Rows, error) {
 	}
 	switch r.work = w; {
 	case w.Trial:
-		return nil, r.tryOut(w.Refusal, func(*sqlerr.Error) bool { return true }, func() (db.Rows, error) { return r.route(r.txn.AnyShard(), txn.WriteAtomic) })
+		return nil, r.tryOut(w.Refusal, false, func() (db.Rows, error) { return r.route(r.txn.AnyShard(), txn.WriteAtomic) })
 	case w.Refusal != nil:
 		return nil, r.explainRefusal(w.Refusal)
 	case w.Step != nil:
@@ -91,12 +96,13 @@ func (r *run) typeShard() int {
 
 // tryOut runs a write that Riffle will not keep, since one database would have an error of its own for it.
 // The write must be in the WriteAtomic scope, so that the refusal undoes it.
-func (r *run) tryOut(refusal error, isOwn func(*sqlerr.Error) bool, start func() (db.Rows, error)) error {
+// It runs on any shard, so a broken constraint says nothing, unless that is what is looked for.
+func (r *run) tryOut(refusal error, breaksConstraint bool, start func() (db.Rows, error)) error {
 	rows, err := start()
 	if err == nil {
 		_, err = db.Each(rows, nil)
 	}
-	if err != nil && isOwn(sqlerr.From(err)) {
+	if err != nil && (breaksConstraint || !strings.HasPrefix(sqlerr.From(err).SQLState, "23")) {
 		return err
 	}
 	return refusal
@@ -131,6 +137,9 @@ func (r *run) atomically() (err error) {
 
 // joinCopies readies every shard for a write to a reference table.
 func (r *run) joinCopies(copies *sqlrewrite.Copies) error {
+	if err := copies.CheckValues(r.request.Shape, &r.values); err != nil {
+		return err
+	}
 	conns, err := r.use.Conns(nil, r.everyShard())
 	if err != nil {
 		return err
@@ -184,12 +193,33 @@ func (r *run) writeInSteps(step *sqlrewrite.Step) (db.Rows, error) {
 	return r.startPart(step.Rest(&r.values, carried, returned.Len(), returned.Row), r.options.Format)
 }
 
-// rememberWrite gives the client the id that one database would have generated, and keeps it for LAST_INSERT_ID().
-func (r *run) rememberWrite() {
+// watchInsertID comes before a request. The connection's last id may be another client's, so it is cleared.
+func (r *run) watchInsertID(conn db.Conn) {
+	if r.HidesInsertID && r.firstID == 0 {
+		conn.Queue("DO LAST_INSERT_ID(0)")
+		r.generator = conn
+	}
+}
+
+// askInsertID comes after that request's reply.
+func (r *run) askInsertID() error {
+	if r.generator == nil {
+		return nil
+	}
+	rows, err := db.Strings(r.generator, "SELECT LAST_INSERT_ID() LIMIT 1")
+	if r.generator = nil; err == nil {
+		id, _ := strconv.ParseUint(rows[0][0], 10, 64)
+		r.firstID = int64(id)
+	}
+	return err
+}
+
+// rememberInsertID gives the client the id that one database would have generated, and keeps it for LAST_INSERT_ID().
+func (r *run) rememberInsertID() {
 	id := &r.outcome.InsertID
 	if r.firstID != 0 && (!r.unsure || *id == uint64(r.firstID)) {
 		*id, r.runner.lastInsertID = uint64(r.firstID), r.firstID
-	} else if r.work.SetsInsertID && *id != 0 {
+	} else if *id != 0 && !r.HidesInsertID && (r.work == nil || r.work.SetsInsertID) {
 		r.runner.lastInsertID = int64(*id)
 	}
 }

@@ -58,7 +58,7 @@ func (r *run) changeAcross(c *sqlrewrite.Change) (db.Rows, error) {
 		err = r.atomically()
 	}
 	sent, limit := false, maxSentCells
-	if c.ByKeys != nil {
+	if c.ByKeys != nil && !r.Locks { // a query that locks rows cannot be gathered
 		limit = inlineRows
 	}
 	if err == nil && c.OneShardOnly == nil {

@@ -43,19 +43,23 @@ func (w *writeResult) take(shard int, q *db.Query, places []int) (db.Outcome, er
 	if err != nil {
 		return db.Outcome{}, err
 	}
-	rows := conn.Start(q)
+	rows := w.run.relay(conn, q)
 	if w.isEcho(shard) {
 		return db.Each(rows, nil)
 	}
 	w.columns, _ = rows.Columns() // Each gives the same error
 	place := 0
-	return db.Each(rows, func(row db.Row) error {
+	outcome, err := db.Each(rows, func(row db.Row) error {
 		if len(places) > 0 {
 			place, places = places[0], places[1:]
 		}
 		w.returned = append(w.returned, returnedRow{w.buffer.Len(), place})
 		return w.buffer.Add(row)
 	})
+	if err == nil {
+		err = w.run.askInsertID()
+	}
+	return outcome, err
 }
 
 // count adds a request's outcome to the whole.

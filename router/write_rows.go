@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
+	"time"
 
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
@@ -27,18 +27,19 @@ func (r *run) insert(w *sqlrewrite.RowWrite) (db.Rows, error) {
 		return r.writeNoRows(w)
 	}
 	consecutive, err := r.placeRows(w.Target, &r.fresh, (*session).randomSlot)
-	if err != nil {
+	if r.placedAt = time.Now(); err != nil {
 		return nil, r.explainPlacement(w, err)
 	} else if !consecutive && w.Counted {
 		return nil, refuseUncountable(w.Target)
 	}
 	first, last := r.generatedIDs(w.Target)
 	r.firstID = first
+	r.runner.generated.note(w.Target, &r.fresh)
 	// A shard's reply says nothing of which rows gave way, unless there was only one.
 	looksUp := first != 0 && w.Conflicts && r.proxy.traits.ClientsCountIDs && (r.fresh.Len() > 1 || w.Returns)
-	r.unsure = w.Conflicts && !looksUp
+	r.unsure = first != 0 && w.Conflicts && !looksUp
 	searches := needsSearch(w.Target, &r.fresh)
-	if r.findOwners(w.Target); len(r.shards) > 1 && w.OneShardOnly != nil {
+	if r.findOwners(w.Target); w.OneShardOnly != nil && (len(r.shards) > 1 || !r.liesOn(w.Beside, r.shards[0])) {
 		return nil, w.OneShardOnly
 	} else if r.use == nil && len(r.shards) == 1 && !looksUp && !searches {
 		return r.insertOnOneShard(w)
@@ -58,6 +59,11 @@ func (r *run) insert(w *sqlrewrite.RowWrite) (db.Rows, error) {
 		r.firstID, err = r.lowestID(w.Target, first, last)
 	}
 	return result, err
+}
+
+// liesOn reports whether a shard has all of a place.
+func (r *run) liesOn(place sqlrewrite.Place, shard int) bool {
+	return (shard == 0 || !place.First) && (!place.Split || r.shardMap.Shards[shard].Slots.Contains(place.Need.Slots(r.shardMap, &r.values)))
 }
 
 // readRows learns each row's key and ids, from its text, from a shard, or from the write's query.
@@ -106,9 +112,7 @@ func (r *run) explainPlacement(w *sqlrewrite.RowWrite, err error) error {
 	if !isBadValue || bad.null && !bad.column.NotNull {
 		return err
 	}
-	// A shard that lacks the row's parent has the wrong complaint.
-	isOwn := func(e *sqlerr.Error) bool { return bad.null || !strings.HasPrefix(e.SQLState, "23") }
-	return r.tryOut(bad.error, isOwn, func() (db.Rows, error) {
+	return r.tryOut(bad.error, bad.null, func() (db.Rows, error) {
 		if err := r.atomically(); err != nil {
 			return nil, err
 		}
@@ -198,16 +202,28 @@ func (r *run) startRows(w *sqlrewrite.RowWrite, shard int, rows []int) (db.Rows,
 	if _, err := w.Render(q, &r.values, &r.fresh, rows); err != nil {
 		return nil, err
 	}
-	conn, err := r.use.Conn(shard)
+	conn, err := r.connForRows(w, shard)
 	if err != nil {
 		return nil, err
 	}
-	return conn.Start(q), nil
+	return r.relay(conn, q), nil
+}
+
+// connForRows waits for the connection that gets the first rows, and makes sure that their ids are still good then.
+func (r *run) connForRows(w *sqlrewrite.RowWrite, shard int) (db.Conn, error) {
+	conn, err := r.use.Conn(shard)
+	if err != nil || r.placedAt.IsZero() {
+		return conn, err
+	}
+	return conn, r.proxy.ids.Confirm(w.Target.Table, r.placedAt)
 }
 
 // writeRows sends each shard its rows, in as few statements as their size and the order of RETURNING allow.
 func (r *run) writeRows(w *sqlrewrite.RowWrite) (*writeResult, error) {
 	result, err := r.newResult()
+	if err == nil && len(r.shards) > 0 {
+		_, err = r.connForRows(w, r.shards[0])
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -107,7 +107,7 @@ func explain(schema *shardmap.Schema, engine, sql string) ([]string, error) {
 	}}
 	switch {
 	case plan.Write != nil:
-		return []string{"Write"}, nil
+		return explainWrite(x, schema.Map, plan, func(place sqlrewrite.Place) bool { return len(shardsOf(place)) <= 1 })
 	case len(shardsOf(plan.Place)) > 1 || plan.Paged:
 		if plan.Refusal != nil {
 			return nil, plan.Refusal
@@ -117,6 +117,32 @@ func explain(schema *shardmap.Schema, engine, sql string) ([]string, error) {
 		return []string{"Route to " + x.Where(plan.Place), "  " + x.Text(plan.Route)}, nil
 	}
 	return []string{"Route to " + x.Where(plan.Place)}, nil
+}
+
+func explainWrite(x sqlrewrite.Explainer, m *shardmap.Map, plan *sqlrewrite.Plan, isOne func(sqlrewrite.Place) bool) (lines []string, err error) {
+	w := plan.Write
+	for width := 1; plan.Write.Widths != nil && width < 10 && w.Rows == nil; width++ {
+		w = plan.Write.Widths.Plan(width)
+	}
+	switch c := w.Change; {
+	case w.Refusal != nil:
+		return nil, w.Refusal
+	case w.Step != nil && w.Step.Whole && isOne(plan.Place):
+		lines = []string{"Route to " + x.Where(plan.Place)}
+	case w.Step != nil:
+		lines, err = x.Step(w.Step), w.Step.OneShardOnly
+	case c == nil:
+		lines = x.Placed(w.Rows)
+	case isOne(c.Whole):
+		if lines = []string{"Route to " + x.Where(c.Whole)}; !c.KeepsSlots(m, x.Values) {
+			lines = append(lines, "  "+x.Text(c.Guarded))
+		}
+	case c.OneShardOnly != nil && c.ByKeys == nil:
+		return nil, c.OneShardOnly
+	default:
+		lines = x.Change(c)
+	}
+	return append(lines, x.Frozen(w)...), err
 }
 
 // TestGoldenPlans checks the files in testdata. Regenerate them with -rewrite, and review the difference.

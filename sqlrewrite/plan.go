@@ -62,6 +62,10 @@ type Plan struct {
 	Described *Template
 	// CountsRows is SQL_CALC_FOUND_ROWS.
 	CountsRows bool
+	// HidesInsertID says that its reply may not show whether the shard generated an id, so that the shard must be asked.
+	HidesInsertID bool
+	// Draws is 0 unless a shard may draw from a sequence.
+	Draws Drawing
 	// Locks says that it locks the rows that it reads.
 	Locks bool
 	// Paged says that it calls paging functions, and so needs Read even on one shard.
@@ -94,7 +98,7 @@ func Make(request Request) (*Plan, error) {
 	p.bindable = p.bindableLiterals()
 	u := p.usesOf(p.root)
 	plan := &Plan{Place: p.placeOf(u, p.needOfTables(u.tables)), Effects: u.effects, Assigns: p.assignedSettings(),
-		Paged: u.paged, UnknownTable: p.unknownTable, Private: p.temporary, Locks: p.locks}
+		Paged: u.paged, UnknownTable: p.unknownTable, Private: p.temporary, Locks: p.locks, Draws: p.drawing()}
 	plan.Console, plan.OnlyConsole = p.console.list, p.readsOnlyConsole(u)
 	if len(plan.Assigns) > 0 {
 		plan.Effects |= catalog.SetsSettings

@@ -2,11 +2,13 @@ package sqlrewrite
 
 import (
 	"slices"
+	"strings"
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
 	"riffle/shardmap"
 )
 
@@ -18,6 +20,8 @@ type WriteDialect interface {
 	KeyLiteral(key []byte, column *catalog.Column) string
 	// Carry wraps an expression whose type's Restore would not assign the same value to target. A nil target is any use.
 	Carry(expr string, t *db.Type, target *catalog.Column) string
+	// Latest makes a query read as a write would, on engines where that is beyond the transaction's snapshot.
+	Latest(query string) string
 	// PinsClock reports whether a connection can be told what time it is.
 	PinsClock() bool
 }
@@ -52,6 +56,20 @@ type Copies struct {
 	Exclusive bool
 	// PinsClock says that the server's own code will ask for the time.
 	PinsClock bool
+	// ReadsNow says that the table has a column in which the string 'now' would be each shard's own time.
+	ReadsNow bool
+}
+
+// CheckValues refuses a value that would differ from copy to copy, although it is a constant.
+func (c *Copies) CheckValues(shape string, v *Values) error {
+	isNow := func(text string) bool { return strings.EqualFold(strings.Trim(text, "' "), "now") }
+	if c.ReadsNow && (strings.Contains(strings.ToLower(shape), "'now'") ||
+		slices.ContainsFunc(v.Literals, func(l sqltext.Literal) bool { return isNow(l.Text) }) ||
+		slices.ContainsFunc(v.Args, func(arg db.Value) bool { return isNow(string(arg.Data)) })) {
+		return sqlerr.Refuse("cannot write the string 'now' to the reference table "+c.Table.Name,
+			"as a time, each shard would read it by its own clock", "write now() for the time, or 'n' || 'ow' for the word")
+	}
+	return nil
 }
 
 // Check is a query that must find no row.
@@ -84,7 +102,8 @@ func (p *planner) planWrite(plan *Plan) (*Write, error) {
 	w := p.newWriting(plan, p.root)
 	if w.check(); w.out.Refusal != nil {
 		return w.out, nil
-	} else if w.staysHome() && !p.usesOf(p.root).split {
+	}
+	if plan.HidesInsertID = w.hidesInsertID(); w.staysHome() && !p.usesOf(p.root).split {
 		return nil, nil
 	}
 	if w.isInsert() {
@@ -143,6 +162,17 @@ func isReference(r *relation) bool {
 // staysHome reports whether all that it writes lives on the first shard.
 func (w *writing) staysHome() bool {
 	return !slices.ContainsFunc(w.targets, func(r *relation) bool { return w.baseTable(r).placement != nil })
+}
+
+// hidesInsertID reports whether an id in the reply to an INSERT may be an explicit one, or a generated one be missing from it.
+func (w *writing) hidesInsertID() bool {
+	stmt, table := w.stmt, w.target.table
+	if !w.traits.ClientsCountIDs || !w.isInsert() || !w.staysHome() {
+		return false
+	}
+	return table == nil || slices.ContainsFunc(table.Columns, func(c catalog.Column) bool {
+		return c.Auto && (stmt.Columns == nil || slices.Contains(stmt.Columns, c.Name) || stmt.Conflict != nil || stmt.Returning != nil || w.usesOf(w.query).split)
+	})
 }
 
 // refuse keeps the first reason why the statement cannot run at all.

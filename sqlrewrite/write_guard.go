@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
@@ -112,7 +113,8 @@ func (w *writing) check() {
 
 func (w *writing) copies() *Copies {
 	if w.out.Copies == nil {
-		w.out.Copies = &Copies{Table: w.target.placement.Name}
+		w.out.Copies = &Copies{Table: w.target.placement.Name, ReadsNow: !w.Dialect.PinsClock() &&
+			slices.ContainsFunc(w.target.table.Columns, func(c catalog.Column) bool { return strings.HasPrefix(c.Type, "time") })}
 	}
 	return w.out.Copies
 }

@@ -282,7 +282,7 @@ func (in *inserting) tail() string {
 			}
 		}
 	}
-	return " " + strings.TrimLeft(in.render(ast.Span{Start: end, End: in.end}, changes), " ")
+	return strings.TrimRight(" "+strings.TrimLeft(in.render(ast.Span{Start: end, End: in.end}, changes), " "), " ")
 }
 
 // checkTail refuses an upsert or a RETURNING that reads what a row's own shard does not have.

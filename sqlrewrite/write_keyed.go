@@ -55,12 +55,12 @@ func (w *writing) byKeys() *RowWrite {
 		w.setText(rows, head, []string{"(" + and(match...) + ")"}, tail)
 	}
 	lock := ""
-	if len(w.relations) == 1 {
+	if len(w.relations) == 1 && !w.usesOf(w.query).home() {
 		lock = " FOR UPDATE"
 	}
 	rows.Source = w.newFetch(w.withText(w.query), w.rowsText(), w.orderText()+lock, columns)
 	rows.keyColumns = len(match)
-	rows.Idle = NewTemplate(w.keyedHead(func(string, *catalog.Column) string { return "NULL" })+" WHERE (FALSE"+tail, w.traits)
+	rows.Idle = NewTemplate(w.keyedHead(nil)+" WHERE (FALSE"+tail, w.traits)
 	return rows
 }
 
@@ -74,6 +74,7 @@ func (w *writing) isOwn(e *ast.Expr) bool {
 }
 
 // keyedHead is the statement up to its WHERE, for the target alone, or "" if it cannot be written so.
+// Without fetch, it is for no rows.
 func (w *writing) keyedHead(fetch func(expr string, column *catalog.Column) string) string {
 	table := w.source(w.target.source.Span)
 	if w.stmt.Verb == "delete" && w.mode.Backticks && w.target.source.Alias != "" {
@@ -86,20 +87,41 @@ func (w *writing) keyedHead(fetch func(expr string, column *catalog.Column) stri
 		column := a.base.tableColumn()
 		if _, guarded := w.guardedColumn(a); guarded || a.value == nil || column == nil {
 			return ""
+		} else if fetch == nil {
+			changes.replace(a.value.Span, "NULL")
+			continue
 		}
-		varies := isReference(w.target) && w.varianceOf(a.value) != 0
-		switch {
-		case isDefault(a.value) && w.variesByDefault(column):
+		if isDefault(a.value) && w.variesByDefault(column) {
 			changes.replace(a.value.Span, fetch(column.Default, column))
-		case w.isOwn(a.value) && !varies:
-		case w.mode.Backticks && w.readsAny(a.value, w.assignments()[:i]):
-			return "" // it would see their new values
-		default:
-			changes.replace(a.value.Span, fetch(w.source(a.value.Span), column))
+		}
+		for _, part := range w.foreignParts(a.value) {
+			if w.mode.Backticks && w.readsAny(part, w.assignments()[:i]) {
+				return "" // it would see their new values
+			} else if part != a.value.Bare() {
+				column = nil
+			}
+			changes.replace(part.Span, fetch(w.source(part.Span), column))
 		}
 	}
 	set := w.stmt.Set
 	return "UPDATE " + table + " SET " + w.render(ast.Span{Start: set[0].Start, End: set[len(set)-1].End}, changes)
+}
+
+// foreignParts finds the least of a new value that must be fetched. The rest reads the row as it is when it is written.
+func (w *writing) foreignParts(value *ast.Expr) (parts []*ast.Expr) {
+	isLocal := func(e *ast.Expr) bool { return w.isOwn(e) && (!isReference(w.target) || w.varianceOf(e) == 0) }
+	value.Walk(func(e *ast.Expr) bool {
+		if isLocal(e) {
+			return false
+		}
+		isCause := e.Query != nil || e.Kind == ast.Any || !slices.ContainsFunc(e.Args, func(arg *ast.Expr) bool { return !isLocal(arg) }) ||
+			e.Kind == ast.Call && (w.function(e.Op).home() || w.variance(e.Op) != 0)
+		if isCause {
+			parts = append(parts, e)
+		}
+		return !isCause
+	})
+	return parts
 }
 
 func (w *writing) readsAny(e *ast.Expr, earlier []assignment) bool {

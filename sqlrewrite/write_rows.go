@@ -20,6 +20,8 @@ type RowWrite struct {
 	Existing bool
 	// OneShardOnly says why it must be refused if its rows lie on several shards. It is nil if it need not be.
 	OneShardOnly error
+	// Beside is where the rest of the statement runs, which must then be on that shard too.
+	Beside Place
 
 	// Counted says that a client may work out its generated ids from the first, or from their order.
 	Counted bool

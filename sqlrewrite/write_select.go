@@ -104,6 +104,9 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 	if q.OrderBy != nil && !isLimited(q) && q.Lock.Empty() {
 		source += w.everyRow()
 	}
+	if u := w.usesOf(q); q.Select != nil && q.Select.From != nil && q.Lock.Empty() && (!u.split || w.localBody(q) != nil && !w.localBody(q).sends()) {
+		source = w.Dialect.Latest(source)
+	}
 	with := w.withEntry("riffle_source (" + strings.Join(inner, ", ") + ") AS (" + source + ")")
 	in.rows.Source = w.newFetch(with, " FROM riffle_source", w.everyRow(), columns)
 	in.rows.Counted = in.rows.Counted || q.OrderBy != nil && in.rows.Returns

@@ -46,24 +46,50 @@ func (p *planner) planWritingWith(plan *Plan) *Write {
 	if p.root.Write != nil {
 		all = append(all, p.newWriting(plan, p.root))
 	}
-	step, home := &Step{Whole: true}, true
+	home := true
+	var rewritten []*writing // those that no shard can run as they are written
 	for _, w := range all {
 		if w.check(); w.out.Refusal != nil {
 			return &Write{Refusal: w.out.Refusal}
 		}
 		home = home && w.staysHome()
-		step.Whole = step.Whole && (w.staysHome() || w.target.isSplitTable() && !w.isInsert() && w.out.Checks == nil &&
-			!slices.ContainsFunc(w.assignments(), func(a assignment) bool { _, guarded := w.guardedColumn(a); return guarded }))
+		guarded := slices.ContainsFunc(w.assignments(), func(a assignment) bool { _, guarded := w.guardedColumn(a); return guarded })
+		if !w.staysHome() && (!w.target.isSplitTable() || w.isInsert() || w.out.Checks != nil || guarded) {
+			rewritten = append(rewritten, w)
+		}
 	}
 	if home && !p.usesOf(p.root).split {
 		return nil
 	}
-	if !all[0].planStep(step) {
-		step.OneShardOnly = sqlerr.Refuse("cannot run this write inside WITH",
-			"on several shards the parts run one after another, so the later ones would see its changes, or other values than it did",
-			"send the write as a statement by itself, in a transaction with the rest")
+	step := &Step{Whole: rewritten == nil}
+	if all[0].planStep(step) {
+		return &Write{Step: step}
+	}
+	step.OneShardOnly = sqlerr.Refuse("cannot run this write inside WITH on several shards",
+		"the parts would run one after another, so the later ones would see its changes, or other values than it did",
+		"keep the statement to one shard key, or send the write by itself, in a transaction with the rest")
+	if len(rewritten) == 1 && rewritten[0].insertInPlace(step.OneShardOnly) {
+		return rewritten[0].out
 	}
 	return &Write{Step: step}
+}
+
+// insertInPlace plans an INSERT of plain rows with the rest of the statement round it, for when all lies on one shard.
+func (w *writing) insertInPlace(otherwise error) bool {
+	if !w.isInsert() || !w.target.isSplitTable() || w.stmt.Rows != nil && len(w.usesOf(w.stmt.Rows).ctes) > 0 {
+		return false
+	}
+	w.planInsert()
+	rows, u := w.out.Rows, *w.usesOf(w.root)
+	if w.out.Refusal != nil || rows == nil || rows.Source != nil || w.frozen != nil {
+		return false
+	}
+	u.tables = slices.DeleteFunc(slices.Clone(u.tables), func(r *relation) bool { return r == w.target })
+	u.split = len(u.tables) > 0
+	rows.OneShardOnly, rows.Beside = otherwise, w.placeOf(&u, w.needOfTables(u.tables))
+	rows.Beside.First = rows.Beside.First || u.system
+	w.out.SideEffects = true // its count is that of the statement's last part
+	return true
 }
 
 // planStep splits the statement at this write, and reports whether the rest is sure not to notice.

@@ -71,7 +71,7 @@ func (*Engine) PinClock(conns []db.Conn, settings *db.Settings) (unpin func(), e
 // LockCopies implements router.Engine. A write reads the latest rows, and waits for those that are yet to commit.
 func (*Engine) LockCopies(catalog.Name, bool) string { return "" }
 
-// Latest implements router.Engine.
+// Latest implements sqlrewrite.Dialect.
 func (*Engine) Latest(query string) string { return query + " LOCK IN SHARE MODE" }
 
 // RowInfo implements router.Engine.

@@ -10,8 +10,11 @@ import (
 	"riffle/internal/db"
 )
 
-// KeyText gives an expression's text in UTF-8, as hexadecimal.
-func (*Engine) KeyText(expr string, _ *catalog.Column) string {
+// KeyText gives an expression's text in UTF-8, as hexadecimal. A number is rounded as its column would round it.
+func (*Engine) KeyText(expr string, column *catalog.Column) string {
+	if column.Class == catalog.Integer {
+		expr = "CAST(" + expr + " AS bigint)"
+	}
 	return "pg_catalog.encode(pg_catalog.convert_to(CAST(" + expr + " AS pg_catalog.text), 'UTF8'), 'hex')"
 }
 

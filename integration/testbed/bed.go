@@ -140,7 +140,7 @@ func (b *Bed) load() error {
 // clear removes what an earlier run on the same data left.
 func (b *Bed) clear() error {
 	statements := func(share int) []string {
-		return append(resetStatements(share), "DELETE FROM scans", "DROP TABLE IF EXISTS drafts",
+		return append(resetStatements(share), "DELETE FROM scans", "DROP TABLE IF EXISTS replies, tokens, rates, drafts",
 			b.Engine.Pick("DROP SCHEMA IF EXISTS riffle CASCADE", "DROP DATABASE IF EXISTS riffle"))
 	}
 	err := b.onShards(func(shard int) []string { return statements(shareOf(shard)) })

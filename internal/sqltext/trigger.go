@@ -18,7 +18,7 @@ func AddNewFields(fields []string, body string, mode Mode) []string {
 		return strings.ToLower(body[tokens[i].Start:tokens[i].End])
 	}
 	// list is the word that began the list being read, if its entries may be assigned.
-	list, returnsNew := "", false
+	list, returnsOther := "", false
 	for i := range tokens {
 		switch previous := word(i - 1); word(i) {
 		case "set", "call":
@@ -30,7 +30,7 @@ func AddNewFields(fields []string, body string, mode Mode) []string {
 		case ";", "from", "where", "using":
 			list = ""
 		case "return":
-			returnsNew = returnsNew || word(i+2) == ";" && tokens[i+1].Kind == Word && !slices.Contains([]string{"new", "old", "null"}, word(i+1))
+			returnsOther = returnsOther || !slices.Contains([]string{"new", "old", "null", "coalesce", "case", ";"}, word(i+1))
 		case "new":
 			field, next := "*", i+1
 			if word(next) == "." && next+1 < len(tokens) && (tokens[next+1].Kind == Word || tokens[next+1].Kind == QuotedName) {
@@ -43,7 +43,7 @@ func AddNewFields(fields []string, body string, mode Mode) []string {
 		}
 	}
 	// A trigger may return another row in the place of NEW.
-	if returnsNew && slices.ContainsFunc(Mentions(body), func(name string) bool { return name == "new" }) {
+	if returnsOther && slices.Contains(Mentions(body), "new") {
 		fields = append(fields, "*")
 	}
 	slices.Sort(fields)

@@ -13,3 +13,6 @@ tables:
   - {name: receipts, key: till, placement: hash}
   - {name: couriers, reference: true}
   - {name: drafts, key: id}
+  - {name: replies, key: draft_id}
+  - {name: tokens, key: id, placement: hash}
+  - {name: rates, reference: true}

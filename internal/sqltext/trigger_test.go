@@ -1,0 +1,26 @@
+package sqltext
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAddNewFields(t *testing.T) {
+	for _, test := range []struct {
+		body, want string
+		backticks  bool
+	}{
+		{body: `BEGIN NEW.b := 1; IF NEW.c = 2 THEN NEW."A" = OLD.a; END IF; RETURN NEW; END`, want: "A b"},
+		{body: `BEGIN SELECT x, y INTO STRICT NEW.a, NEW.b FROM t WHERE id = NEW.c; RETURN NEW; END`, want: "a b"},
+		{body: `BEGIN INSERT INTO log VALUES (NEW.a); UPDATE t SET x = NEW.b WHERE NEW.c = y; RETURN NULL; END`},
+		{body: `BEGIN NEW := tidy(NEW); RETURN NEW; END`, want: "*"},
+		{body: `BEGIN RETURN tidy(NEW); END`, want: "*"},
+		{body: `SET NEW.A = IF(NEW.c = 1, 2, 3), NEW.b = 4`, want: "a b", backticks: true},
+		{body: `CALL tidy(NEW.a)`, want: "a", backticks: true},
+		{body: `'unclosed`, want: "*"},
+	} {
+		if got := strings.Join(AddNewFields(nil, test.body, Mode{Backticks: test.backticks}), " "); got != test.want {
+			t.Errorf("%s\n  got %q, want %q", test.body, got, test.want)
+		}
+	}
+}
