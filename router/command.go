@@ -101,12 +101,14 @@ func (s *session) runCommand(st *sqltext.Statement, args []db.Value, o client.Op
 		return r.relayFrom(s.txn.AnyShard(), txn.Read, txn.SessionState, 0)
 	case ast.Set:
 		return r.set()
+	case ast.Bulk:
+		return r.bulk()
 	case ast.Schema:
 		return r.restartingIDs(r.changeSchema)
 	case ast.OnTables:
 		return r.restartingIDs(r.onTables)
 	}
-	if cmd.ListsDatabases {
+	if cmd.Databases != nil {
 		return r.usableDatabases(r.onFirstShard())
 	} else if cmd.HiddenPrefix != "" {
 		return r.withoutOwnObjects(r.onFirstShard())
@@ -225,7 +227,9 @@ func (r *commandRun) relayFrom(shard int, scope txn.Scope, purpose txn.Purpose, 
 		return nil, err
 	}
 	use.For(purpose)
-	use.Effects(effects, r.Command.Settings)
+	if use.Effects(effects, r.Command.Settings); effects&pinning != 0 {
+		r.namePins(use, r.statement, r.query.Args, effects, r.Creates)
+	}
 	conn, err := use.Conn(shard)
 	if err != nil {
 		return nil, use.End(err)

@@ -97,7 +97,7 @@ func (s *session) logSlow(statement string, elapsed time.Duration, err error, mo
 // commandNames stand for commands wherever statements are shown: their text may hold a password where no lexer can tell.
 var commandNames = map[ast.CommandKind]*string{
 	ast.Show: new("SHOW"), ast.OnFirstShard: new("(command on the first shard)"), ast.Set: new("SET"), ast.Schema: new("(schema change)"),
-	ast.OnTables: new("(command on tables)"), ast.Block: new("(code block)"), ast.Explain: new("EXPLAIN"),
+	ast.OnTables: new("(command on tables)"), ast.Block: new("(code block)"), ast.Explain: new("EXPLAIN"), ast.Bulk: new("(bulk load or export)"),
 	ast.Begin: new("BEGIN"), ast.Commit: new("COMMIT"), ast.Rollback: new("ROLLBACK"), ast.Savepoint: new("SAVEPOINT"),
 	ast.Release: new("RELEASE"), ast.RollbackTo: new("ROLLBACK TO"), ast.SetTransaction: new("SET TRANSACTION"),
 }

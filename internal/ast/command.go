@@ -26,6 +26,8 @@ const (
 	Block
 	// Explain shows the plan of Inner.
 	Explain
+	// Bulk moves rows from or to the client as a file: it has an Import or an Export.
+	Bulk
 
 	Begin
 	Commit
@@ -53,6 +55,8 @@ type Command struct {
 	// Alters are the existing columns of Tables that it drops, renames or retypes; Renames says that it renames the tables.
 	Alters  []string
 	Renames bool
+	// Converts are those of Alters that keep their names, and whose values are only cast to the type that it declares.
+	Converts []string
 	// Defines has the columns, unique indexes and foreign keys that it adds, so that an engine
 	// without TransactionalDDL can have them checked beforehand.
 	Defines []catalog.Table
@@ -83,10 +87,13 @@ type Command struct {
 	KeepsRows bool
 	// Structured says that an Explain asks for a format that programs read, such as JSON.
 	Structured bool
-	// ListsDatabases says that its rows are the names of the server's databases.
-	ListsDatabases bool
+	// Databases is set if its rows are the names of the server's databases. It has those that clients can enter, beside their own.
+	Databases []string
 	// HiddenPrefix, if set, starts the first cell of those of its rows that show Riffle's own objects.
 	HiddenPrefix string
+
+	Import *Import
+	Export *Export
 
 	// Name is a savepoint's name, folded as the engine compares such names.
 	Name string

@@ -42,6 +42,8 @@ type Hello struct {
 	Socket net.Conn
 	// Listener is called on the session's goroutine, or between Session.Watch and its stop.
 	Listener db.Listener
+	// Files is called while a statement runs.
+	Files Files
 }
 
 // Options say how a statement is run.

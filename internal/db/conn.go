@@ -26,6 +26,9 @@ type Query struct {
 	// Batch is set, inside a transaction only, when the reply may be large or may pause while other requests
 	// use the connection. Engines that can then fetch this many rows at a time, one batch ahead.
 	Batch func() int
+
+	// Exports says that it is an ast.Export. Each row then has one cell: the header or a row, in the file's format.
+	Exports bool
 }
 
 // Description is what a statement takes and returns.
@@ -75,6 +78,10 @@ type Conn interface {
 	Queue(sql string)
 	// Flush writes the buffered requests. An error shows in their replies.
 	Flush()
+
+	// Load starts a statement that reads a file from its client, when no reply is open.
+	// line, which may be nil, renumbers the lines that the shard's messages name.
+	Load(sql string, line func(int64) int64) (Loader, error)
 
 	// Describe prepares sql without running it. A type of 0, or a missing one, is left to the shard.
 	Describe(sql string, params []TypeID) (Description, error)

@@ -110,6 +110,9 @@ func (c *Conn) receive(r *reply) ([]byte, packetKind, error) {
 	if err != nil {
 		return nil, 0, err
 	}
+	if r.ahead.phase == atStart && packet[0] == proto.LocalInFile_HEADER {
+		return nil, 0, c.fail(errUnaskedFile)
+	}
 	kind := r.ahead.step(packet)
 	if kind == endPacket {
 		status := parseEnding(packet).status

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/pingcap/tidb/pkg/parser/charset"
 
 	"riffle/engine/mysql/wire"
 	"riffle/internal/client"
@@ -20,16 +21,17 @@ import (
 
 const (
 	offered = proto.CLIENT_LONG_PASSWORD | proto.CLIENT_FOUND_ROWS | proto.CLIENT_LONG_FLAG | proto.CLIENT_CONNECT_WITH_DB |
-		proto.CLIENT_IGNORE_SPACE | proto.CLIENT_PROTOCOL_41 | proto.CLIENT_INTERACTIVE | proto.CLIENT_TRANSACTIONS |
+		proto.CLIENT_LOCAL_FILES | proto.CLIENT_IGNORE_SPACE | proto.CLIENT_PROTOCOL_41 | proto.CLIENT_INTERACTIVE | proto.CLIENT_TRANSACTIONS |
 		proto.CLIENT_SECURE_CONNECTION | proto.CLIENT_MULTI_STATEMENTS | proto.CLIENT_MULTI_RESULTS | proto.CLIENT_PS_MULTI_RESULTS |
 		proto.CLIENT_PLUGIN_AUTH | proto.CLIENT_CONNECT_ATTRS | proto.CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA | proto.CLIENT_DEPRECATE_EOF
 	// shardOptions are the capabilities that a client's shard connections must have too.
 	shardOptions = proto.CLIENT_FOUND_ROWS | proto.CLIENT_IGNORE_SPACE
 
 	// maxLoginPacket leaves room for 64 KiB of connection attributes.
-	maxLoginPacket = 80 << 10
-	saltSize       = 20
-	mysqlCollation = 255 // utf8mb4_0900_ai_ci, which MySQL's clients ask for by default
+	maxLoginPacket      = 80 << 10
+	saltSize            = 20
+	lastSharedCollation = 247 // MySQL and MariaDB number those above it differently
+	mysqlCollation      = 255 // utf8mb4_0900_ai_ci, which MySQL's clients ask for by default
 )
 
 // credentials are what a client says at login, or when it changes its user.
@@ -163,8 +165,8 @@ func (c *conn) logIn(login credentials) error {
 		}
 	}
 	_ = c.socket.SetDeadline(time.Time{})
-	c.collation = login.collation
-	session, err := c.host.Open(client.Hello{User: login.user, Options: c.capabilities & shardOptions,
+	c.collation, c.inSystemDatabase = login.collation, false
+	session, err := c.host.Open(client.Hello{User: login.user, Options: c.capabilities & shardOptions, Files: c,
 		Startup: c.startup(), ID: uint64(c.id), Socket: c.socket, Listener: &c.diagnostics})
 	if err != nil {
 		return err
@@ -177,14 +179,16 @@ func (c *conn) logIn(login credentials) error {
 }
 
 // startup gives the character sets that the handshake's collation stands for.
-func (c *conn) startup() (settings []db.Setting) {
-	if c.collation == 0 || c.collation == wire.DefaultCollation || c.collation == mysqlCollation && c.server.Maria {
+// As on a server, a collation that is not known means the default.
+func (c *conn) startup() []db.Setting {
+	collation, err := charset.GetCollationByID(int(c.collation))
+	if err != nil || c.collation == wire.DefaultCollation || c.collation > lastSharedCollation && c.server.Maria {
 		return nil
 	}
-	for _, name := range []string{"character_set_client", "character_set_results", "collation_connection"} {
-		settings = append(settings, db.Setting{Name: name, Value: strconv.FormatUint(c.collation, 10)})
-	}
-	return settings
+	// MariaDB takes a number for a character set only if it is that of the set's default collation.
+	name := "'" + collation.CharsetName + "'"
+	return []db.Setting{{Name: "character_set_client", Value: name}, {Name: "character_set_results", Value: name},
+		{Name: "collation_connection", Value: strconv.FormatUint(c.collation, 10)}}
 }
 
 func (c *conn) authenticate(login credentials) (err error) {

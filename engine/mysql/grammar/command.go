@@ -82,7 +82,7 @@ func (w *Words) command() (*ast.Command, error) {
 		}
 		return &ast.Command{Kind: ast.OnTables, Commits: true}, nil
 	case "load":
-		return nil, refuse("LOAD "+w.peek(0), "Riffle cannot send a file's rows to their shards", "use multi-row INSERT statements")
+		return w.loadData()
 	case "xa":
 		return nil, refuse(verb, "Riffle uses XA itself, to commit across shards", "use BEGIN and COMMIT")
 	case "handler", "checksum":
@@ -132,11 +132,13 @@ const FeedTriggerPrefix = "riffle_feed_"
 
 func (w *Words) show() *ast.Command {
 	w.TakeAny("global", "session", "local", "full", "extended", "storage")
-	command := &ast.Command{Kind: ast.OnFirstShard, ListsDatabases: w.Is("databases", "schemas")}
+	command := &ast.Command{Kind: ast.OnFirstShard}
 	if w.Is("triggers") {
 		command.HiddenPrefix = FeedTriggerPrefix
 	}
-	if w.Is("variables", "collation", "character", "charset", "engines", "privileges", "plugins") {
+	if w.Is("databases", "schemas") {
+		command.Databases = []string{"mysql"}
+	} else if w.Is("variables", "collation", "character", "charset", "engines", "privileges", "plugins") {
 		command.Kind = ast.Show
 	}
 	if w.has("select") { // a WHERE may hold a subquery

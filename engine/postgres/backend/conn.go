@@ -201,7 +201,9 @@ func (c *Conn) step() (owner *reply, message []byte, err error) {
 	case kind == wire.ReadyForQuery:
 		return c.endExchange(message)
 	case kind == wire.CopyInResponse, kind == wire.CopyOutResponse, kind == wire.CopyBothResponse:
-		return nil, nil, c.fail(sqlerr.New(sqlerr.Unsupported, "COPY cannot run as an ordinary statement"))
+		if ex.owner == nil || ex.owner.copy.expected != kind {
+			return nil, nil, c.fail(sqlerr.New(sqlerr.Unsupported, "COPY cannot run as an ordinary statement"))
+		}
 	case ex.prefix > 0:
 		if kind == wire.CommandComplete && ex.owner != nil {
 			c.session.ran(wire.ParseOutcome(message).Verb)

@@ -33,6 +33,8 @@ type reply struct {
 	suspended bool
 	closing   bool
 
+	copy copying
+
 	heading  *heading
 	started  bool
 	complete bool
@@ -140,8 +142,10 @@ func (r *reply) advance() (row []byte) {
 		return nil
 	}
 	switch message[0] {
-	case wire.DataRow:
+	case wire.DataRow, wire.CopyData:
 		return message
+	case wire.CopyInResponse, wire.CopyOutResponse:
+		r.startCopy(message)
 	case wire.BindComplete:
 		r.started = r.heading != nil
 	case wire.RowDescription, wire.NoData:
@@ -231,6 +235,12 @@ func (r *reply) Next() (db.Row, error) {
 		}
 		message := r.advance()
 		if message == nil || r.err != nil {
+			continue
+		}
+		if message[0] == wire.CopyData {
+			if row := r.copiedRow(message); row != nil {
+				return row, nil
+			}
 			continue
 		}
 		var ok bool

@@ -139,6 +139,9 @@ func (c *Conn) Start(q *db.Query) db.Rows {
 	if r.err != nil {
 		return r
 	}
+	if q.Exports {
+		r.copy.expected = wire.CopyOutResponse
+	}
 	for i := range q.Args {
 		r.params = append(r.params, c.shardType(q.Args[i].Type))
 	}

@@ -165,7 +165,7 @@ func (c *conn) describePortal(name []byte) error {
 		return noSuchPortal(string(name))
 	}
 	// An Execute that follows at once lets the reply itself say what its columns are.
-	if next := c.net.Buffered(); !p.started && p.statement.prepared != nil && len(next) > wire.HeaderSize && next[0] == wire.Execute {
+	if next := c.net.Buffered(); !p.started && p.statement.prepared != nil && !isCopy(p.statement) && len(next) > wire.HeaderSize && next[0] == wire.Execute {
 		if size := wire.Size(next); size > wire.HeaderSize && size <= len(next) {
 			if peek := wire.Body(next[:size]); string(peek.Text()) == p.name {
 				body := wire.Body(next[:size])
@@ -199,7 +199,7 @@ func (c *conn) execute(body *wire.Reader, describe bool) error {
 	c.running = p
 	defer func() { c.running = nil }()
 	if !p.started {
-		options := client.Options{Format: p.format, Paused: limit > 0, Last: limit <= 0 && c.syncIsNext()}
+		options := client.Options{Format: p.format, Paused: limit > 0, Last: limit <= 0 && !isCopy(st) && c.syncIsNext()}
 		if err := c.start(p, options); err != nil {
 			return err
 		}

@@ -79,7 +79,7 @@ func (c *conn) logIn() error {
 		return err
 	}
 	c.pid, c.key = c.server.register(secretSize)
-	session, err := c.host.Open(client.Hello{User: hello.user, Startup: hello.settings, ID: uint64(c.pid), Socket: c.socket, Listener: c})
+	session, err := c.host.Open(client.Hello{User: hello.user, Startup: hello.settings, ID: uint64(c.pid), Socket: c.socket, Listener: c, Files: c})
 	if err != nil {
 		return sqlerr.From(err)
 	}

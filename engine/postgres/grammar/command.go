@@ -78,7 +78,7 @@ func classify(node *pg.Node, st *sqltext.Statement, mode sqltext.Mode) (*ast.Com
 		alone := n.ReindexStmt.Relation == nil || option(n.ReindexStmt.Params, "concurrently")
 		return &ast.Command{Kind: ast.OnTables, NoTransaction: alone}, nil
 	case *pg.Node_CopyStmt:
-		return nil, sqlerr.Refuse("COPY is not supported", "its rows cannot be split among the shards", "use INSERT or SELECT")
+		return copyCommand(n.CopyStmt, st.SQL, mode)
 	case *pg.Node_PrepareStmt, *pg.Node_ExecuteStmt, *pg.Node_DeallocateStmt, *pg.Node_DeclareCursorStmt:
 		return nil, refuse(st, "a shard's own statements and cursors cannot follow the client", "send it as a statement by itself")
 	}

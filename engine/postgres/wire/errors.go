@@ -17,6 +17,7 @@ const (
 	FieldDetail        = 'D'
 	FieldHint          = 'H'
 	FieldPosition      = 'P'
+	FieldContext       = 'W'
 	FieldRoutine       = 'R'
 )
 
