@@ -39,7 +39,7 @@ func TestLoadCatalog(t *testing.T) {
 	same(t, users.Columns, []catalog.Column{
 		{Name: "id", Type: "bigint", Class: catalog.Integer, Max: math.MaxInt64, NotNull: true, Auto: true, Always: true, Sequence: public("users_id_seq")},
 		{Name: "country", Type: "public.code", Class: catalog.Text, Length: 2, PadSpace: true},
-		{Name: "seen", Type: "timestamp with time zone", Unsteady: true},
+		{Name: "seen", Type: "timestamp with time zone", Default: "now()", Unsteady: true},
 		{Name: "twice", Type: "bigint", Class: catalog.Integer, Max: math.MaxInt64, Computed: true},
 	})
 	same(t, *orders.Column("id"), catalog.Column{Name: "id", Type: "integer", Class: catalog.Integer, Max: math.MaxInt32, NotNull: true, Auto: true, Sequence: public("orders_id_seq")})
