@@ -134,8 +134,9 @@ func peerSchema(engine string) []string {
 
 func (l *lab) resetPayments(ctx context.Context) error {
 	statements := sample.Spell(l.engine,
-		"DROP TABLE IF EXISTS payments, direct_payments, direct_decisions",
+		"DROP TABLE IF EXISTS payments, fed_payments, direct_payments, direct_decisions",
 		"CREATE TABLE payments"+paymentsShape,
+		"CREATE TABLE fed_payments"+paymentsShape,
 		"CREATE TABLE direct_payments"+paymentsShape,
 		"CREATE TABLE direct_decisions (name varchar(64) PRIMARY KEY)")
 	for _, address := range append(localdb.URLs(l.shards), l.one.URL(localdb.Database)) {
@@ -163,7 +164,7 @@ func productVersion(version string) string {
 // proxy is a running riffle serve.
 type proxy struct {
 	*child.Process
-	url, profiler string
+	url, profiler, config string
 }
 
 // startProxy runs Riffle before the shards at the URLs, with pools of that size.
@@ -177,12 +178,13 @@ func (l *lab) startProxy(ctx context.Context, shardURLs []string, poolSize int) 
 		return nil, err
 	}
 	config := sample.Config(l.engine, listen.Address(), child.Host+":0", shardURLs) +
-		fmt.Sprintf("  - {name: payments, key: user_id, id: id}\nmemory: %dMiB\npool: {size: %d}\ncursor: {ttl: 24h}\n", l.memoryMiB, poolSize)
+		"  - {name: fed_payments, key: user_id, id: id}\n" +
+		fmt.Sprintf("  - {name: payments, key: user_id, id: id}\nmemory: %dMiB\npool: {size: %d}\ncursor: {ttl: 24h}\nfeed: {tables: [fed_payments]}\n", l.memoryMiB, poolSize)
 	file := filepath.Join(l.scratch, fmt.Sprint("riffle-", listen.Number))
 	if err := os.WriteFile(file+".yaml", []byte(config), 0o600); err != nil {
 		return nil, err
 	}
-	p := &proxy{url: localdb.URL(l.engine, listen.Address(), localdb.Database), profiler: profiler.Address()}
+	p := &proxy{url: localdb.URL(l.engine, listen.Address(), localdb.Database), profiler: profiler.Address(), config: file + ".yaml"}
 	p.Process, err = l.spawn(ctx, child.Program{
 		Argv: []string{l.riffle, "serve", "--config", file + ".yaml"},
 		Env:  []string{"RIFFLE_PPROF=" + p.profiler},

@@ -100,6 +100,7 @@ func workloads(o options) []workload {
 	}
 	all = append(all,
 		workload{name: "ordered export", meter: streaming, op: always(orders + newestFirst), who: merging, bulk: true},
+		workload{name: "ordered export, by riffle export", custom: exportSeconds(orders + newestFirst), unit: seconds},
 		workload{
 			name:   fmt.Sprintf("%d merges, peak memory", o.merges),
 			op:     always(orders + newestFirst + fmt.Sprint(" LIMIT ", o.rows/40)),
@@ -119,6 +120,8 @@ func workloads(o options) []workload {
 		})}),
 		// postgres_fdw and Spider do not commit atomically, so they would be doing less.
 		bothWays(workload{name: "two-shard commit", writes: true, who: everyone &^ federation, op: twoShardCommit(o)}),
+		[]workload{{name: "keyed INSERT, plain", writes: true, who: riffle | oneDatabase, op: keyedPayment(shop)}},
+		feedWorkloads(o),
 	)
 	if o.engine == localdb.Postgres {
 		all = append(all, workload{name: "COPY " + count(million) + " rows", meter: latency, writes: true,

@@ -36,17 +36,20 @@ func (e *Engine) AttachFeed(admin db.Conn, o db.FeedObjects, tables []db.FedTabl
 		name := catalog.Name{Schema: row[0], Name: row[1]}
 		present[name] = append(present[name], row[2])
 	}
+	// A renamed table has taken its triggers along, and their names may be wanted again.
+	for name, triggers := range present {
+		if !slices.ContainsFunc(tables, func(table db.FedTable) bool { return table.Name == name }) {
+			if err := execAll(admin, f.drops(name, triggers)...); err != nil {
+				return nil, err
+			}
+		}
+	}
 	for _, table := range tables {
 		missed, err := f.attach(table, present[table.Name])
-		if delete(present, table.Name); missed {
+		if missed {
 			unrecorded = append(unrecorded, table.Label)
 		}
 		if err != nil {
-			return unrecorded, err
-		}
-	}
-	for table, names := range present {
-		if err := execAll(admin, f.drops(table, names)...); err != nil {
 			return unrecorded, err
 		}
 	}

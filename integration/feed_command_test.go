@@ -1,0 +1,86 @@
+package integration
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"riffle/integration/testbed"
+)
+
+// printedCoins reads a line of riffle changes that shows a new wallet.
+func printedCoins(t *testing.T, line string) int {
+	t.Helper()
+	var change struct {
+		Table     string              `json:"table_name"`
+		Operation string              `json:"operation"`
+		Row       struct{ Coins int } `json:"row_data"`
+		ChangedAt time.Time           `json:"changed_at"`
+		Cursor    string              `json:"cursor"`
+	}
+	if err := json.Unmarshal([]byte(line), &change); err != nil || change.Table != "wallets" || change.Operation != "insert" ||
+		change.Cursor == "" || time.Since(change.ChangedAt).Abs() > time.Minute {
+		t.Fatalf("riffle changes printed %q: %v", line, err)
+	}
+	return change.Row.Coins
+}
+
+func (b feedBed) command(t *testing.T) {
+	c, dir := b.unnamed.Connect(t), t.TempDir()
+	position, config := filepath.Join(dir, "position"), filepath.Join(dir, "riffle.yaml")
+	if err := os.WriteFile(config, []byte(b.Config()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	program := testbed.Program(t)
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	changes := func(args ...string) *exec.Cmd {
+		return exec.CommandContext(ctx, program, append([]string{"changes", "--position", position, "--table", "wallets"}, args...)...)
+	}
+	want := func(cmd *exec.Cmd, want ...int) {
+		t.Helper()
+		var complaints strings.Builder
+		cmd.Stderr = &complaints
+		out, err := cmd.Output()
+		var got []int
+		for line := range strings.Lines(string(out)) {
+			got = append(got, printedCoins(t, line))
+		}
+		if err != nil || !slices.Equal(got, want) {
+			t.Fatalf("%s printed %v, want %v: %v %s", cmd, got, want, err, &complaints)
+		}
+	}
+	want(changes("--url", b.named.URL, "--from-now"))
+	c.Exec(addWallet(near(200), 1), "INSERT INTO journal VALUES (200, 'of another table')", addWallet(far(200), 2), addWallet(far(201), 3))
+	want(changes("--config", config, "--page-size", "2"), 1, 2, 3)
+
+	follower := changes("--url", b.named.URL, "--follow")
+	pipe, err := follower.StdoutPipe()
+	if err != nil || follower.Start() != nil {
+		t.Fatal("cannot start the follower", err)
+	}
+	lines := bufio.NewScanner(pipe)
+	for coins := 4; coins <= 5; coins++ {
+		before, _ := os.ReadFile(position)
+		if c.Exec(addWallet(far(200+coins), coins)); !lines.Scan() || printedCoins(t, lines.Text()) != coins {
+			t.Fatalf("the follower printed %q, want %d coins", lines.Text(), coins)
+		}
+		testbed.Eventually(t, "the position is saved", func() bool {
+			now, _ := os.ReadFile(position)
+			return !slices.Equal(now, before)
+		})
+		b.named.Restart(t)
+	}
+	if err := follower.Process.Kill(); err != nil || follower.Wait() == nil {
+		t.Fatal("the follower had ended by itself", err)
+	}
+	c.Exec(addWallet(near(206), 6))
+	want(changes("--url", b.named.URL), 6)
+}

@@ -1,0 +1,179 @@
+package feed
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/google/renameio/v2"
+
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+const (
+	// followWait is how long one request waits for a change, and followPatience how much longer it may take.
+	followWait     = 20 * time.Second
+	followPatience = 2 * time.Minute
+)
+
+var cursorPattern = regexp.MustCompile(`^[\w-]*$`)
+
+// PrinterEngine is the SQL that a Printer needs.
+type PrinterEngine interface {
+	Traits() db.Traits
+	Micros(expr string) string
+	Literal(kind sqltext.Kind, text []byte) db.Value
+}
+
+// Printer is a client of a Riffle that writes the feed as JSON lines.
+type Printer struct {
+	Engine PrinterEngine
+	Dial   func(context.Context) (db.Conn, error)
+	Out    io.Writer
+
+	// Tables, if any, are the only ones to print.
+	Tables   []string
+	PageSize int
+	// PositionFile, if set, says where to go on from, and is replaced after each page.
+	PositionFile string
+	// FromNow starts at the present if no position was saved, and not at the oldest change that is kept.
+	FromNow bool
+	Follow  bool
+
+	position, saved string
+}
+
+type line struct {
+	Table     string          `json:"table_name"`
+	Operation string          `json:"operation"`
+	Row       json.RawMessage `json:"row_data"`
+	ChangedAt time.Time       `json:"changed_at"`
+	Cursor    string          `json:"cursor"`
+}
+
+// Run prints until the feed's end or, with Follow, until ctx ends. A follower that has once been served outlasts outages.
+func (p *Printer) Run(ctx context.Context) error {
+	if err := p.load(); err != nil {
+		return err
+	}
+	pauses, served := backoff.NewExponentialBackOff(), false
+	pauses.MaxInterval = 5 * time.Second
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		conn, err := p.Dial(ctx)
+		_, refused := errors.AsType[*sqlerr.Error](err)
+		passing := !refused
+		if err == nil {
+			defer conn.Close()
+			defer context.AfterFunc(ctx, conn.Close)()
+			for more := true; more && err == nil; {
+				if more, err = p.printPage(conn); err == nil {
+					served = true
+					pauses.Reset()
+				}
+			}
+			passing = false
+		}
+		passing = passing || sqlerr.Is(err, sqlerr.ShardDown) || sqlerr.Is(err, sqlerr.NoConnection) || sqlerr.Is(err, sqlerr.NoMemory)
+		if !passing || !p.Follow || !served || ctx.Err() != nil {
+			return struct{}{}, backoff.Permanent(err)
+		}
+		slog.Warn("cannot read the feed, and will try again", "error", err)
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+	if p.Follow && ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (p *Printer) load() error {
+	if p.PositionFile == "" {
+		return nil
+	}
+	text, err := os.ReadFile(p.PositionFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		// A file that cannot be written shows now, before any change is printed.
+		return renameio.WriteFile(p.PositionFile, nil, 0o600)
+	}
+	if p.position = strings.Trim(string(text), "\ufeff \t\r\n"); !cursorPattern.MatchString(p.position) {
+		return fmt.Errorf("%s does not hold a position of the feed; name another file", p.PositionFile)
+	}
+	p.saved = p.position
+	return err
+}
+
+func (p *Printer) save() error {
+	if p.PositionFile == "" || p.position == p.saved {
+		return nil
+	}
+	p.saved = p.position
+	return renameio.WriteFile(p.PositionFile, []byte(p.position+"\n"), 0o600)
+}
+
+func (p *Printer) printPage(conn db.Conn) (more bool, err error) {
+	conn.SetDeadline(time.Now().Add(followWait + followPatience))
+	present, err := db.Strings(conn, "SELECT "+positionFunction+"()")
+	if err != nil {
+		return false, err
+	}
+	if p.FromNow && p.position == "" {
+		p.position = present[0][0]
+		return true, p.save()
+	}
+	out, count := bufio.NewWriterSize(p.Out, 64<<10), 0
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	_, err = db.Each(conn.Start(p.query()), func(row db.Row) error {
+		micros, err := strconv.ParseInt(string(row[3]), 10, 64)
+		change := line{string(row[0]), string(row[1]), row[2], time.UnixMicro(micros).UTC(), string(row[4])}
+		if err = cmp.Or(err, encoder.Encode(change)); err == nil {
+			p.position, count = change.Cursor, count+1
+		}
+		return err
+	})
+	if flushErr := out.Flush(); flushErr != nil {
+		return false, flushErr
+	}
+	if err == nil && count == 0 {
+		p.position = present[0][0] // so that the position of a quiet table does not grow old
+	}
+	return p.Follow || count == p.PageSize, cmp.Or(p.save(), err)
+}
+
+func (p *Printer) query() *db.Query {
+	q := &db.Query{}
+	bind := func(text string) string {
+		if q.Args = append(q.Args, p.Engine.Literal(sqltext.String, []byte(text))); p.Engine.Traits().NumberedParams {
+			return "$" + strconv.Itoa(len(q.Args))
+		}
+		return "?"
+	}
+	where := "riffle_after(" + bind(p.position) + ")"
+	if p.Follow {
+		where += fmt.Sprintf(" AND riffle_wait(%.0f)", followWait.Seconds())
+	}
+	if len(p.Tables) > 0 {
+		var list []string
+		for _, table := range p.Tables {
+			list = append(list, bind(table))
+		}
+		where += " AND table_name IN (" + strings.Join(list, ", ") + ")"
+	}
+	q.SQL = fmt.Sprintf("SELECT table_name, operation, row_data, %s, riffle_cursor() FROM %s WHERE %s LIMIT %d",
+		p.Engine.Micros("changed_at"), changesTable, where, p.PageSize)
+	return q
+}
