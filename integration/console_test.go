@@ -111,7 +111,7 @@ func TestConsoleRights(t *testing.T) {
 				shard.Exec("CREATE USER "+user+engine.Pick(" PASSWORD", " IDENTIFIED BY")+" 'counter'", "GRANT SELECT ON wallets TO "+user)
 			}
 		}
-		const users = "users: [{name: clerk, password: counter}, {name: dba, password: counter, admin: true}]"
+		const users = "feed: {tables: [wallets]}\nusers: [{name: clerk, password: counter}, {name: dba, password: counter, admin: true}]"
 		r, second := cluster.StartRiffle(t, users), cluster.StartRiffle(t, users)
 		as := func(url, name string) *testbed.Conn {
 			return testbed.Connect(t, strings.Replace(url, "app:secret", name+":counter", 1))
@@ -187,6 +187,11 @@ func checkStoredTablesAreHidden(t *testing.T, engine testbed.Engine, c *testbed.
 		}
 		c.Exec("ROLLBACK")
 	}
+	if engine == testbed.MySQL {
+		c.Exec("USE mysql")
+		c.WantState("DELETE FROM wallets", "0A000")
+		c.Exec("USE shop")
+	}
 	dump := dumpThrough(t, engine, address)
 	if !strings.Contains(dump, "wallets") || strings.Contains(strings.ToLower(dump), "riffle.") || strings.Contains(dump, "shop_state") || strings.Contains(dump, "SCHEMA riffle") {
 		t.Errorf("want a dump with the application's tables and none of Riffle's, got\n%s", dump)
@@ -198,7 +203,7 @@ func dumpThrough(t *testing.T, engine testbed.Engine, address string) string {
 	host, port, _ := net.SplitHostPort(address)
 	names := []string{"mariadb-dump", "mysqldump"}
 	args := []string{"--no-defaults", "--loose-get-server-public-key", "--protocol=tcp", "-h", host, "-P", port, "-u", localdb.User, "-p" + localdb.Password,
-		"--all-databases", "--single-transaction", "--loose-set-gtid-purged=OFF"}
+		"--all-databases", "--routines", "--events", "--single-transaction", "--loose-set-gtid-purged=OFF"}
 	if engine == testbed.Postgres {
 		names, args = []string{"pg_dump"}, []string{"--no-password", "--inserts", localdb.URL(string(engine), address, localdb.Database)}
 	}

@@ -60,6 +60,12 @@ func TestExplain(t *testing.T) {
 			}
 		}
 		c.WantState(asJSON+page, "0A000")
+		if engine == testbed.Postgres {
+			c.WantState("EXPLAIN (no_such_option) "+page, "42601")
+			c.Exec("PREPARE lookup AS SELECT * FROM customers WHERE id = $1")
+			wantPlan(t, engine, c, "EXPLAIN (ANALYZE, COSTS off) EXECUTE lookup(#{customer 3} + 0)", `^Route to shard3$`, `actual`)
+			wantPlan(t, engine, c, "EXPLAIN (SELECT 1 AS execute)", `^Route to`)
+		}
 		c.WantState("EXPLAIN SELECT no_such_column FROM parcels", engine.Pick("42703", "42S22"))
 		c.WantState("EXPLAIN SELECT id FROM parcels WHERE riffle_after('forged') ORDER BY price LIMIT 3", "22023")
 	})
@@ -75,7 +81,7 @@ func TestExplainWrites(t *testing.T) {
 		for sql, patterns := range map[string][]string{
 			"UPDATE wallets SET coins = ?{7} WHERE id = ?{customer 1}":                                   {`^Route to shard1$`, `^Plan on the shard`},
 			"DELETE FROM wallets WHERE coins > ?{0}":                                                     {`^Write on shard0, shard1, shard2, shard3$`, `^  DELETE FROM wallets`},
-			"DELETE FROM wallets WHERE coins < (SELECT avg(coins) FROM wallets)":                         {`Input 1`},
+			"DELETE FROM wallets WHERE coins < (SELECT avg(credit) FROM customers)":                      {`Input 1`},
 			"INSERT INTO messages (customer_id, body) VALUES (?{customer 3}, 'a')":                       {`^Write on shard3$`, `<new id>`, `^Plan on the shard`},
 			"INSERT INTO messages (customer_id, body) VALUES (?{customer 3}, 'a'), (?{customer 0}, 'b')": {`shard0\n.*'b'`, `shard3\n.*'a'`, `!'a'.*'b'`},
 			"INSERT INTO members (nick) VALUES (?{'a'})":                                                 {`^Write each row`, `<new id>`},

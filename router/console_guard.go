@@ -55,7 +55,7 @@ func namesOwnSchema(cmd *ast.Command, shape string, mode sqltext.Mode) bool {
 	return false
 }
 
-// usableDatabases cuts a list of the server's databases down to the one that clients can use, so that dumps ask for no other.
+// usableDatabases cuts a list of the server's databases down to those that clients can use, so that dumps ask for no other.
 func (r *commandRun) usableDatabases(rows db.Rows, err error) (db.Rows, error) {
 	if err != nil {
 		return nil, err
@@ -64,7 +64,9 @@ func (r *commandRun) usableDatabases(rows db.Rows, err error) (db.Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply.Left = slices.DeleteFunc(reply.Left, func(row db.Row) bool { return string(row[0]) != r.proxy.Database() })
+	reply.Left = slices.DeleteFunc(reply.Left, func(row db.Row) bool {
+		return string(row[0]) != r.proxy.Database() && !slices.Contains(r.Databases, string(row[0]))
+	})
 	reply.End.Affected = int64(len(reply.Left))
 	return reply, nil
 }

@@ -121,7 +121,7 @@ func (x *explanation) block() (*db.Static, error) {
 	if err != nil {
 		return nil, err
 	}
-	x.lines = []string{"Route to " + x.shardName(0), "  " + oneLine(x.inner.SQL)}
+	x.lines = []string{"Route to " + x.shardName(0), "  " + oneLine(sqlrewrite.NewTemplate(string(x.inner.Shape), x.proxy.traits).Placeholders(x.inner.Literals))}
 	return readWhole(rows)
 }
 
@@ -148,10 +148,19 @@ func (x *explanation) query(q *preparedQuery) (own *db.Static, err error) {
 		return x.shardPlan(r, r.shards[0])
 	case x.Structured:
 		return nil, sqlerr.Refuse("cannot EXPLAIN this statement in that format", "Riffle's own part of a plan is text", "leave FORMAT out")
-	case x.Runs:
+	}
+	if err = x.checkOptions(); err == nil && x.Runs {
 		err = x.analyze(q)
 	}
 	return nil, err
+}
+
+// checkOptions has a shard judge the options, where none is sent the EXPLAIN itself.
+func (x *explanation) checkOptions() error {
+	return x.onShard(x.txn.AnyShard(), txn.SessionState, func(conn db.Conn) error {
+		_, err := db.Exec(conn, x.Prefix+" SELECT 1")
+		return err
+	})
 }
 
 func refuseAnalyzedWrite() error {
@@ -169,11 +178,7 @@ func (r *run) explainer() sqlrewrite.Explainer {
 }
 
 func (x *explanation) route(r *run) (*db.Static, error) {
-	text := r.statement.SQL
-	if r.Route != nil {
-		text = r.explainer().Text(r.Route)
-	}
-	x.lines = []string{"Route to " + x.shardName(r.shards[0]), "  " + oneLine(text)}
+	x.lines = []string{"Route to " + x.shardName(r.shards[0]), "  " + oneLine(r.explainer().Text(r.ownText()))}
 	if r.Read != nil && r.Read.Merge != nil && r.Read.Merge.Offset != nil && r.Read.Merge.IndexHint != "" {
 		x.lines = append(x.lines, "  faster with: "+r.Read.Merge.IndexHint)
 	}

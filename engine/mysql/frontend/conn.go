@@ -29,6 +29,8 @@ type conn struct {
 	capabilities uint32
 	collation    uint64
 
+	inSystemDatabase bool
+
 	// identity guards user and session against KILL. Their own goroutine reads them without it.
 	identity sync.Mutex
 	user     string
@@ -137,7 +139,7 @@ func (c *conn) dispatch(packet []byte) error {
 		return nil
 	case proto.COM_PING:
 	case proto.COM_INIT_DB:
-		err = c.use(string(r.Rest))
+		err = c.enter(string(r.Rest))
 	case proto.COM_STMT_RESET:
 		var st *statement
 		if st, err = c.statement(&r, "reset"); err == nil {

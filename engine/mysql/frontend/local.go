@@ -68,6 +68,11 @@ func (c *conn) runWithSessionValues(template grammar.Template, args []db.Value, 
 }
 
 func (c *conn) run(st *sqltext.Statement, options client.Options) (db.Rows, error) {
+	if c.inSystemDatabase {
+		if rows, err := c.inEmptyDatabase(st); rows != nil || err != nil {
+			return rows, err
+		}
+	}
 	if isLocal(st) {
 		return c.runLocal(st, nil, options)
 	}
@@ -94,7 +99,7 @@ func (c *conn) runLocal(st *sqltext.Statement, args []db.Value, options client.O
 	case "use":
 		name := w.Name()
 		if err = w.End(); err == nil {
-			err = c.use(name)
+			err = c.enter(name)
 		}
 	case "kill":
 		err = c.killStatement(w, args)

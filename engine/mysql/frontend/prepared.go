@@ -59,6 +59,11 @@ func (st *statement) describe() []db.Column {
 }
 
 func (c *conn) runPrepared(st *statement, args []db.Value, options client.Options) (db.Rows, error) {
+	if c.inSystemDatabase {
+		if rows, err := c.inEmptyDatabase(st.text); rows != nil || err != nil {
+			return rows, err
+		}
+	}
 	if st.prepared == nil {
 		return c.runLocal(st.text, args, options)
 	}

@@ -29,6 +29,8 @@ func (c *conn) readLocal(text *sqltext.Statement, mode sqltext.Mode, params []db
 	}
 	switch text.Verb {
 	case "prepare", "execute", "deallocate", "declare", "fetch", "move", "close", "discard":
+	case "explain":
+		return c.readExplain(newParser(text, mode))
 	default:
 		return nil, nil
 	}
@@ -83,7 +85,7 @@ func (c *conn) prepareOwn(sql string, params []db.TypeID) (client.Prepared, erro
 }
 
 // selectOwn runs a query that the frontend has written, and returns all its rows.
-func (c *conn) selectOwn(sql string, args []db.Value, format db.Format) (all []db.Row, err error) {
+func (c *conn) selectOwn(sql string, args []db.Value, format db.Format) ([]db.Row, error) {
 	params := make([]db.TypeID, len(args))
 	for i, arg := range args {
 		params[i] = arg.Type
@@ -92,7 +94,10 @@ func (c *conn) selectOwn(sql string, args []db.Value, format db.Format) (all []d
 	if err != nil {
 		return nil, err
 	}
-	rows, err := prepared.Run(args, client.Options{Format: format})
+	return allRows(prepared.Run(args, client.Options{Format: format}))
+}
+
+func allRows(rows db.Rows, err error) (all []db.Row, _ error) {
 	if err != nil {
 		return nil, err
 	}
@@ -144,26 +149,35 @@ type executePrepared struct {
 }
 
 func (e *executePrepared) run(c *conn, _ []db.Value, options client.Options) (db.Rows, error) {
+	st, args, err := e.bind(c)
+	if err != nil {
+		return nil, err
+	}
+	return st.run(args, options)
+}
+
+// bind finds the statement, and the values of its parameters.
+func (e *executePrepared) bind(c *conn) (*statement, []db.Value, error) {
 	st := c.statements[e.name]
 	switch {
 	case st == nil:
-		return nil, noSuchStatement(e.name)
+		return nil, nil, noSuchStatement(e.name)
 	case st.prepared == nil || !slices.Contains(preparableVerbs, st.text.Verb):
-		return nil, sqlerr.Refuse("cannot EXECUTE this prepared statement", "it is neither a query nor a write", "send its text")
+		return nil, nil, sqlerr.Refuse("cannot EXECUTE this prepared statement", "it is neither a query nor a write", "send its text")
 	case len(st.described.Params) == 0:
-		return st.run(nil, options)
+		return st, nil, nil
 	case len(e.args) != len(st.described.Params):
-		return nil, sqlerr.New(sqlerr.Syntax, "wrong number of parameters for prepared statement %q", e.name).
+		return nil, nil, sqlerr.New(sqlerr.Syntax, "wrong number of parameters for prepared statement %q", e.name).
 			Because(fmt.Sprintf("Expected %d parameters but got %d.", len(st.described.Params), len(e.args)))
 	}
 	args, ok := e.literalArgs(st.described.Params, c.mode())
 	if !ok {
 		var err error
 		if args, err = e.evaluateArgs(c, st); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return st.run(args, options)
+	return st, args, nil
 }
 
 // literalArgs gives the arguments if each is a literal that means the same as its text does as a parameter.

@@ -98,6 +98,8 @@ func (c *conn) prepare(text *sqltext.Statement, params []db.TypeID) (st *stateme
 			return nil, err
 		}
 		st.described = st.prepared.Description()
+	case *explainExecute:
+		st.described.Columns = local.columns
 	case *declare:
 		st.described.Params = local.query.described.Params
 	}

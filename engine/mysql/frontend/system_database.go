@@ -1,0 +1,43 @@
+package frontend
+
+import (
+	"regexp"
+	"slices"
+
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+// systemDatabase is the server's own, which a client may enter and finds empty.
+// MySQL's mysqldump --all-databases starts with it, and without it writes an empty dump and reports success.
+const systemDatabase = "mysql"
+
+var (
+	// placelessVerbs mean the same in any database.
+	placelessVerbs = []string{"use", "kill", "begin", "start", "commit", "rollback", "savepoint", "release", "unlock"}
+	placeless      = regexp.MustCompile(`(?is)^(show\s+(create\s+database|databases|schemas|warnings|errors)|create\s+database)\b|^select\s+@@[\w.]+$|^(set|show)\s[^(]*(variables|=)[^(]*$`)
+	listsContents  = regexp.MustCompile(`(?i)^show\s+(full\s+)?(tables|table\s+status|triggers|events)\s*$`)
+)
+
+// enter is USE.
+func (c *conn) enter(database string) error {
+	if database != systemDatabase {
+		if err := c.use(database); err != nil {
+			return err
+		}
+	}
+	c.inSystemDatabase = database != c.host.Database()
+	return nil
+}
+
+// inEmptyDatabase answers or refuses what the shards would take to be about the served database. Otherwise it gives nil.
+func (c *conn) inEmptyDatabase(st *sqltext.Statement) (db.Rows, error) {
+	switch {
+	case slices.Contains(placelessVerbs, st.Verb) || placeless.Match(st.Shape):
+		return nil, nil
+	case listsContents.Match(st.Shape):
+		return &db.Static{Head: []db.Column{{Name: "Tables_in_" + systemDatabase}}}, nil
+	}
+	return nil, sqlerr.Refuse("cannot run this in the database "+systemDatabase, "each shard has its own", "USE "+c.host.Database()+" first")
+}
