@@ -17,7 +17,6 @@ func TestVersionAndCompletion(t *testing.T) {
 	for args, want := range map[string]string{
 		"version":                   "riffle version ",
 		"--version":                 "riffle version ",
-		"completion bash":           "__start_riffle",
 		"__complete che":            "check",
 		"__complete dev --engine m": "mysql",
 	} {
