@@ -100,9 +100,9 @@ func (r *reader) window(s *stream) string {
 		r.feed.engine.Micros("changed_at"), r.feed.objects.Log, s.reached, s.end())
 }
 
-// askTrimmed follows the read of a window, to show whether that was whole.
-func (r *reader) askTrimmed(conn db.Conn) db.Rows {
-	return conn.Start(&db.Query{SQL: "SELECT trimmed FROM " + r.feed.objects.Bounds + " LIMIT 1"})
+// askBound shows whether a window was read whole: by the head before it is read, and by what is trimmed afterwards.
+func (r *reader) askBound(conn db.Conn, column string) db.Rows {
+	return conn.Start(&db.Query{SQL: "SELECT " + column + " FROM " + r.feed.objects.Bounds + " LIMIT 1"})
 }
 
 // fetchDirect runs the statement over a window of each shard's log, on the session's own connections.
@@ -115,16 +115,19 @@ func (r *reader) fetchDirect(shards []int) error {
 		}
 	}
 	return r.Client.OnShards(shards, func(conns []db.Conn) (err error) {
-		replies := make([][2]db.Rows, len(conns))
+		replies := make([][3]db.Rows, len(conns))
 		for i, conn := range conns {
-			replies[i] = [2]db.Rows{conn.Start(queries[i]), r.askTrimmed(conn)}
+			replies[i] = [3]db.Rows{r.askBound(conn, "head"), conn.Start(queries[i]), r.askBound(conn, "trimmed")}
 			conn.Flush()
 		}
 		for i, shard := range shards {
-			var trimmed int64
-			end, loadErr := r.load(&r.streams[shard], replies[i][0], r.streams[shard].end())
-			if err = cmp.Or(err, loadErr, readNumbers(replies[i][1], &trimmed)); err == nil {
-				err = r.advance(shard, end, trimmed)
+			var seen bounds
+			s, headErr := &r.streams[shard], readNumbers(replies[i][0], &seen.head)
+			end, loadErr := r.load(s, replies[i][1], s.end())
+			if err = cmp.Or(err, headErr, loadErr, readNumbers(replies[i][2], &seen.trimmed)); err == nil && seen.head >= end {
+				err = r.advance(shard, end, seen.trimmed)
+			} else {
+				s.changes, r.direct = s.changes[:0], false // the connection is to a server that lags
 			}
 		}
 		return err
@@ -147,7 +150,7 @@ func (r *reader) fetchRelayed(shards []int) error {
 		s := &r.streams[shard]
 		changes, size, end, trimmed := []inlineChange{}, 0, s.end(), int64(0)
 		if err := r.feed.cluster.Admin(shard, func(admin db.Conn) error {
-			rows, bound := admin.Start(&db.Query{SQL: r.window(s) + " ORDER BY seq"}), r.askTrimmed(admin)
+			rows, bound := admin.Start(&db.Query{SQL: r.window(s) + " ORDER BY seq"}), r.askBound(admin, "trimmed")
 			_, err := db.Each(rows, func(row db.Row) error {
 				if size > windowBytes {
 					end = changes[len(changes)-1].Seq
