@@ -100,21 +100,25 @@ func TestCursorRanges(t *testing.T) {
 		wantPage(t, pair, pageOf(oneSender, after(wide)), oneSender, 4)
 		c.Exec(pageOf(oneSender, "riffle_after_id(#{parcel 2})"))
 
-		defer bed.LockAllBut(t, testbed.NoShard, "parcels")()
-		for _, wider := range []string{
-			everyParcel,
-			"customer_id = ?{customer 6}", // another slot of the same shard
-			"customer_id = ?{customer 3}",
-			"customer_id IN (?{customer 2}, ?{customer 6})",
-			"customer_id >= ?{customer 2}",
-			"(" + oneSender + " OR weight = 1)",
-		} {
-			c.WantState(pageOf(wider, after(narrow)), "42501")
+		wantRejections := func() {
+			for _, wider := range []string{
+				everyParcel,
+				"customer_id = ?{customer 6}", // another slot of the same shard
+				"customer_id = ?{customer 3}",
+				"customer_id IN (?{customer 2}, ?{customer 6})",
+				"customer_id >= ?{customer 2}",
+				"(" + oneSender + " OR weight = 1)",
+			} {
+				c.WantState(pageOf(wider, after(narrow)), "42501")
+			}
+			c.WantState(pageOf(everyParcel, "riffle_before("+narrow+")"), "42501")
+			c.WantState(pageOf(oneSender, "riffle_after_id(?{parcel 6})"), "42501")
+			c.WantState(pageOf(oneSender, "riffle_after_id(?{parcel 1})"), "42501")
+			c.WantState(pageOf(oneSender, after("'garbled'")), "22023")
 		}
-		c.WantState(pageOf(everyParcel, "riffle_before("+narrow+")"), "42501")
-		c.WantState(pageOf(oneSender, "riffle_after_id(?{parcel 6})"), "42501")
-		c.WantState(pageOf(oneSender, "riffle_after_id(?{parcel 1})"), "42501")
-		c.WantState(pageOf(oneSender, after("'garbled'")), "22023")
+		wantRejections() // a shard describes each statement when it is first prepared
+		defer bed.LockAllBut(t, testbed.NoShard, "parcels")()
+		wantRejections()
 	})
 }
 

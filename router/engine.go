@@ -24,6 +24,7 @@ type Engine interface {
 	feed.Engine
 	once.Engine
 	ChangeErrors
+	PinEngine
 	WriteEngine
 
 	// Serve speaks to one client until it leaves, and closes its session and its socket.
@@ -34,6 +35,8 @@ type Engine interface {
 	// and the router then asks a shard for its own words.
 	Command(st *sqltext.Statement, mode sqltext.Mode) (*ast.Command, error)
 
+	// Relabel describes a column of a rewritten statement as the client's own text would, as far as its cells allow.
+	Relabel(actual, own db.Column) db.Column
 	// AppendInteger appends the cell that holds n in a column made by Cast with AsBigint or AsBoolean.
 	AppendInteger(dst []byte, n int64, column db.Column) []byte
 }

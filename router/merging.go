@@ -91,6 +91,9 @@ func (r *run) bound(b *sqlrewrite.Bound, clause, negativeState string) (n int64,
 	} else if n, known := r.constantBound(b); known {
 		return n, nil
 	}
+	if _, err := r.ownColumns(); err != nil { // not every engine takes an expression here
+		return 0, err
+	}
 	n = -1
 	err = r.onShard(r.txn.AnyShard(), txn.SessionState, func(conn db.Conn) error {
 		q, err := r.render(b.SQL, db.Format{})
@@ -273,10 +276,12 @@ func (m *merging) open() (rows db.Rows, err error) {
 		m.conns = append(m.conns, conn)
 	}
 	if err == nil && m.counts() {
-		m.total, err = m.countAll()
+		m.total, err = m.count(sqlrewrite.Seek{})
 	}
 	if err == nil && m.Paging != nil {
-		err = m.openPage()
+		if err = m.openPage(); err == nil && m.Paging.Has(sqlrewrite.RemainingColumn) {
+			m.remaining, err = m.count(m.ask.After)
+		}
 	}
 	skipped := m.offset
 	if err == nil && m.selects() {
@@ -341,9 +346,9 @@ func (m *merging) inSlotOrder() db.Rows {
 	})
 }
 
-// countAll is the number of rows that match, whatever the page.
-func (m *merging) countAll() (total int64, err error) {
-	q, err := m.run.render(m.SQL(sqlrewrite.Ask{For: sqlrewrite.Count}), db.Format{})
+// count is the number of rows that match, whatever the LIMIT, after a key if that is set.
+func (m *merging) count(after sqlrewrite.Seek) (total int64, err error) {
+	q, err := m.run.render(m.SQL(sqlrewrite.Ask{For: sqlrewrite.Count, After: after}), db.Format{})
 	if err != nil {
 		return 0, err
 	}

@@ -3,6 +3,7 @@ package sqlrewrite
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
@@ -24,7 +25,10 @@ func (p *planner) chooseAccess(m *Merge, b *block, order []ast.Ordering) {
 	for i, o := range order {
 		columns[i], _ = p.throughDerived(p.columnOf(o.Expr))
 	}
-	served := p.servedKeys(columns, m.Keys)
+	served, index := p.servedKeys(columns, m.Keys)
+	if p.traits.ForcesIndexes && served == len(order) && p.isOnlyChoice(b, index) {
+		m.hint = " FORCE INDEX (" + p.mode.QuoteName(index.Name) + ")"
+	}
 	m.unions = p.traits.RowComparisons && m.lock == "" && !m.shaped && (served > 0 || columns[0].column == "")
 
 	missing, enough := p.tieBreakers(b, orderExprs(b.query))
@@ -42,12 +46,12 @@ func (p *planner) chooseAccess(m *Merge, b *block, order []ast.Ordering) {
 }
 
 // servedKeys is how many of the leading keys the best index returns in order.
-func (p *planner) servedKeys(columns []ref, keys []SortKey) (most int) {
+func (p *planner) servedKeys(columns []ref, keys []SortKey) (most int, best catalog.Index) {
 	if columns[0].tableColumn() == nil {
-		return 0
+		return 0, best
 	}
 	r := columns[0].relation
-	fixed := p.fixedColumns(r)
+	fixed, bestPrefix := p.fixedColumns(r), 0
 	for _, index := range r.table.Indexes {
 		if !index.Ordered || index.Partial {
 			continue
@@ -56,7 +60,7 @@ func (p *planner) servedKeys(columns []ref, keys []SortKey) (most int) {
 		if primary := slices.IndexFunc(r.table.Indexes, func(i catalog.Index) bool { return i.Primary }); primary >= 0 && p.traits.IndexesHoldPrimaryKey {
 			names = union(slices.Clone(names), r.table.Indexes[primary].Columns)
 		}
-		served, backward := 0, false
+		served, prefix, backward := 0, 0, false
 		for i, name := range names {
 			if served == len(keys) {
 				break
@@ -66,13 +70,36 @@ func (p *planner) servedKeys(columns []ref, keys []SortKey) (most int) {
 					break
 				}
 				served, backward = served+1, key.Descending != descending[i]
-			} else if !slices.Contains(fixed, name) {
+			} else if slices.Contains(fixed, name) {
+				prefix++
+			} else {
 				break
 			}
 		}
-		most = max(most, served)
+		if served > most || served == most && prefix > bestPrefix {
+			most, best, bestPrefix = served, index, prefix
+		}
 	}
-	return most
+	return most, best
+}
+
+// isOnlyChoice reports whether b reads one bare table, whose conditions could use no index but this one.
+func (p *planner) isOnlyChoice(b *block, index catalog.Index) bool {
+	r := b.relations[0]
+	if len(b.relations) > 1 || r.table == nil || r.query != nil || strings.ContainsRune(p.source(b.sel.FromList), '(') {
+		return false
+	}
+	only := true
+	for _, c := range b.conditions {
+		c.expr.Walk(func(e *ast.Expr) bool {
+			name := p.columnOf(e).column
+			only = only && e.Query == nil && (name == "" || name == index.Columns[0] || !slices.ContainsFunc(r.table.Indexes, func(other catalog.Index) bool {
+				return other.Columns[0] == name || other.Columns[0] == ""
+			}))
+			return only
+		})
+	}
+	return only
 }
 
 // fixedColumns lists r's columns that a condition sets equal to one value.

@@ -114,7 +114,7 @@ func (r *Resolved) rows(ask Ask, l *Layout) string {
 	}
 	conditions := r.conditions(ask, keys)
 	if len(conditions) == 1 {
-		return list + r.rest(conditions[0]) + order + limits(ask) + r.lock
+		return list + r.restAlongOrder(ask, conditions[0]) + order + limits(ask) + r.lock
 	}
 	each := limits(Ask{Limited: ask.Limited})
 	if ask.Skips {
@@ -130,11 +130,11 @@ func (r *Resolved) count(ask Ask) string {
 	}
 	conditions := r.conditions(ask, r.Keys)
 	if len(conditions) == 1 && !r.shaped && !ask.Limited && !r.multiplies {
-		return "SELECT count(*)" + r.rest(conditions[0]) + " LIMIT 1"
+		return "SELECT count(*)" + r.restAlongOrder(ask, conditions[0]) + " LIMIT 1"
 	} else if r.multiplies && !r.shaped {
 		list = r.head + " " + named(r.columns, columnPrefix, 0)
 	}
-	rows := joinEach(conditions, " UNION ALL ", func(c string) string { return list + r.rest(c) })
+	rows := joinEach(conditions, " UNION ALL ", func(c string) string { return list + r.restAlongOrder(ask, c) })
 	return "SELECT count(*) FROM (" + rows + limits(ask) + ") AS riffle_rows LIMIT 1"
 }
 

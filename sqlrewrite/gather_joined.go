@@ -250,7 +250,7 @@ func (k *cut) splitAggregates() {
 			groups = append(groups, e.Args...)
 		}
 	}
-	for _, e := range groups {
+	for _, e := range fieldsOf(groups) {
 		if !k.isConstant(e) {
 			k.gather(k.identity(e), k.text(e))
 		}

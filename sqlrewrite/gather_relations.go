@@ -101,6 +101,9 @@ func (p *planner) gatherRelation(c *context, r *relation, done []*relation) {
 	for e, column := range p.refs {
 		if column.relation == r && len(e.Names) > 2 { // a derived table has no schema
 			c.edits.replace(e.Span, p.qualified(column))
+		} else if column.relation == r && r.table != nil && e.Kind == ast.Column && column.column == "" && len(e.Names) == 1 && e.Names[0] == r.name {
+			table := p.mode.QuoteName(r.table.Name.Schema) + "." + p.mode.QuoteName(r.table.Name.Name)
+			c.edits.replace(e.Span, "CAST(ROW("+p.mode.QuoteName(r.name)+".*) AS "+table+")") // its whole row keeps the table's type
 		}
 	}
 }

@@ -138,6 +138,9 @@ func (s keyset) between(after, upTo Seek, apart bool) (conditions []string) {
 		upper = reverse.after(upTo, true)
 	}
 	switch {
+	case !s.rows && (after.isNull(0) || upTo.isNull(0)):
+		// This range is empty. It keeps the server from looking the NULLs up as one value, and then reading them all.
+		return []string{and(anyRange(lower, after.Set), anyRange(upper, upTo.Set)) + " OR " + s.column(0) + " < NULL"}
 	case !apart || !after.Set && !upTo.Set:
 		return []string{and(anyRange(lower, after.Set), anyRange(upper, upTo.Set))}
 	case !after.Set || !upTo.Set:

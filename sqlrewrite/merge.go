@@ -75,7 +75,9 @@ type body struct {
 	columns []string
 	counted bool
 	from    string
-	where   string
+	// hint follows from in a request that starts or ends at a sort key.
+	hint  string
+	where string
 	// joins is the part of where that ties relations together.
 	joins string
 	tail  string // with a space before it, as lock has
@@ -88,6 +90,15 @@ type body struct {
 
 func (b *body) rest(condition string) string {
 	return clause("FROM", b.from) + clause("WHERE", and(b.where, condition)) + b.tail
+}
+
+// restAlongOrder is rest for a request that should walk the index of its order.
+func (b *body) restAlongOrder(ask Ask, condition string) string {
+	hinted := *b
+	if ask.After.Set || ask.UpTo.Set || ask.Skips {
+		hinted.from += b.hint
+	}
+	return hinted.rest(condition)
 }
 
 // mergeOf plans q as a merge, or returns nil.

@@ -16,7 +16,7 @@ func (*Engine) Traits() db.Traits {
 	return db.Traits{
 		BeginCommits: true, SetsNextTransaction: true, ClockPerStatement: true,
 		NullsSortLow: true, NamesFromText: true, LooseGrouping: true, AliasesInExpressions: true,
-		NullGeneratesID: true, ClientsCountIDs: true, IndexesHoldPrimaryKey: true,
+		NullGeneratesID: true, ClientsCountIDs: true, IndexesHoldPrimaryKey: true, ForcesIndexes: true,
 	}
 }
 
@@ -99,6 +99,15 @@ func (*Engine) Literal(kind sqltext.Kind, text []byte) db.Value {
 		v.Data = []byte{}
 	}
 	return v
+}
+
+// Relabel implements router.Engine.
+func (*Engine) Relabel(actual, own db.Column) db.Column {
+	encoding := func(column *db.Column) int { return wire.Width(wire.FieldOf(column).Kind) }
+	if actual.Name = own.Name; actual.Type == own.Type && (!actual.Binary || encoding(&actual) == encoding(&own)) {
+		actual.Detail = own.Detail
+	}
+	return actual
 }
 
 // AppendInteger implements router.Engine.

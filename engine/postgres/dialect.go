@@ -85,6 +85,14 @@ func (*Engine) Literal(kind sqltext.Kind, text []byte) db.Value {
 	return v
 }
 
+// Relabel implements router.Engine.
+func (*Engine) Relabel(actual, own db.Column) db.Column {
+	if actual.Name = own.Name; actual.Type == own.Type {
+		actual.Detail = own.Detail
+	}
+	return actual
+}
+
 // AppendInteger appends n as a cell of a bigint or boolean column.
 func (*Engine) AppendInteger(dst []byte, n int64, column db.Column) []byte {
 	return datum.AppendInteger(dst, n, column)

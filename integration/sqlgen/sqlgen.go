@@ -5,8 +5,10 @@
 package sqlgen
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"riffle/integration/testbed"
@@ -79,15 +81,19 @@ func (g *Generator) comparison(s source) string {
 // routing draws a condition on a key, over the shards that the numbers lie on.
 func (g *Generator) routing(k key, number func() int) string {
 	value := func() string { return fmt.Sprintf("?{%s %d}", k.mark, number()) }
+	// The ends of a range rise, since an empty one would need no shard in particular.
+	ends := []int{number(), number()}
+	slices.SortFunc(ends, func(a, b int) int { return cmp.Compare(testbed.ParcelID(a), testbed.ParcelID(b)) })
+	low, high := fmt.Sprintf("?{%s %d}", k.mark, ends[0]), fmt.Sprintf("?{%s %d}", k.mark, ends[1])
 	switch g.IntN(7) {
 	case 0:
 		return fmt.Sprintf("%s IN (%s, %s, %s)", k.sql, value(), value(), value())
 	case 1:
 		return fmt.Sprintf("(%s = %s OR %s = %s)", k.sql, value(), value(), k.sql)
 	case 2:
-		return fmt.Sprintf("%s BETWEEN %s AND %s", k.sql, value(), value())
+		return fmt.Sprintf("%s BETWEEN %s AND %s", k.sql, low, high)
 	case 3:
-		return fmt.Sprintf("%s >= %s AND %s < %s", k.sql, value(), k.sql, value())
+		return fmt.Sprintf("%s >= %s AND %s <= %s", k.sql, low, k.sql, high)
 	case 4:
 		return fmt.Sprintf("%s = '#{%s %d}'", k.sql, k.mark, number())
 	case 5:

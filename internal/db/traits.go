@@ -31,6 +31,8 @@ type Traits struct {
 	ValuesLists bool
 	// IndexesHoldPrimaryKey: every index ends in the table's primary key.
 	IndexesHoldPrimaryKey bool
+	// ForcesIndexes: FORCE INDEX exists, and without it a descending range may be read from the end of its index.
+	ForcesIndexes bool
 	// NamesFromText: a result column without an alias is named by the text of its expression.
 	NamesFromText bool
 	// LooseGrouping: a grouped query may select columns that its groups do not determine.

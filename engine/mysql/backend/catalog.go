@@ -38,6 +38,10 @@ func (c *Conn) LoadCatalog() (*catalog.Catalog, error) {
 		DefaultSchema: c.fold(c.database), SystemSchemas: systemSchemas,
 		Tables: map[catalog.Name]*catalog.Table{}, Functions: grammar.BuiltIns(),
 	}}
+	usable := "is_visible = 'YES'"
+	if c.server.Maria {
+		usable = "ignored = 'NO'"
+	}
 	// Each view is read by itself: MariaDB joins them without an index.
 	for _, step := range []struct {
 		columns, from, schema, order string
@@ -45,7 +49,7 @@ func (c *Conn) LoadCatalog() (*catalog.Catalog, error) {
 	}{
 		{"table_name, column_name, data_type, column_type, is_nullable, character_maximum_length, collation_name, extra, column_default",
 			"columns", "table_schema", "ordinal_position", l.addColumn},
-		{"table_name, index_name, column_name, sub_part, collation, non_unique, index_type",
+		{"table_name, index_name, column_name, sub_part, collation, non_unique, index_type = 'BTREE' AND " + usable,
 			"statistics", "table_schema", "index_name, seq_in_index", l.addIndexPart},
 		{"table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name",
 			"key_column_usage", "table_schema", "constraint_name, ordinal_position", l.addForeignKeyPart},
@@ -118,7 +122,7 @@ func (l *loader) addColumn(row []string) {
 func (l *loader) addIndexPart(row []string) {
 	table, name, column := l.table(row), row[2], strings.ToLower(row[3])
 	if n := len(table.Indexes); n == 0 || table.Indexes[n-1].Name != name {
-		table.Indexes = append(table.Indexes, catalog.Index{Name: name, Primary: name == "PRIMARY", Unique: row[6] == "0", Ordered: row[7] == "BTREE"})
+		table.Indexes = append(table.Indexes, catalog.Index{Name: name, Primary: name == "PRIMARY", Unique: row[6] == "0", Ordered: row[7] == "1"})
 	}
 	if row[4] != "" {
 		column = ""

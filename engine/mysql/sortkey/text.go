@@ -56,7 +56,11 @@ func (k Key) weigh(t *db.Type, long bool) {
 	c := k.Collation
 	t.Restore = wrap("(CONVERT(UNHEX(%s) USING " + c.Charset + ") COLLATE " + c.Name + ")")
 	if !c.OneLevel && (c.Pads || c.Maria) { // padding would have to go between the levels
-		t.Sort, t.Rank = asBytes, ranking(t.Restore)
+		ranked := t.Restore
+		if c.Pads { // MariaDB's sort of long keys fails to ignore the padding
+			ranked = wrap("RTRIM(" + t.Restore("%s") + ")")
+		}
+		t.Sort, t.Rank = asBytes, ranking(ranked)
 		return
 	}
 	t.Sort, t.Compare = wrap("WEIGHT_STRING(%s)"), bytes.Compare

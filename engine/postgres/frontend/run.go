@@ -26,7 +26,7 @@ func (c *conn) query(body *wire.Reader) error {
 		}
 	}
 	c.scanner.Reset(text)
-	for offset, more := 0, true; more && c.gone == nil; {
+	for offset, more, first := 0, true, true; more && c.gone == nil; first = false {
 		st, err := c.scanner.Next(c.mode())
 		if err != nil {
 			return err
@@ -35,10 +35,20 @@ func (c *conn) query(body *wire.Reader) error {
 			c.net.Out = wire.AppendEmpty(c.net.Out, wire.EmptyQueryResponse)
 			return nil
 		}
+		if offset == 0 && st.Verb == "create" && strings.Contains(st.SQL, "pg_temp") {
+			if guarded := readGuardedInsert(text, c.mode()); guarded != nil {
+				return guarded.run(c)
+			}
+		}
 		if len(st.SQL) < len(text) {
 			offset += strings.Index(text[offset:], st.SQL)
 		}
 		c.source, more = source{before: text[:offset], sql: st.SQL}, c.scanner.More()
+		if more && first {
+			if err := c.checkSyntax(text); err != nil {
+				return err
+			}
+		}
 		offset += len(st.SQL)
 		if err := c.runSimple(st, client.Options{Last: !more}); err != nil {
 			return err

@@ -31,6 +31,12 @@ func parse(sql string, mode sqltext.Mode) (*pg.Node, error) {
 	return tree.Stmts[0].Stmt, nil
 }
 
+// Accepts reports whether a statement is free of syntax errors. It builds no tree.
+func Accepts(st *sqltext.Statement, mode sqltext.Mode) bool {
+	_, err := pg.SplitWithParser(forParser(st.SQL, mode), false)
+	return err == nil
+}
+
 // forParser respells what the parser, which knows only UTF-8 and standard strings, would read otherwise than the server.
 func forParser(sql string, mode sqltext.Mode) string {
 	if !mode.BackslashEscapes && mode.Encoding < sqltext.ShiftJIS && utf8.ValidString(sql) {
