@@ -88,6 +88,7 @@ func (c *conn) greet() error {
 	if login.plugin = r.Terminated(); r.Short || !c.has(proto.CLIENT_PROTOCOL_41) {
 		return badHandshake()
 	}
+	c.emptyDatabase = emptyDatabaseFor(r.Rest)
 	return c.logIn(login)
 }
 
@@ -167,7 +168,7 @@ func (c *conn) logIn(login credentials) error {
 	_ = c.socket.SetDeadline(time.Time{})
 	c.collation, c.inSystemDatabase = login.collation, false
 	session, err := c.host.Open(client.Hello{User: login.user, Options: c.capabilities & shardOptions, Files: c,
-		Startup: c.startup(), ID: uint64(c.id), Socket: c.socket, Listener: &c.diagnostics})
+		EmptyDatabase: c.emptyDatabase, Startup: c.startup(), ID: uint64(c.id), Socket: c.socket, Listener: &c.diagnostics})
 	if err != nil {
 		return err
 	}
