@@ -129,7 +129,7 @@ func (g *gathering) take(read *sqlrewrite.Read, in *sqlrewrite.Input, m *merging
 	tooLarge := sqlerr.New(sqlerr.PastLimit, "a subquery has too many rows, or a column of too special a type, to be sent to a shard here").
 		WithHint("keep it to " + strconv.Itoa(inlineRows) + " rows of plain types, or run it by itself")
 	switch r := g.run; {
-	case isPage || read == nil:
+	case read == nil:
 		return tooLarge
 	case in.Sent:
 		return g.cautiously(tooLarge)
@@ -153,6 +153,8 @@ func (g *gathering) inline(in *sqlrewrite.Input, m *merging, buffer *merge.Buffe
 			return v.Dialect.Cast(v.Supply(v.Dialect.Literal(sqltext.String, cell)), sqlrewrite.AsText)
 		case sqlrewrite.HasMoreColumn:
 			return v.Dialect.Cast(strconv.FormatBool(m.hasMore), sqlrewrite.AsBoolean)
+		case sqlrewrite.RemainingColumn:
+			return v.Dialect.Cast(strconv.FormatInt(m.remaining, 10), sqlrewrite.AsBigint)
 		case sqlrewrite.TotalColumn:
 			return v.Dialect.Cast(strconv.FormatInt(m.total, 10), sqlrewrite.AsBigint)
 		}
@@ -173,7 +175,26 @@ func (g *gathering) stage(in *sqlrewrite.Input, m *merging, buffer *merge.Buffer
 	}
 	table := "riffle_input" + strconv.Itoa(in.Index+1)
 	in.Stage(&r.values, table)
-	return g.scratch.Stage(table, like, m.ExportTypes, in.Searched, &stagedRows{gathering: g, merging: m, buffer: buffer})
+	return g.scratch.Stage(table, like, m.stagedTypes(), in.Searched, &stagedRows{gathering: g, merging: m, buffer: buffer})
+}
+
+// stagedTypes is ExportTypes, but for the columns of paging functions, whose cells are text of Riffle's making.
+func (m *merging) stagedTypes() []*db.Type {
+	types, dialect := slices.Clone(m.ExportTypes), m.run.values.Dialect
+	for i := range types {
+		cast := sqlrewrite.AsBigint
+		switch m.pagingFunction(i) {
+		case 0:
+			continue
+		case sqlrewrite.CursorColumn:
+			cast = sqlrewrite.AsText
+		case sqlrewrite.HasMoreColumn:
+			cast = sqlrewrite.AsBoolean
+		}
+		types[i] = &db.Type{Load: func(cell []byte) db.Value { return dialect.Literal(sqltext.String, cell) },
+			Restore: func(placeholder string) string { return dialect.Cast(placeholder, cast) }}
+	}
+	return types
 }
 
 // stagedRows is an input's rows for db.Conn.Stage: those already read, then the rest, up to the limit.

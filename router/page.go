@@ -45,6 +45,8 @@ type pageState struct {
 	anchor      db.Value
 	anchorShard int
 	hasMore     bool
+	// remaining is the number of rows after the cursor, if a column asks for it.
+	remaining int64
 
 	minted       cursor.Position
 	saved, cells []byte
@@ -77,7 +79,9 @@ func (m *merging) checkPage() error {
 		m.binding.Ordering = m.binding.Ordering*31 + xxhash.Sum64(r.args[param].Data)
 	}
 	now := time.Now()
-	m.expires = now.Add(r.proxy.config.Cursor.TTL)
+	if m.expires = now.Add(r.proxy.config.Cursor.TTL); r.worker != nil {
+		m.expires = time.Time{}
+	}
 	token := r.values.Scalar(paging.Token)
 	var err error
 	switch {
@@ -255,9 +259,13 @@ func (m *merging) fillPagingColumns(merged db.Row) {
 		case 0:
 			continue
 		case sqlrewrite.CursorColumn:
-			m.mint(merged)
-			m.row[i] = m.cells[start:]
+			if m.row[i] = nil; m.run.worker == nil || m.run.worker.wantsCursor {
+				m.mint(merged)
+				m.row[i] = m.cells[start:]
+			}
 			continue
+		case sqlrewrite.RemainingColumn:
+			number = m.remaining
 		case sqlrewrite.HasMoreColumn:
 			if number = 0; m.hasMore {
 				number = 1

@@ -13,21 +13,23 @@ import (
 	"riffle/internal/sqltext"
 )
 
-// PagingFunction is one of the six.
+// PagingFunction is a function that Riffle answers for a page.
 type PagingFunction uint8
 
-// The paging functions: three columns, then three conditions.
+// The paging functions: columns, then conditions.
 const (
 	CursorColumn PagingFunction = iota + 1
 	HasMoreColumn
 	TotalColumn
+	RemainingColumn
 	After
 	Before
 	AfterID
 )
 
 var pagingFunctions = map[string]PagingFunction{"riffle_cursor": CursorColumn, "riffle_has_more": HasMoreColumn,
-	"riffle_total": TotalColumn, "riffle_after": After, "riffle_before": Before, "riffle_after_id": AfterID}
+	"riffle_total": TotalColumn, "riffle_after": After, "riffle_before": Before, "riffle_after_id": AfterID,
+	remainingFunction: RemainingColumn}
 
 func isPagingCall(e *ast.Expr) bool { return e.Kind == ast.Call && pagingFunctions[e.Op] != 0 }
 
@@ -94,7 +96,7 @@ func (p *planner) standIn(call *ast.Expr) string {
 		return p.Dialect.Cast("''", AsText)
 	case HasMoreColumn:
 		return p.Dialect.Cast("FALSE", AsBoolean)
-	case TotalColumn:
+	case TotalColumn, RemainingColumn:
 		return p.Dialect.Cast("0", AsBigint)
 	}
 	return "TRUE"

@@ -94,8 +94,16 @@ func (m *Merge) typed(wrapped bool) (exprs []string) {
 // Inspection is the query for db.Conn.Inspect whose types Resolve takes, or nil if it needs none.
 func (m *Merge) Inspection() *Template { return m.inspect(m.typed(m.shaped)) }
 
-// Like is the same for the exported columns alone.
-func (m *Merge) Like() *Template { return m.inspect(m.typed(m.shaped)[:len(m.exports)]) }
+// Like is the same for the exported columns alone, with room for any cursor.
+func (m *Merge) Like() *Template {
+	exprs := m.typed(m.shaped)[:len(m.exports)]
+	for i, at := range m.exports {
+		if m.Paging != nil && at < len(m.Paging.Columns) && m.Paging.Columns[at] == CursorColumn {
+			exprs[i] = "REPEAT(' ', 65536)"
+		}
+	}
+	return m.inspect(exprs)
+}
 
 func (m *Merge) inspect(exprs []string) *Template {
 	from := clause("FROM", m.from)
