@@ -98,6 +98,8 @@ func (p *planner) expandConsole() (changes edits) {
 	for _, e := range p.calls {
 		if f, known := p.Console.Functions[e.Op]; known && e.Kind == ast.Call && e.End <= p.end {
 			changes.replace(e.Span, p.consoleCall(e, f))
+		} else if text := p.withGeneratedValues(e); text != "" {
+			changes.replace(e.Span, text)
 		} else if p.function(e.Op).effects&catalog.RunsAnySQL != 0 && sqltext.NamesSchema(p.source(e.Span), OwnSchema) {
 			p.fail(RefuseOwnTables())
 		}

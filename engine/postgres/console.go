@@ -35,3 +35,10 @@ func (*Engine) ForDumps(table catalog.Name, statement string) string {
 	}
 	return dumpStandIns[table.Name]
 }
+
+// ValueOfSequence implements sqlrewrite.SequenceDialect.
+func (*Engine) ValueOfSequence(document, sequence string) string {
+	const pgClass = "1259"
+	return "(CAST(" + document + " AS pg_catalog.jsonb) #>> (pg_catalog.pg_identify_object_as_address(" + pgClass +
+		", CAST(" + sequence + " AS pg_catalog.regclass), 0)).object_names)"
+}
