@@ -58,9 +58,8 @@ func (c *schemaChange) guardTable(table *catalog.Table) error {
 			"create and list a table with the new name, and fill it with INSERT … SELECT")
 	}
 	for _, column := range c.Alters {
-		if _, places := placed.SlotRule(column); places {
-			return c.unlessEmpty(table, sqlerr.Refuse("cannot drop, rename or retype "+table.Name.Name+"."+column,
-				"its values say on which shard each row lies", "create and list a table with the new column, and fill it with INSERT … SELECT"))
+		if _, places := placed.SlotRule(column); places && !c.onlyConverts(column) {
+			return c.unlessEmpty(table, refuseKeyChange(table, column))
 		}
 	}
 	if key := table.Column(placed.Key); key != nil && key.Class == catalog.Text && c.hasWord("convert") && c.hasWord("to") {
@@ -92,6 +91,10 @@ func (c *schemaChange) guardNewName(table *catalog.Table) error {
 
 // unlessEmpty returns the refusal if the table has a row on any shard. Migrations reshape tables before they fill them.
 func (c *schemaChange) unlessEmpty(table *catalog.Table, refusal error) error {
+	return c.unlessNoRow(table, "TRUE", refusal)
+}
+
+func (c *schemaChange) unlessNoRow(table *catalog.Table, condition string, refusal error) error {
 	if table.RowSecurity {
 		return refusal // its rows may be hidden
 	}
@@ -102,7 +105,7 @@ func (c *schemaChange) unlessEmpty(table *catalog.Table, refusal error) error {
 	for _, shard := range shards {
 		var rows [][]string
 		if err := c.onShard(shard, txn.SessionState, func(conn db.Conn) (err error) {
-			rows, err = db.Strings(conn, "SELECT 1 FROM "+c.proxy.engine.QuoteTable(table.Name)+" LIMIT 1")
+			rows, err = db.Strings(conn, "SELECT 1 FROM "+c.proxy.engine.QuoteTable(table.Name)+" WHERE "+condition+" LIMIT 1")
 			return err
 		}); err != nil {
 			return err
@@ -134,7 +137,7 @@ func (c *schemaChange) checkResult(after *shardmap.Schema) error {
 			return problem
 		}
 	}
-	return nil
+	return c.checkConversions(after)
 }
 
 // checkMoves catches what a statement does not say outright: a table that joins or leaves a listed one as its

@@ -87,8 +87,8 @@ type Command struct {
 	KeepsRows bool
 	// Structured says that an Explain asks for a format that programs read, such as JSON.
 	Structured bool
-	// Databases is set if its rows are the names of the server's databases. It has those that clients can enter, beside their own.
-	Databases []string
+	// ListsDatabases says that its rows are the names of the server's databases.
+	ListsDatabases bool
 	// HiddenPrefix, if set, starts the first cell of those of its rows that show Riffle's own objects.
 	HiddenPrefix string
 

@@ -144,6 +144,9 @@ func (d *definer) alterTable(node *tidb.AlterTableStmt) {
 		case tidb.AlterTableAddConstraint:
 			d.addConstraint(spec.Constraint)
 		}
+		if spec.Tp == tidb.AlterTableModifyColumn || spec.Tp == tidb.AlterTableChangeColumn && spec.OldColumnName.Name.L == spec.NewColumns[0].Name.Name.L {
+			d.Converts = append(d.Converts, spec.NewColumns[0].Name.Name.L)
+		}
 		for _, definition := range spec.NewColumns {
 			column := d.addColumn(definition)
 			d.Unsteady = d.Unsteady || spec.Tp == tidb.AlterTableAddColumns && (column.Unsteady || column.Auto)
@@ -170,7 +173,9 @@ func (d *definer) addColumn(definition *tidb.ColumnDef) catalog.Column {
 		kind, spelled = "uuid", "uuid"
 	}
 	column := Column(name, kind, tidbmysql.HasUnsignedFlag(t.GetFlag()), max(t.GetFlen(), 0), collation)
-	column.Type = spelled
+	if column.Type = spelled; tidbmysql.HasUnsignedFlag(t.GetFlag()) {
+		column.Type += " unsigned"
+	}
 	for _, option := range definition.Options {
 		switch option.Tp {
 		case tidb.ColumnOptionNotNull:

@@ -159,7 +159,9 @@ func alterTable(cmd *ast.Command, n *pg.AlterTableStmt) {
 			cmd.Unsteady = cmd.Unsteady || isUnsteady(change.Def.GetColumnDef())
 		case pg.AlterTableType_AT_AlterColumnType:
 			cmd.Unsteady = cmd.Unsteady || isUnsteady(change.Def.GetColumnDef())
-			cmd.Alters = append(cmd.Alters, change.Name)
+			if cmd.Alters = append(cmd.Alters, change.Name); onlyCasts(change) {
+				cmd.Converts = append(cmd.Converts, change.Name)
+			}
 		case pg.AlterTableType_AT_DropColumn:
 			cmd.Alters = append(cmd.Alters, change.Name)
 		case pg.AlterTableType_AT_AttachPartition, pg.AlterTableType_AT_DetachPartition, pg.AlterTableType_AT_AddInherit, pg.AlterTableType_AT_DropInherit:
@@ -167,6 +169,19 @@ func alterTable(cmd *ast.Command, n *pg.AlterTableStmt) {
 			cmd.NoTransaction = change.Def.GetPartitionCmd().GetConcurrent()
 		}
 	}
+}
+
+// onlyCasts reports whether ALTER COLUMN … TYPE has no USING, or one that casts the column to that very type.
+func onlyCasts(change *pg.AlterTableCmd) bool {
+	column := change.Def.GetColumnDef()
+	using := column.GetRawDefault()
+	if cast := using.GetTypeCast(); cast != nil && slices.Equal(partsOf(cast.TypeName.Names), partsOf(column.GetTypeName().GetNames())) &&
+		slices.EqualFunc(cast.TypeName.Typmods, column.TypeName.Typmods, func(a, b *pg.Node) bool {
+			return a.GetAConst().GetIval().GetIval() == b.GetAConst().GetIval().GetIval()
+		}) {
+		using = cast.Arg
+	}
+	return using == nil || slices.Equal(partsOf(using.GetColumnRef().GetFields()), []string{change.Name})
 }
 
 func isTable(kind pg.ObjectType) bool {
