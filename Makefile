@@ -6,7 +6,7 @@ INSTALL_SERVERS := go run ./internal/localdb/install
 LINT_VERSION := v2.15.0
 LINT := $(or $(shell command -v golangci-lint),bin/golangci-lint)
 
-.PHONY: build dist demo test bench lint tools
+.PHONY: build clients dist demo test bench lint tools
 
 build: tools
 	go build -o bin/riffle ./cmd/riffle
@@ -18,8 +18,11 @@ demo: build
 	@$(INSTALL_SERVERS) $(ENGINE)
 	bin/riffle dev --engine $(ENGINE) --demo $(ARGS)
 
-test: tools
-	@$(INSTALL_SERVERS) postgres mysql prometheus
+clients:
+	@integration/clients/install.sh
+
+test: tools clients
+	@$(INSTALL_SERVERS) postgres mysql sysbench prometheus
 	go test -count=1 $(ARGS) ./...
 
 bench: build
