@@ -188,9 +188,10 @@ func checkStoredTablesAreHidden(t *testing.T, engine testbed.Engine, c *testbed.
 		c.Exec("ROLLBACK")
 	}
 	if engine == testbed.MySQL {
-		c.Exec("USE mysql")
-		c.WantState("DELETE FROM wallets", "0A000")
-		c.Exec("USE shop")
+		// MySQL's own client finds that database empty, and any other finds none.
+		if output := terminal(t, engine, address, "USE mysql\nSELECT count(*) FROM wallets;\n"); !strings.Contains(output, "ERROR") {
+			t.Errorf("want an error outside the served database, got\n%s", output)
+		}
 	}
 	dump := dumpThrough(t, engine, address)
 	if !strings.Contains(dump, "wallets") || strings.Contains(strings.ToLower(dump), "riffle.") || strings.Contains(dump, "shop_state") || strings.Contains(dump, "SCHEMA riffle") {
@@ -205,7 +206,7 @@ func dumpThrough(t *testing.T, engine testbed.Engine, address string) string {
 	args := []string{"--no-defaults", "--loose-get-server-public-key", "--protocol=tcp", "-h", host, "-P", port, "-u", localdb.User, "-p" + localdb.Password,
 		"--all-databases", "--routines", "--events", "--single-transaction", "--loose-set-gtid-purged=OFF"}
 	if engine == testbed.Postgres {
-		names, args = []string{"pg_dump"}, []string{"--no-password", "--inserts", localdb.URL(string(engine), address, localdb.Database)}
+		names, args = []string{"pg_dump"}, []string{"--no-password", localdb.URL(string(engine), address, localdb.Database)}
 	}
 	path, ok := localdb.Find(names...)
 	if !ok {

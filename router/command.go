@@ -108,7 +108,7 @@ func (s *session) runCommand(st *sqltext.Statement, args []db.Value, o client.Op
 	case ast.OnTables:
 		return r.restartingIDs(r.onTables)
 	}
-	if cmd.Databases != nil {
+	if cmd.ListsDatabases {
 		return r.usableDatabases(r.onFirstShard())
 	} else if cmd.HiddenPrefix != "" {
 		return r.withoutOwnObjects(r.onFirstShard())

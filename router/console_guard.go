@@ -65,7 +65,7 @@ func (r *commandRun) usableDatabases(rows db.Rows, err error) (db.Rows, error) {
 		return nil, err
 	}
 	reply.Left = slices.DeleteFunc(reply.Left, func(row db.Row) bool {
-		return string(row[0]) != r.proxy.Database() && !slices.Contains(r.Databases, string(row[0]))
+		return string(row[0]) != r.proxy.Database() && string(row[0]) != r.hello.EmptyDatabase
 	})
 	reply.End.Affected = int64(len(reply.Left))
 	return reply, nil

@@ -36,6 +36,8 @@ type Hello struct {
 	User    string
 	Options uint32 // see db.Login
 	Startup []db.Setting
+	// EmptyDatabase is one that the engine lets this client enter beside Host.Database, or "".
+	EmptyDatabase string
 	// ID is the number by which the client knows its connection.
 	ID uint64
 	// Socket is the connection beneath any TLS. The router watches it for a hang-up during long statements.

@@ -28,7 +28,10 @@ type conn struct {
 	salt         [saltSize]byte
 	capabilities uint32
 	collation    uint64
+	// extendedTypes says that the client has asked for wire.MariaExtendedTypes.
+	extendedTypes bool
 
+	emptyDatabase    string // see systemDatabase
 	inSystemDatabase bool
 
 	// identity guards user and session against KILL. Their own goroutine reads them without it.
@@ -230,7 +233,7 @@ func (c *conn) fieldList(r wire.Reader) error {
 	pattern := r.Terminated()
 	for _, column := range prepared.Description().Columns {
 		if pattern == "" || like(column.Name, pattern) {
-			c.stream.End(append(wire.AppendColumn(c.stream.Begin(), &column), 0xFB)) // no default value
+			c.stream.End(append(wire.AppendColumn(c.stream.Begin(), &column, c.extendedTypes), 0xFB)) // no default value
 		}
 	}
 	c.writeEOF(0)

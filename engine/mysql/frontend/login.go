@@ -76,7 +76,8 @@ func (c *conn) greet() error {
 	c.capabilities = uint32(r.Uint(4)) & available
 	r.Bytes(4) // the largest packet that it takes
 	login := credentials{collation: r.Uint(1)}
-	r.Bytes(23)
+	r.Bytes(19)
+	c.extendedTypes = r.Uint(4)&wire.MariaExtendedTypes != 0 && c.server.Maria
 	if login.user = r.Terminated(); c.has(proto.CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA) {
 		login.proof = r.Counted()
 	} else {
@@ -105,6 +106,9 @@ func (c *conn) writeGreeting(withTLS bool) (available uint32) {
 	out = append(append(wire.AppendUint(out, uint64(c.id), 4), c.salt[:8]...), 0)
 	out = wire.AppendUint(append(wire.AppendUint(out, uint64(available), 2), collation), uint64(proto.SERVER_STATUS_AUTOCOMMIT), 2)
 	out = append(append(wire.AppendUint(out, uint64(available>>16), 2), saltSize+1), make([]byte, 10)...)
+	if c.server.Maria {
+		out[len(out)-4] = wire.MariaExtendedTypes
+	}
 	c.stream.End(append(append(append(append(out, c.salt[8:]...), 0), c.defaultPlugin()...), 0))
 	return available
 }

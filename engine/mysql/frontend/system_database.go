@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 
@@ -9,9 +10,18 @@ import (
 	"riffle/internal/sqltext"
 )
 
-// systemDatabase is the server's own, which a client may enter and finds empty.
+// systemDatabase is the server's own, which the clients of MySQL's C library may enter, and find empty.
 // MySQL's mysqldump --all-databases starts with it, and without it writes an empty dump and reports success.
+// MariaDB's needs none, and would fail on one that lacks its tables.
 const systemDatabase = "mysql"
+
+// emptyDatabaseFor reads a client's connection attributes, in which each name and value follows its length.
+func emptyDatabaseFor(attributes []byte) string {
+	if bytes.Contains(attributes, []byte("\x0c_client_name\x08libmysql")) {
+		return systemDatabase
+	}
+	return ""
+}
 
 var (
 	// placelessVerbs mean the same in any database.
@@ -22,7 +32,7 @@ var (
 
 // enter is USE.
 func (c *conn) enter(database string) error {
-	if database != systemDatabase {
+	if database == "" || database != c.emptyDatabase {
 		if err := c.use(database); err != nil {
 			return err
 		}

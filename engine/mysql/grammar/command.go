@@ -137,7 +137,7 @@ func (w *Words) show() *ast.Command {
 		command.HiddenPrefix = FeedTriggerPrefix
 	}
 	if w.Is("databases", "schemas") {
-		command.Databases = []string{"mysql"}
+		command.ListsDatabases = true
 	} else if w.Is("variables", "collation", "character", "charset", "engines", "privileges", "plugins") {
 		command.Kind = ast.Show
 	}
