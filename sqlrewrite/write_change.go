@@ -104,7 +104,7 @@ func (w *writing) guard(c *Change) edits {
 		}
 		operand, constant := w.operand(a.value)
 		w.eachReferrer(a.base.relation.table, func(_ *catalog.Table, key catalog.ForeignKey) {
-			constant = constant && !(key.Rewrites && slices.Contains(key.References, column.Name))
+			constant = constant && (!key.Rewrites || !slices.Contains(key.References, column.Name))
 		})
 		constants = constants && constant && operand.fits(column.Column) && !column.Auto
 		c.keys = append(c.keys, keyConstant{column, operand})
