@@ -71,7 +71,7 @@ func (d *Dialer) connect(ctx context.Context, target db.Target) (*Conn, error) {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	session, err := logIn(ctx, socket, to, target.Login.Options)
+	session, err := logIn(ctx, &mariaHandshake{Conn: socket}, to, target.Login.Options)
 	if !stop() || err != nil {
 		_ = socket.Close()
 		return nil, loginError(cmp.Or(ctx.Err(), err))
@@ -79,7 +79,7 @@ func (d *Dialer) connect(ctx context.Context, target db.Target) (*Conn, error) {
 	c := &Conn{
 		dialer: d, target: target, database: to.database, socket: socket, id: session.GetConnectionID(),
 		server:   wire.ParseServer(session.GetServerVersion()),
-		stream:   wire.Stream{Conn: netbuf.New(session.Conn.Conn)},
+		stream:   wire.Stream{Conn: netbuf.New(pastHandshake(session.Conn.Conn))},
 		defaults: defaults{maxPacket: 1 << 20},
 	}
 	c.stream.TimeWaits(&c.usage.Waited)

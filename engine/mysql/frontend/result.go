@@ -53,7 +53,7 @@ func (c *conn) writeError(err error) {
 
 func (c *conn) writeColumns(columns []db.Column) {
 	for i := range columns {
-		c.stream.End(wire.AppendColumn(c.stream.Begin(), &columns[i]))
+		c.stream.End(wire.AppendColumn(c.stream.Begin(), &columns[i], c.extendedTypes))
 	}
 }
 
@@ -72,7 +72,7 @@ func (c *conn) writeHeading(columns []db.Column, binary bool, widths []byte) []b
 		if binary && !column.Binary { // Riffle made it, as text
 			column = &db.Column{Name: column.Name}
 		}
-		c.stream.End(wire.AppendColumn(c.stream.Begin(), column))
+		c.stream.End(wire.AppendColumn(c.stream.Begin(), column, c.extendedTypes))
 		if binary {
 			widths = append(widths, byte(wire.Width(wire.FieldOf(column).Kind)))
 		}

@@ -122,7 +122,7 @@ func splitDefinition(definition []byte) (before, name, after []byte) {
 // ParseColumn reads a column's definition, which it keeps as the Detail.
 func ParseColumn(definition []byte, binary bool) (db.Column, error) {
 	_, name, after := splitDefinition(definition)
-	if len(after) <= fieldSize {
+	if len(after) <= 1+fieldSize {
 		return db.Column{}, ErrMalformed
 	}
 	column := db.Column{Name: string(name), Binary: binary, Detail: definition}
@@ -142,14 +142,29 @@ func IsStored(column *db.Column) bool {
 	return len(after) > 0 && after[0] != 0
 }
 
-// AppendColumn appends a column's definition.
-func AppendColumn(dst []byte, column *db.Column) []byte {
+// MariaExtendedTypes is the one of MariaDB's own capabilities that adds to each definition the type behind the
+// protocol's, such as JSON or UUID. Drivers decode by it.
+const MariaExtendedTypes = 1 << 3
+
+// AppendColumn appends a column's definition, with or without its extended type.
+func AppendColumn(dst []byte, column *db.Column, extended bool) []byte {
+	before, storedName, extension := []byte("\x03def\x00\x00\x00"), []byte{0}, []byte(nil)
 	if column.Detail != nil {
-		before, _, after := splitDefinition(column.Detail)
-		return append(AppendString(append(dst, before...), column.Name), after...)
+		var after []byte
+		before, _, after = splitDefinition(column.Detail)
+		r := Reader{Rest: after[:len(after)-1-fieldSize]}
+		r.Counted()
+		storedName, extension = after[:len(after)-1-fieldSize-len(r.Rest)], r.Rest
+	}
+	if dst = append(AppendString(append(dst, before...), column.Name), storedName...); extended && len(extension) == 0 {
+		dst = append(dst, 0)
+	} else if extended {
+		dst = append(dst, extension...)
+	}
+	if dst = append(dst, fieldSize); column.Detail != nil {
+		return append(dst, column.Detail[len(column.Detail)-fieldSize:]...)
 	}
 	field := FieldOf(column)
-	dst = append(AppendString(append(dst, "\x03def\x00\x00\x00"...), column.Name), 0, fieldSize)
 	dst = AppendUint(AppendUint(dst, uint64(field.Collation), 2), uint64(field.Length), 4)
 	return append(AppendUint(append(dst, field.Kind), uint64(field.Flags), 2), field.Decimals, 0, 0)
 }

@@ -46,7 +46,7 @@ func FuzzDecoders(f *testing.F) {
 		_ = SplitBinary(make(db.Row, 3), data, []byte{0, 8, 0})
 		_ = ParseError(append([]byte{0xFF}, data...))
 		if column, err := ParseColumn(data, false); err == nil {
-			if again, err := ParseColumn(AppendColumn(nil, &column), false); err != nil || again.Name != column.Name {
+			if again, err := ParseColumn(AppendColumn(nil, &column, true), false); err != nil || again.Name != column.Name {
 				t.Fatalf("%+v became %+v", column, again)
 			}
 		}

@@ -33,6 +33,8 @@ async function main() {
   show('counts', await execute('SELECT count(*), count(DISTINCT user_id), avg(amount) FROM orders WHERE amount > ?', [3]));
   show('eager', await query({ nestTables: true, sql: `SELECT u.name, o.amount FROM users u JOIN orders o ON o.user_id = u.id
     ORDER BY u.name, o.amount LIMIT 2, 6` }));
+  show('json', await execute('SELECT settings FROM users ORDER BY name LIMIT 2'),
+    await query('SELECT settings, rank() OVER (ORDER BY name) AS place FROM users ORDER BY name LIMIT 2'));
   const { affectedRows, changedRows } = await query('UPDATE orders SET amount = 0 WHERE amount < 6');
   show('updated', affectedRows, changedRows);
 
