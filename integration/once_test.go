@@ -119,7 +119,7 @@ func TestKeysAreSpentOnlyByTheirCommit(t *testing.T) {
 			c.WantValue(spend, no)
 			c.Exec(step[1])
 		}
-		c.WantState(spend, "25P01")
+		c.WantState(spend, "0A000")
 		c.WantState("SELECT riffle_once('k') FROM wallets", "0A000")
 		c.WantState("/* riffle_once=k */ DELETE FROM wallets", "22023")
 		c.WantState(newKey()+"TRUNCATE wallets", "0A000")

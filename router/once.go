@@ -128,6 +128,9 @@ func isRace(err error) bool {
 
 // claimKey spends a key in the open transaction, and is false if it is spent already.
 func (s *session) claimKey(key once.Key, request once.Request) (fresh bool, err error) {
+	if s.txn.UnderTableLocks() {
+		return false, sqlerr.Refuse("cannot use an idempotency key under LOCK TABLES", "it could not commit together with the write", "send UNLOCK TABLES first")
+	}
 	err = s.writeOwn(key.Shard, func(conn db.Conn) (changed bool, err error) {
 		fresh, err = s.proxy.keys.Claim(conn, key, request)
 		return fresh, err

@@ -101,8 +101,8 @@ func (r *run) callsOnce() bool { return len(r.Console) == 1 && r.Console[0].Name
 // spendKey answers SELECT riffle_once(key), in the one round trip of the claim.
 func (r *run) spendKey() (db.Rows, error) {
 	if r.options.Last && !r.txn.InTransaction() {
-		return nil, sqlerr.New(sqlerr.NoTransaction, "riffle_once can only be used in a transaction").
-			Because("the key would be spent before the work is done").WithHint("send BEGIN first, or put /* riffle_once='KEY' */ before a single statement")
+		return nil, sqlerr.Refuse("riffle_once can only be used in a transaction", "the key would be spent before the work is done",
+			"send BEGIN first, or put /* riffle_once='KEY' */ before a single statement")
 	}
 	text, err := keyText(r.values.Scalar(r.Console[0].Args[0]))
 	if err != nil {

@@ -63,7 +63,7 @@ func (p *pageState) reused() pageState {
 func (m *merging) checkPage() error {
 	r, paging := m.run, m.plan.Paging
 	m.ask.Backward = paging.Condition == sqlrewrite.Before
-	if most := int64(r.proxy.config.Cursor.MaxPageSize); m.limit > most {
+	if most := int64(r.proxy.current().Cursor.MaxPageSize); m.limit > most {
 		return sqlerr.New(sqlerr.PastLimit, "a page may have at most %d rows", most).
 			WithHint("lower the LIMIT, leave it out to stream all rows, or raise cursor.max_page_size")
 	} else if m.limit < 0 && m.ask.Backward {
@@ -79,7 +79,7 @@ func (m *merging) checkPage() error {
 		m.binding.Ordering = m.binding.Ordering*31 + xxhash.Sum64(r.args[param].Data)
 	}
 	now := time.Now()
-	if m.expires = now.Add(r.proxy.config.Cursor.TTL); r.worker != nil {
+	if m.expires = now.Add(r.proxy.current().Cursor.TTL); r.worker != nil {
 		m.expires = time.Time{}
 	}
 	token := r.values.Scalar(paging.Token)

@@ -19,11 +19,18 @@ type session struct {
 	private *shardmap.Schema
 	// temporary has the names of the temporary tables that the session has made.
 	temporary map[string]bool
+	// loadable is the table that LOCK TABLES has locked, if it is one alone and for writing.
+	loadable string
 	// held is the reply, if any, that outlives its transaction and is still being read from the shards.
 	held *heldReply
 
+	// worker is set in the session of a bulk job.
+	worker *Worker
+
 	pendingKeys pendingKeys
 	activity    activity
+	replicas    replicaChoice
+	closed      bool
 }
 
 // Run implements client.Session.
@@ -32,7 +39,7 @@ func (s *session) Run(st *sqltext.Statement, o client.Options) (db.Rows, error) 
 		return nil, err
 	}
 	if isKeyed(st) {
-		rows, err := s.runKeyed(st, nil, nil, o)
+		rows, err := s.runKeyedSafely(st, nil, nil, o)
 		return s.started(rows, err, o)
 	} else if st.Plannable {
 		rows, err := s.runPlannable(st, o)
@@ -46,6 +53,14 @@ func (s *session) Run(st *sqltext.Statement, o client.Options) (db.Rows, error) 
 func (s *session) ready(st *sqltext.Statement) error {
 	if s.held != nil {
 		s.held.spool()
+	}
+	if s.proxy.draining.Load() && !s.txn.HasBegun() {
+		return errDraining
+	}
+	if s.txn.UnderTableLocks() {
+		if err := s.txn.UseTableLocks(s.lockUse(st)); err != nil {
+			return err
+		}
 	}
 	if st.Plannable {
 		return s.txn.Usable()
@@ -95,7 +110,7 @@ func (p *preparedStatement) Run(args []db.Value, o client.Options) (db.Rows, err
 		return nil, err
 	}
 	if isKeyed(p.statement) {
-		rows, err := p.session.runKeyed(p.statement, p.Prepared, args, o)
+		rows, err := p.session.runKeyedSafely(p.statement, p.Prepared, args, o)
 		return p.session.started(rows, err, o)
 	}
 	rows, err := p.Prepared.Run(args, o)
@@ -128,6 +143,10 @@ func (s *session) Watch() (stop func())   { return s.txn.Watch() }
 func (s *session) Cancel()                { s.txn.Cancel() }
 
 func (s *session) Close() {
+	if !s.closed {
+		s.closed = true
+		s.proxy.admitted.Add(-1)
+	}
 	s.proxy.clients.remove(s)
 	s.txn.Close()
 }

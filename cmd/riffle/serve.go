@@ -7,8 +7,11 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"os/signal"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,6 +21,7 @@ import (
 	"riffle/engine/postgres"
 	"riffle/internal/advisor"
 	"riffle/internal/config"
+	"riffle/internal/jobs"
 	"riffle/internal/metrics"
 	"riffle/router"
 )
@@ -49,7 +53,7 @@ func newServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return serve(cmd.Context(), cfg)
+			return serveFile(cmd.Context(), cfg, file)
 		},
 	}
 	cmd.Flags().StringVarP(&file, "config", "c", "", "the config `file`")
@@ -59,7 +63,15 @@ func newServeCommand() *cobra.Command {
 }
 
 // serve runs a proxy until ctx ends.
-func serve(ctx context.Context, cfg *config.Config) error {
+func serve(ctx context.Context, cfg *config.Config) error { return serveFile(ctx, cfg, "") }
+
+// serveFile also reloads the config from its file, if it has one, at each SIGHUP.
+func serveFile(ctx context.Context, cfg *config.Config, file string) error {
+	hangUps := make(chan os.Signal, 1)
+	if file != "" {
+		signal.Notify(hangUps, syscall.SIGHUP)
+		defer signal.Stop(hangUps)
+	}
 	// The metrics port opens first, so that a health check passes while the shards are being checked.
 	var running atomic.Pointer[router.Proxy]
 	stopMetrics, err := serveMetrics(cfg.Metrics, func() error {
@@ -94,19 +106,47 @@ func serve(ctx context.Context, cfg *config.Config) error {
 
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	ctx, stop := context.WithCancel(ctx)
+	runningOn, stop := context.WithCancel(context.Background()) // it outlasts the drain
 	defer stop()
-	watcher.Go(func() { proxy.Budget().Watch(ctx) }) // it sets the runtime's memory limit
+	watcher.Go(func() { proxy.Budget().Watch(runningOn) }) // it sets the runtime's memory limit
+	watcher.Go(func() { reloadOn(runningOn, hangUps, proxy, file) })
 
 	running.Store(proxy)
 	slog.Info("serving", "engine", cfg.Engine, "listen", listener.Addr().String(), "shards", len(cfg.Shards))
 	return proxy.Serve(ctx, listener)
 }
 
+var reloads = metrics.Factory.NewCounterVec(prometheus.CounterOpts{
+	Name: "riffle_config_reloads_total", Help: "Reloads of the config, by result.",
+}, []string{"result"})
+
+func reloadOn(ctx context.Context, signals <-chan os.Signal, proxy *router.Proxy, file string) {
+	applied, refused := reloads.WithLabelValues("applied"), reloads.WithLabelValues("refused")
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+		}
+		cfg, err := config.Load(file)
+		if err == nil {
+			err = proxy.Reload(ctx, cfg)
+		}
+		if err != nil {
+			slog.Error("cannot reload the config, so the old one stays in force", "error", err)
+			refused.Inc()
+		} else {
+			slog.Info("reloaded the config", "file", file)
+			applied.Inc()
+		}
+	}
+}
+
 // engine is what the commands need of a database engine.
 type engine interface {
 	router.Engine
 	advisor.Engine
+	jobs.Engine
 }
 
 func newEngine(name string) engine {

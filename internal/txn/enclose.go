@@ -21,7 +21,7 @@ func (s *Session) Enclose(o client.Options) bool {
 // CommitChecksQueue reports whether the failure of a statement that was queued on a shard is sure to stop the commit.
 // Some servers run what follows such a statement, which is harmless only if that is the first of two phases.
 func (s *Session) CommitChecksQueue() bool {
-	return s.m.traits.ErrorFailsTransaction || len(s.Written()) > 1 && !s.holdsTableLocks()
+	return s.m.traits.ErrorFailsTransaction || len(s.Written()) > 1
 }
 
 // maxAwaiting bounds the connections that AwaitCommits opens to each shard.

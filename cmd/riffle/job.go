@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"riffle/internal/config"
+	"riffle/internal/jobs"
+	"riffle/router"
+)
+
+// jobCommand is what export and batch share: their flags, and a Riffle inside the process.
+type jobCommand struct {
+	file string
+	jobs.Runner
+}
+
+func (j *jobCommand) addFlags(cmd *cobra.Command) {
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("give the statement as one argument, in quotes; see %s --help", cmd.CommandPath())
+		}
+		return nil
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&j.file, "config", "c", "", "the config `file`")
+	flags.IntVar(&j.Parallel, "parallel", 1, "how many `shards` to work on at once")
+	flags.IntVar(&j.Rate, "rate", 0, "the most `rows` a second; 0 sets no limit")
+	flags.BoolVar(&j.Restart, "restart", false, "start from the beginning, whatever earlier runs have done")
+	flags.BoolVar(&j.ShowsBar, "progress", term.IsTerminal(int(os.Stderr.Fd())), "show a progress bar; the default on a terminal")
+}
+
+// run fills in the Runner, and lends it to work.
+func (j *jobCommand) run(cmd *cobra.Command, work func(context.Context, *config.Config) error) error {
+	if j.file == "" {
+		return fmt.Errorf("--config is missing; try %s --config riffle.yaml", cmd.CommandPath())
+	}
+	cfg, err := config.Load(j.file)
+	if err != nil {
+		return err
+	}
+	cfg.SlowStatement = 0
+	cfg.Pool.Size = max(cfg.Pool.Size, j.Parallel+1) // the config's is for a Riffle's clients
+	slog.SetDefault(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn})))
+	engine := newEngine(cfg.Engine)
+	if j.Proxy, err = router.Open(cmd.Context(), cfg, engine); err != nil {
+		return err
+	}
+	defer j.Proxy.Close()
+	j.Engine, j.Notes = engine, cmd.ErrOrStderr()
+
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	watcher.Go(func() { j.Proxy.Budget().Watch(ctx) })
+	if err = work(ctx, cfg); err != nil && ctx.Err() != nil {
+		return errors.New("interrupted; to go on, run the same command again, without --restart")
+	}
+	return err
+}

@@ -1,0 +1,182 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/internal/sqltext"
+	"riffle/router"
+)
+
+// batchQuery is the statements of a batch: one reads a shard's next keys, and one changes the rows that have them.
+type batchQuery struct {
+	statement
+	target *ast.Source
+	// keys are the primary key's columns, qualified, and then the shard key if it is not among them.
+	keys    []string
+	primary int
+	// shardKey is an index of keys, or -1.
+	shardKey int
+	// filter is the statement's condition, if the reading of keys can apply it too.
+	filter   *ast.Expr
+	segments []int
+}
+
+func planBatch(w *router.Worker, engine Engine, sql string) (*batchQuery, error) {
+	st, err := readStatement(sql, w.Mode())
+	if err != nil {
+		return nil, err
+	} else if err = checkChange(st); err != nil {
+		return nil, err
+	} else if _, err = w.Prepare(st.text, nil); err != nil {
+		return nil, err
+	}
+	q := &batchQuery{statement: st, target: st.Write.From[0], filter: st.Write.Where}
+	table, shardKey, err := w.Table(q.target.Name)
+	if err != nil {
+		return nil, err
+	} else if table == nil || primaryKey(table) == nil {
+		return nil, fmt.Errorf("%s is not a table with a primary key, by which its rows could be taken in chunks", q.target.Name)
+	}
+	columns := slices.Clone(primaryKey(table))
+	isShardKey := func(name string) bool { return strings.EqualFold(name, shardKey) }
+	if q.primary = len(columns); shardKey != "" && !slices.ContainsFunc(columns, isShardKey) {
+		columns = append(columns, shardKey)
+	}
+	for _, name := range columns {
+		if err := q.checkKey(w, engine, table.Column(name)); err != nil {
+			return nil, err
+		}
+	}
+	q.keys, q.shardKey = qualify(w, q.target, columns), slices.IndexFunc(columns, isShardKey)
+	if q.segments, _ = w.Segments(q.listing(after(""))); q.segments == nil { // any error comes again
+		q.filter = nil
+		q.segments, err = w.Segments(q.listing(after("")))
+	}
+	if q.segments == nil && err == nil {
+		err = fmt.Errorf("%s cannot be read shard by shard", q.target.Name)
+	}
+	return q, err
+}
+
+func checkChange(st statement) error {
+	switch w := st.Write; {
+	case w == nil || w.Verb != "update" && w.Verb != "delete" || st.writesInWith():
+		return errors.New("riffle batch takes one UPDATE or DELETE")
+	case len(w.From) != 1 || w.From[0].Kind != ast.Table || w.Deletes != nil:
+		return errors.New("riffle batch changes one table by itself; bring other tables in with subqueries")
+	case st.OrderBy != nil || st.Limit != nil || w.Returning != nil:
+		return errors.New("riffle batch takes no ORDER BY, LIMIT or RETURNING, which would apply to each chunk")
+	}
+	return nil
+}
+
+// checkKey refuses a column that would not lead to each row exactly once.
+func (q *batchQuery) checkKey(w *router.Worker, engine Engine, column *catalog.Column) error {
+	changes := q.Write.Set != nil && column.Computed
+	for _, assignment := range q.Write.Set {
+		for _, target := range assignment.Columns {
+			target.Walk(func(e *ast.Expr) bool {
+				changes = changes || e.Kind == ast.Column && strings.EqualFold(e.Names[len(e.Names)-1], column.Name)
+				return true
+			})
+		}
+	}
+	if changes {
+		return fmt.Errorf("riffle batch cannot change %s: it goes by that column, and would meet the rows again", column.Name)
+	}
+	query, cause := engine.KeyObstacle(column)
+	if query == "" {
+		return nil
+	}
+	found, err := value(w, query)
+	if found != "" {
+		return fmt.Errorf("riffle batch cannot go by the column %s: %s", column.Name, cause)
+	}
+	return err
+}
+
+// with is the statement's WITH clause, or empty.
+func (q *batchQuery) with() string { return q.upTo(q.Write.Start) }
+
+// listing is the query for the keys and cursors of the rows that meet a paging condition.
+func (q *batchQuery) listing(condition string) string {
+	head := ""
+	if q.filter != nil {
+		head = q.with()
+	}
+	return head + "SELECT " + strings.Join(q.keys, ", ") + ", riffle_cursor() FROM " + q.part(q.target.Span) +
+		q.where(q.filter, condition) + " ORDER BY " + strings.Join(q.keys[:q.primary], ", ")
+}
+
+func (q *batchQuery) counting() string {
+	return q.with() + "SELECT count(*) FROM " + q.part(q.target.Span) + q.where(q.Write.Where)
+}
+
+// countingVisits counts the rows whose keys will be read.
+func (q *batchQuery) countingVisits() string {
+	if q.filter != nil {
+		return q.counting()
+	}
+	return "SELECT count(*) FROM " + q.part(q.target.Span)
+}
+
+// matches are the conditions that pick a chunk, each a list of indexes of keys. One on the shard key alone routes it.
+func (q *batchQuery) matches() [][]int {
+	primary := make([]int, q.primary)
+	for i := range primary {
+		primary[i] = i
+	}
+	if q.shardKey < 0 || q.shardKey == 0 && q.primary == 1 {
+		return [][]int{primary}
+	}
+	return [][]int{{q.shardKey}, primary}
+}
+
+// maxChunk is the most rows whose keys fit the parameters of one statement.
+func (q *batchQuery) maxChunk() int { return sqltext.MaxParams / len(slices.Concat(q.matches()...)) }
+
+// change is the user's statement for the rows with one of n keys. It still has the user's condition, which may have ceased to hold.
+func (q *batchQuery) change(n int, placeholder func(index int) string) string {
+	tuple := func(match []int, item func(key int) string) string {
+		items := make([]string, len(match))
+		for i, key := range match {
+			items[i] = item(key)
+		}
+		if len(items) == 1 {
+			return items[0]
+		}
+		return "(" + strings.Join(items, ", ") + ")"
+	}
+	var conditions []string
+	params := 0
+	for _, match := range q.matches() {
+		list := make([]string, n)
+		for i := range list {
+			list[i] = tuple(match, func(int) string { params++; return placeholder(params - 1) })
+		}
+		conditions = append(conditions, tuple(match, func(key int) string { return q.keys[key] })+" IN ("+strings.Join(list, ", ")+")")
+	}
+	end := q.target.End
+	if set := q.Write.Set; set != nil {
+		end = set[len(set)-1].End
+	}
+	return q.upTo(end) + q.where(q.Write.Where, conditions...)
+}
+
+// arguments binds the keys of a chunk to the parameters of change.
+func (q *batchQuery) arguments(chunk *db.Static) (args []db.Value) {
+	for _, match := range q.matches() {
+		for _, row := range chunk.Left {
+			for _, key := range match {
+				args = append(args, db.Value{Data: row[key], Type: chunk.Head[key].Type, Binary: chunk.Head[key].Binary})
+			}
+		}
+	}
+	return args
+}
