@@ -144,6 +144,7 @@ func (p *planner) bindSelect(q *ast.Query, outer *scope) {
 		inExpressions = groupsFirst
 	}
 	p.bindExpr(sel.Having, s, inExpressions)
+	s.block.havingGroups = sel.Having != nil && !p.traits.LooseGrouping
 }
 
 func (p *planner) bindWrite(q *ast.Query, outer *scope) {

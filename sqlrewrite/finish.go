@@ -74,7 +74,7 @@ func (p *planner) finishQuery(c *context, q *ast.Query) {
 	case !q.Lock.Empty() || q.Write != nil:
 		p.fail(sqlerr.Refuse("cannot lock or change rows in a query that combines rows of several shards",
 			"it would act on copies", "select the ids first, then lock or change the rows by id"))
-	case c.remote && (u.volatile() || u.effects&catalog.FirstShard != 0 || u.system):
+	case c.remote && (u.volatile() || u.effects&catalog.FirstShard != 0 || u.system || p.picksAtRandom(q)):
 		p.fail(sqlerr.Refuse("cannot send this subquery to several shards", "each would give it another value",
 			"run it first, and pass its result as a value"))
 	}
@@ -93,6 +93,16 @@ func (p *planner) finishQuery(c *context, q *ast.Query) {
 		p.finishExprs(c, p.ownExprs(q)...)
 	}
 	p.finishExprs(c, q.Limit, q.Offset)
+}
+
+// picksAtRandom reports whether q's LIMIT or DISTINCT ON may choose among rows that its order does not tell apart.
+func (p *planner) picksAtRandom(q *ast.Query) bool {
+	b := p.blocks[q]
+	if b == nil || b.sel == nil || len(p.usesOf(q).free) > 0 {
+		return b == nil && isLimited(q)
+	}
+	missing, enough := p.tieBreakers(b, orderExprs(q))
+	return (isLimited(q) && !q.WithTies || b.sel.DistinctOn != nil) && (len(missing) > 0 || !enough)
 }
 
 func (p *planner) finishExprs(c *context, exprs ...*ast.Expr) {

@@ -191,14 +191,23 @@ func (p *planner) joinFilters(r *relation, done []*relation) (filters []string) 
 			inner := &context{remote: true}
 			if in := p.tableInputs[source]; in != nil {
 				inner.edits.replace(source.source.Span, in.marker()+p.as(source.name))
-			} else {
-				p.finishQuery(inner, source.query)
+			} else if !p.canSend(inner, source.query) {
+				continue
 			}
 			filters = append(filters, p.qualified(own)+" IN ("+p.with(inner, u, source.source.Span, "")+
 				"SELECT "+p.qualified(other)+" FROM "+p.render(source.source.Span, inner.edits)+")")
 		}
 	}
 	return filters
+}
+
+// canSend finishes q for a remote context, and reports whether that worked. A failure leaves the plan as it was.
+func (p *planner) canSend(c *context, q *ast.Query) bool {
+	before := p.err
+	p.finishQuery(c, q)
+	sendable := p.err == nil
+	p.err = before
+	return sendable
 }
 
 // leadingKeys lists the keys that order r's rows, if they come first in its block's order and leave no ties among those rows.

@@ -28,7 +28,7 @@ func table(name, columns string, indexes ...string) *catalog.Table {
 			NotNull: strings.ContainsAny(kind, "!+"), Auto: strings.Contains(kind, "+")})
 	}
 	for i, index := range indexes {
-		t.Indexes = append(t.Indexes, catalog.Index{Columns: strings.Fields(index), Primary: i == 0, Unique: i == 0, Ordered: true})
+		t.Indexes = append(t.Indexes, catalog.Index{Name: strings.ReplaceAll(index, " ", "_"), Columns: strings.Fields(index), Primary: i == 0, Unique: i == 0, Ordered: true})
 	}
 	return t
 }

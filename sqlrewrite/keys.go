@@ -68,8 +68,15 @@ type anchoring struct {
 }
 
 func (p *planner) anchor(b *block) *anchoring {
-	if b.anchoring == nil {
-		b.anchoring = p.bestRoot(b, func(r *relation) bool { return p.relationUses(r).split })
+	if b.anchoring != nil {
+		return b.anchoring
+	}
+	// A local relation comes first: the block's rows may be made on its shard, whatever keys the others hold.
+	isSplit := func(r *relation) bool { return p.relationUses(r).split }
+	if root := p.bestRoot(b, p.isLocal).root; root != nil {
+		b.anchoring = &anchoring{root, p.reach(b, []*relation{root}, isSplit)}
+	} else {
+		b.anchoring = p.bestRoot(b, isSplit)
 	}
 	return b.anchoring
 }

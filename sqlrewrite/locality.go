@@ -26,7 +26,7 @@ func (l *locality) sends() bool { return len(l.sentQueries)+len(l.sentTables) > 
 
 // local finds whether all of q is local. Its ORDER BY is ignored.
 func (p *planner) local(q *ast.Query) *locality {
-	if u := p.usesOf(q); isLimited(q) || u.paged && p.pagings[q] != nil || len(u.free) > 0 {
+	if isLimited(q) || p.blocks[q] != nil && p.isPaged(p.blocks[q]) || len(p.usesOf(q).free) > 0 {
 		return nil
 	}
 	return p.localBody(q)
@@ -72,6 +72,8 @@ func (p *planner) localSetOperation(q *ast.Query) *locality {
 	return l
 }
 
+func (p *planner) isLocal(r *relation) bool { return p.localRelation(r) != nil }
+
 // localRelation finds whether a relation is local, whatever stands beside it.
 func (p *planner) localRelation(r *relation) *locality {
 	switch {
@@ -105,9 +107,8 @@ func (p *planner) showsOrder(b *block) bool {
 
 // localFrom finds whether the rows of a FROM clause are local, given the equalities in its WHERE.
 func (p *planner) localFrom(b *block) *locality {
-	isLocal := func(r *relation) bool { return p.localRelation(r) != nil }
-	found := p.bestRoot(b, isLocal)
-	if found.root == nil || b.sel != nil && b.shaped() && !slices.Contains(found.together, p.anchor(b).root) {
+	found := p.bestRoot(b, p.isLocal)
+	if found.root == nil {
 		return nil
 	}
 	l := &locality{need: p.localRelation(found.root).need, together: found.together}
@@ -188,12 +189,12 @@ func (p *planner) confineQuery(l *locality, q *ast.Query) bool {
 	case len(u.free) == 0:
 		l.sentQueries = union(l.sentQueries, []*ast.Query{q})
 		return !p.Options.Cautious && q.Write == nil
-	case p.pagings[q] != nil:
+	case u.paged:
 		return false
 	}
 	inner := &locality{together: l.together}
 	if b := p.blocks[q]; b != nil {
-		inner.together = p.reach(b, l.together, func(r *relation) bool { return p.localRelation(r) != nil })
+		inner.together = p.reach(b, l.together, p.isLocal)
 		if !p.confineFrom(b, inner) || !p.confineWhere(b, inner) {
 			return false
 		}

@@ -57,6 +57,8 @@ type block struct {
 	aggregates   []*ast.Expr
 	windows      []*ast.Window
 	setReturning bool
+	// havingGroups says that its HAVING makes all rows one group, even with no aggregate.
+	havingGroups bool
 	// tangled says that its expressions cannot be taken apart: a name may or may not be one of its columns,
 	// or a subquery holds one of its aggregates.
 	tangled bool
@@ -65,7 +67,7 @@ type block struct {
 }
 
 func (b *block) grouped() bool {
-	return len(b.aggregates) > 0 || !b.sel.GroupList.Empty() || b.sel.Having != nil && len(b.sel.GroupBy) > 0
+	return len(b.aggregates) > 0 || !b.sel.GroupList.Empty() || b.havingGroups
 }
 
 func (b *block) distinct() bool { return b.sel.Distinct || b.sel.DistinctOn != nil }

@@ -25,6 +25,7 @@ func (p *planner) findSlots() {
 			p.tieToQuery(r, r.query, r.cte == nil || r.cte.readers == 1 && !r.cte.recursive)
 		}
 	}
+	clear(p.localities) // those found so far knew only some of the slots
 }
 
 // tieToQuery ties r to the root of the SELECT that its keys come from. If r is its only reader, the tie may hold both ways.

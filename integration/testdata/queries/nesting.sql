@@ -73,3 +73,8 @@ postgres: SELECT enum_range(NULL::plan_kind)::text, current_database(), current_
 postgres: SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'customers'::regclass AND attnum > 0 ORDER BY attnum
 mysql: SELECT version(), database() FROM DUAL
 mysql: SELECT column_name AS name FROM information_schema.columns WHERE table_schema = 'shop' AND table_name = 'customers' ORDER BY ordinal_position
+
+# rows that are made on one shard, and hold the key of another
+SELECT d.id, c.id FROM (SELECT few.id AS customer, p.id FROM (SELECT id FROM customers WHERE id = ?{customer 1} LIMIT 1) few JOIN parcels p ON p.weight = 3) d JOIN customers c ON c.id = d.customer ORDER BY d.id
+postgres: SELECT 1 FROM parcels HAVING true
+SELECT count(*) FROM parcels p JOIN (SELECT state FROM parcels GROUP BY state ORDER BY state LIMIT 2) two ON two.state = p.state
