@@ -272,7 +272,7 @@ func (b feedBed) underLoad(t *testing.T) {
 }
 
 func (b feedBed) largeRows(t *testing.T) {
-	const rows, size = 30, 200_000
+	const rows, size = 13, 200_000 // more than one window holds
 	c := b.named.Connect(t)
 	start := fromNow(t, c)
 	for i := range rows {
