@@ -39,6 +39,12 @@ func TestConsoleTables(t *testing.T) {
 		wantConsoleRows(t, c, "SELECT count(*) FROM riffle.shards a JOIN riffle.shards b ON a.name < b.name", "6")
 		wantConsoleRows(t, c, "SELECT count(*) - 4 * (SELECT count(*) FROM customers) FROM customers, riffle.shards", "0")
 
+		if engine == testbed.Postgres {
+			if output := terminal(t, engine, r.Address, "COPY (SELECT max(name) FROM riffle.shards) TO STDOUT;"); output != "shard3\n" {
+				t.Errorf("COPY from the console gave %q", output)
+			}
+		}
+
 		for n := range 3 {
 			c.Rows(fmt.Sprintf("SELECT id, 'größe-%d' AS größe FROM parcels /* hush */ WHERE weight NOT IN (%s-7) ORDER BY price LIMIT 5", n, strings.Repeat("77777, ", n+2)))
 		}

@@ -14,7 +14,9 @@ import (
 // guardOwnTables refuses a command that names Riffle's schema or anything in it. The planner guards queries and writes.
 func (s *session) guardOwnTables(cmd *ast.Command, st *sqltext.Statement) error {
 	settings := s.Settings()
-	if strings.Contains(strings.ToLower(st.SQL), sqlrewrite.OwnSchema) && namesOwnSchema(cmd, string(st.Shape), settings.Mode) {
+	if cmd.Export != nil {
+		return nil // its query is planned
+	} else if strings.Contains(strings.ToLower(st.SQL), sqlrewrite.OwnSchema) && namesOwnSchema(cmd, string(st.Shape), settings.Mode) {
 		return sqlrewrite.RefuseOwnTables()
 	} else if !slices.Contains(settings.SearchPath, sqlrewrite.OwnSchema) {
 		return nil
