@@ -156,13 +156,14 @@ func (l *loading) abortRound() {
 
 // tryStrays gives one shard the rows that Riffle could not place. One database would reject or skip
 // most such rows, and so does the shard. If it takes any, the refusal undoes that.
+// Without Skips the batch was cut short at the row, so the statement must fail in any case.
 func (l *loading) tryStrays(first *inputRow) error {
 	l.flush(&l.strays, l.shards[0])
 	l.strays.finish()
 	outcome, err := l.strays.wait()
 	// A shard that lacks the row's parent has the wrong complaint.
 	const notNull = "23502"
-	if err == nil && outcome.Affected > 0 || err != nil && strings.HasPrefix(sqlerr.From(err).SQLState, "23") && !sqlerr.Is(err, notNull) {
+	if err == nil && (outcome.Affected > 0 || !l.Skips) || err != nil && strings.HasPrefix(sqlerr.From(err).SQLState, "23") && !sqlerr.Is(err, notNull) {
 		return atLine(first.line, first.stray)
 	}
 	return err

@@ -22,6 +22,10 @@ type Dialect interface {
 	// Average combines partial sums and counts, with exactly the value and type of avg(), or returns "" if it cannot.
 	Average(sums, counts string, argument db.Number) string
 
+	// UnlessAmong gives the argument of a catalog.PerShard function, or NULL if that has one of these qualified names.
+	// The text holds alias.
+	UnlessAmong(relation, alias string, names []string) string
+
 	// Scalar decodes a parameter.
 	Scalar(db.Value) db.Scalar
 	// Elements splits an array parameter, or an untyped one that spells an array, into its elements.

@@ -19,7 +19,7 @@ func expand(request *Request) (*planner, error) {
 	request.console = consoleUses{}
 	p, err := read(request, request.Shape)
 	for _, step := range []func(*planner) edits{(*planner).expandCalls, (*planner).expandConsole, (*planner).hoistPaging, (*planner).countPages,
-		(*planner).spreadRowKeys, (*planner).breakTies} {
+		(*planner).spreadRowKeys, (*planner).breakTies, (*planner).hideShardSizes} {
 		for round := 0; err == nil; round++ {
 			changes := step(p)
 			if p.err != nil {

@@ -67,6 +67,10 @@ var (
 		What: "Prometheus", Programs: []string{"prometheus"},
 		Apt: []string{"prometheus"}, Dnf: []string{"golang-github-prometheus"}, Brew: []string{"prometheus"},
 	}
+	Sysbench = Software{
+		What: "sysbench", Programs: []string{"sysbench"},
+		Apt: []string{"sysbench"}, Dnf: []string{"sysbench"}, Brew: []string{"sysbench"},
+	}
 	PgBouncer = Software{
 		What: "PgBouncer", Programs: []string{"pgbouncer"},
 		Apt: []string{"pgbouncer"}, Dnf: []string{"pgbouncer"}, Brew: []string{"pgbouncer"},

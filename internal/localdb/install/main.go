@@ -16,6 +16,7 @@ var known = map[string]localdb.Software{
 	localdb.Postgres: localdb.PostgresServer,
 	localdb.MySQL:    localdb.MySQLServer,
 	"pgbouncer":      localdb.PgBouncer,
+	"sysbench":       localdb.Sysbench,
 	"prometheus":     localdb.Prometheus,
 }
 
