@@ -18,7 +18,7 @@ var (
 	mariaMode = sqltext.Mode{Backticks: true, BackslashEscapes: true, DoubleQuotedStrings: true, PipesAreOr: true, Version: 101100, Maria: true}
 )
 
-var kindNames = strings.Fields("show first-shard set schema on-tables block explain begin commit rollback savepoint release rollback-to set-transaction")
+var kindNames = strings.Fields("show first-shard set schema on-tables block explain bulk begin commit rollback savepoint release rollback-to set-transaction")
 
 // describe prints the fields of a struct that are set.
 func describe(v reflect.Value) string {
@@ -34,7 +34,7 @@ func describe(v reflect.Value) string {
 	}
 	var fields []string
 	for field, value := range v.Fields() {
-		if value.IsZero() || strings.Contains(" Kind Verb Mentions Descending Ordered Type ", " "+field.Name+" ") {
+		if value.IsZero() || strings.Contains(" Kind Verb Mentions Descending Ordered Type Import ", " "+field.Name+" ") {
 			continue
 		} else if value.Kind() == reflect.Bool {
 			fields = append(fields, field.Name)
