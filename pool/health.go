@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
 )
@@ -16,7 +14,7 @@ import (
 const (
 	probeEvery = time.Second
 	// A shard that is down is probed after firstRetry, and then ever more slowly, up to slowestRetry.
-	firstRetry, slowestRetry = 20 * time.Millisecond, 300 * time.Millisecond
+	firstRetry, slowestRetry = 20 * time.Millisecond, 400 * time.Millisecond
 )
 
 var errClosed = errors.New("the proxy is stopping")
@@ -30,7 +28,12 @@ type health struct {
 	shard int
 	down  atomic.Pointer[sqlerr.Error]
 	nudge chan struct{}
-	conn  db.Conn // the probe's
+	url   atomic.Pointer[string] // of the primary
+	// resumed is closed when the shard's pause ends, and is nil outside one.
+	resumed atomic.Pointer[chan struct{}]
+
+	conn    db.Conn // the probe's
+	connURL string
 
 	meters meters
 }
@@ -54,8 +57,7 @@ func (h *health) markDown(cause error) error {
 }
 
 func (h *health) watch(ctx context.Context) {
-	retry := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: slowestRetry, Multiplier: 2, RandomizationFactor: 0.5}
-	retry.Reset()
+	retry := NewBackOff(firstRetry, slowestRetry)
 	defer h.disconnect()
 	for pause := time.Duration(0); ; {
 		select {
@@ -67,9 +69,12 @@ func (h *health) watch(ctx context.Context) {
 			continue
 		case <-time.After(pause):
 		}
-		stalled, err := h.probe(ctx)
+		url := *h.url.Load()
+		stalled, err := h.probe(ctx, url)
 		if ctx.Err() != nil {
 			return
+		} else if pause = 0; url != *h.url.Load() {
+			continue // the answer is a former primary's
 		}
 		if err != nil {
 			pause = retry.NextBackOff()
@@ -79,7 +84,7 @@ func (h *health) watch(ctx context.Context) {
 			slog.Info("shard is up", "shard", h.name())
 		}
 		for _, pool := range h.pools.ofShard(h.shard) {
-			if pool.trim(keepIdle); stalled {
+			if pool.trim(keepIdle); stalled && pool.key.tier != Replica {
 				pool.sever()
 			}
 		}
@@ -87,8 +92,11 @@ func (h *health) watch(ctx context.Context) {
 }
 
 // probe fails if the shard is unreachable. It has stalled if it let a new connection time out as well.
-func (h *health) probe(ctx context.Context) (stalled bool, err error) {
+func (h *health) probe(ctx context.Context, url string) (stalled bool, err error) {
 	timeout := h.pools.options.Timeout
+	if h.connURL != url {
+		h.disconnect()
+	}
 	if h.conn != nil {
 		stop := context.AfterFunc(ctx, h.conn.Close)
 		h.conn.SetDeadline(time.Now().Add(timeout / 2))
@@ -99,11 +107,11 @@ func (h *health) probe(ctx context.Context) (stalled bool, err error) {
 		h.disconnect()
 	}
 	started := time.Now()
-	conn, err := h.pools.dial(ctx, h.shard, h.pools.options.Probe)
+	conn, err := h.pools.dial(ctx, h.shard, url, h.pools.options.Probe)
 	if isUnreachable(err) {
 		return time.Since(started) >= timeout, err
 	} else if err == nil {
-		h.conn = conn
+		h.conn, h.connURL = conn, url
 	}
 	return false, nil
 }

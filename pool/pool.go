@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
 )
@@ -19,6 +21,8 @@ const (
 	reserveAfter = 500 * time.Millisecond
 	// lookBack is how many idle connections are searched for one with the same settings.
 	lookBack = 16
+	// dialTries is how often a connection that fails at once is tried, before the breaker opens.
+	dialTries = 3
 )
 
 // The pools' clock counts from here, which makes reading it half as costly as time.Now.
@@ -29,9 +33,10 @@ type Pool struct {
 	pools *Pools
 	shard int
 	key   groupKey
-	size  int
 
 	mu      sync.Mutex
+	size    int
+	era     int // it ends when the server changes, and older connections are not lent again
 	open    int // lent, idle or being opened
 	idle    []*Lease
 	leases  map[*Lease]struct{}
@@ -46,6 +51,7 @@ type Lease struct {
 	Settings string
 
 	pool      *Pool
+	era       int
 	idleSince time.Duration
 }
 
@@ -54,13 +60,13 @@ func (l *Lease) Shard() int { return l.pool.shard }
 
 // Get lends a connection, preferring one with these settings. It waits its turn if all are in use.
 func (p *Pool) Get(settings string, cancel <-chan struct{}) (*Lease, error) {
-	return p.orTimeout(p.get(settings, p.pools.options.Wait, false, cancel))
+	return p.orTimeout(p.get(settings, p.pools.limits.Load().Wait, false, cancel))
 }
 
 // GetUrgently is Get for a transaction that holds other connections. Such transactions can end up waiting for
 // each other's, so it goes to the head of the queue, and after a while takes one from the reserve if it can.
 func (p *Pool) GetUrgently(settings string, cancel <-chan struct{}) (lease *Lease, err error) {
-	for left := p.pools.options.Wait; left > 0 && lease == nil && err == nil; left -= reserveAfter {
+	for left := p.pools.limits.Load().Wait; left > 0 && lease == nil && err == nil; left -= reserveAfter {
 		if lease, err = p.get(settings, min(left, reserveAfter), true, cancel); lease == nil && err == nil && left >= reserveAfter {
 			lease, err = p.pools.Group(p.key.login, Reserve)[p.shard].TryGet(settings, cancel)
 		}
@@ -78,7 +84,7 @@ func (p *Pool) orTimeout(lease *Lease, err error) (*Lease, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.counts.Timeouts++
-	return nil, sqlerr.New(sqlerr.NoConnection, "no connection to shard %s came free within %v", p.name(), p.pools.options.Wait).
+	return nil, sqlerr.New(sqlerr.NoConnection, "no connection to shard %s came free within %v", p.name(), p.pools.limits.Load().Wait).
 		WithHint("end idle transactions, or raise pool.size or pool.wait")
 }
 
@@ -87,10 +93,38 @@ func (p *Pool) TryGet(settings string, cancel <-chan struct{}) (*Lease, error) {
 	return p.get(settings, 0, false, cancel)
 }
 
-// get returns nil if no connection came free within wait.
-func (p *Pool) get(settings string, wait time.Duration, first bool, cancel <-chan struct{}) (*Lease, error) {
+// get returns nil if no connection came free within wait. A pause has a wait of its own.
+func (p *Pool) get(settings string, wait time.Duration, first bool, cancel <-chan struct{}) (lease *Lease, err error) {
+	for {
+		if !p.paused() {
+			// Looking again afterwards makes sure that a pause either counts this connection or is seen here.
+			if lease, err = p.take(settings, wait, first, cancel); !p.paused() {
+				return lease, err
+			} else if lease != nil {
+				lease.Release()
+			}
+		}
+		if wait == 0 {
+			return nil, nil
+		} else if err := p.pools.AwaitResume(p.shard, cancel); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// paused is false for the tiers that serve work which is under way.
+func (p *Pool) paused() bool { return p.key.tier == Main && p.pools.Paused(p.shard) }
+
+func (p *Pool) check() error {
+	if p.key.tier == Replica {
+		return nil // it was chosen a moment ago
+	}
+	return p.pools.Health(p.shard)
+}
+
+func (p *Pool) take(settings string, wait time.Duration, first bool, cancel <-chan struct{}) (*Lease, error) {
 	for serverFull := false; ; {
-		if err := p.pools.Check(p.shard); err != nil {
+		if err := p.check(); err != nil {
 			return nil, err
 		}
 		var lease *Lease
@@ -184,16 +218,16 @@ func (p *Pool) connect(cancel <-chan struct{}) (*Lease, error) {
 		case <-ctx.Done():
 		}
 	}()
-	var conn db.Conn
-	err := p.pools.Check(p.shard)
-	if err == nil {
-		if conn, err = p.pools.dial(ctx, p.shard, p.key.login); err != nil && ctx.Err() != nil {
-			err = Cancelled()
-		} else if isUnreachable(err) {
-			err = p.pools.health[p.shard].markDown(err)
-		}
-	}
 	p.mu.Lock()
+	era := p.era
+	p.mu.Unlock()
+	conn, err := p.dial(ctx)
+	p.mu.Lock()
+	if err == nil && era != p.era {
+		p.mu.Unlock()
+		conn.Close()
+		return p.connect(cancel)
+	}
 	defer p.mu.Unlock()
 	if err != nil {
 		if isServerFull(err) && p.open > 1 {
@@ -204,10 +238,33 @@ func (p *Pool) connect(cancel <-chan struct{}) (*Lease, error) {
 		return nil, err
 	}
 	conn.TakeUsage() // logging in is no statement's doing
-	lease := &Lease{Conn: conn, pool: p}
+	lease := &Lease{Conn: conn, pool: p, era: era}
 	p.leases[lease] = struct{}{}
 	p.counts.Opened++
 	return lease, nil
+}
+
+// dial opens the breaker if the primary is unreachable.
+func (p *Pool) dial(ctx context.Context) (db.Conn, error) {
+	h := p.pools.health[p.shard]
+	if p.key.tier == Replica {
+		return p.pools.dial(ctx, p.shard, p.key.replica, p.key.login)
+	} else if err := p.check(); err != nil {
+		return nil, err
+	}
+	conn, err := backoff.Retry(ctx, func() (db.Conn, error) {
+		conn, err := p.pools.dial(ctx, p.shard, *h.url.Load(), p.key.login)
+		if err != nil && !isUnreachable(err) {
+			err = backoff.Permanent(err)
+		}
+		return conn, err
+	}, backoff.WithBackOff(NewBackOff(firstRetry, slowestRetry)), backoff.WithMaxTries(dialTries), backoff.WithMaxElapsedTime(p.pools.options.Timeout))
+	if err != nil && ctx.Err() != nil {
+		return nil, Cancelled()
+	} else if isUnreachable(err) {
+		return nil, h.markDown(err)
+	}
+	return conn, err
 }
 
 // Release returns the connection. One that cannot serve another client is closed.
@@ -219,10 +276,13 @@ func (l *Lease) Release() {
 	p := l.pool
 	l.idleSince = time.Since(origin)
 	p.mu.Lock()
-	if !p.handOver(l) {
+	keep := l.era == p.era && p.open <= p.size
+	if keep && !p.handOver(l) {
 		p.idle = append(p.idle, l)
 	}
-	p.mu.Unlock()
+	if p.mu.Unlock(); !keep {
+		l.Discard()
+	}
 }
 
 // Discard closes the connection in place of Release.
@@ -235,7 +295,7 @@ func (l *Lease) Discard() {
 }
 
 func (p *Pool) vacate() {
-	if !p.handOver(nil) {
+	if p.open > p.size || !p.handOver(nil) {
 		p.open--
 	}
 }
@@ -262,6 +322,14 @@ func (p *Pool) trim(age time.Duration) {
 	for _, lease := range old {
 		lease.Discard()
 	}
+}
+
+// retire lets no connection that is open now be lent again.
+func (p *Pool) retire() {
+	p.mu.Lock()
+	p.era++
+	p.mu.Unlock()
+	p.trim(0)
 }
 
 // sever closes every connection, which fails the statements that wait on them.

@@ -22,7 +22,7 @@ var app = db.Login{User: localdb.User, Password: localdb.Password}
 func open(s *clustertest.Shards, change func(*pool.Options)) *pool.Pools {
 	options := pool.Options{
 		Dialer: s.NewEngine(), Shards: []pool.Shard{{Name: "s0", URL: s.URLs[0]}, {Name: "s1", URL: s.URLs[1]}},
-		Size: 2, Wait: 5 * time.Second, Timeout: 5 * time.Second, Probe: app, Verified: func(int) error { return nil },
+		Limits: pool.Limits{Size: 2, Wait: 5 * time.Second}, Timeout: 5 * time.Second, Probe: app, Verified: func(int) error { return nil },
 	}
 	if change != nil {
 		change(&options)

@@ -3,7 +3,9 @@ package pool
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"riffle/internal/db"
@@ -16,10 +18,7 @@ type Shard struct{ Name, URL string }
 type Options struct {
 	Dialer db.Dialer
 	Shards []Shard
-	// Size is the most connections to each shard for each login, in the Main tier.
-	Size int
-	// Wait bounds the wait for a free connection.
-	Wait time.Duration
+	Limits
 	// Timeout is how long a shard may leave a new connection or a probe unanswered before it counts as down.
 	Timeout time.Duration
 	// Probe is the login of the health probes.
@@ -31,15 +30,18 @@ type Options struct {
 // Tier separates connections that are waited for while others are held, so that such waits cannot form a cycle.
 type Tier uint8
 
-// The tiers. Those after Main hold a quarter of its size.
+// The tiers. Those between Main and Replica hold a quarter of its size.
 const (
 	Main     Tier = iota
 	Reserve       // for clients that hold connections already
 	Scratch       // staged tables
 	Recovery      // finishing what only this login may finish
+	Replica       // reads that have asked for one
 )
 
-func (t Tier) String() string { return [...]string{"main", "reserve", "scratch", "recovery"}[t] }
+func (t Tier) String() string {
+	return [...]string{"main", "reserve", "scratch", "recovery", "replica"}[t]
+}
 
 // Pools holds every connection to every shard.
 type Pools struct {
@@ -47,22 +49,28 @@ type Pools struct {
 	health  []*health
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	limits  atomic.Pointer[Limits]
 
-	mu     sync.Mutex
-	groups map[groupKey]*Group
+	mu        sync.Mutex
+	groups    map[groupKey]*Group
+	replicas  map[groupKey]*Pool
+	passwords map[string]string
 }
 
 type groupKey struct {
-	login db.Login
-	tier  Tier
+	login   db.Login
+	tier    Tier
+	replica string // its URL
 }
 
 // New starts watching the shards. Connections are opened as they are needed.
 func New(options Options) *Pools {
 	ctx, stop := context.WithCancel(context.Background())
-	p := &Pools{options: options, stop: stop, groups: map[groupKey]*Group{}}
+	p := &Pools{options: options, stop: stop, groups: map[groupKey]*Group{}, replicas: map[groupKey]*Pool{}, passwords: map[string]string{}}
+	p.limits.Store(&options.Limits)
 	for shard := range options.Shards {
 		p.health = append(p.health, &health{pools: p, shard: shard, nudge: make(chan struct{}, 1), meters: newMeters(options.Shards[shard].Name)})
+		p.health[shard].url.Store(&options.Shards[shard].URL)
 	}
 	for _, h := range p.health {
 		p.running.Go(func() { h.watch(ctx) })
@@ -73,12 +81,22 @@ func New(options Options) *Pools {
 // Shards lists the shards. Do not modify it.
 func (p *Pools) Shards() []Shard { return p.options.Shards }
 
-// Check says why a shard cannot be used now, if so.
+// Check says why a statement would fail on a shard, if so. On one that is paused it would wait.
 func (p *Pools) Check(shard int) error {
-	if down := p.health[shard].down.Load(); down != nil {
+	if err := p.Health(shard); err != nil && !p.Paused(shard) {
+		return err
+	}
+	return nil
+}
+
+// Health says why a shard's primary cannot be used now, if so.
+func (p *Pools) Health(shard int) error {
+	if err := p.options.Verified(shard); err != nil {
+		return err
+	} else if down := p.health[shard].down.Load(); down != nil {
 		return down
 	}
-	return p.options.Verified(shard)
+	return nil
 }
 
 // Group is one login's pools of one tier, by shard.
@@ -88,19 +106,19 @@ type Group []*Pool
 func (p *Pools) Group(login db.Login, tier Tier) Group {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	key := groupKey{login, tier}
+	key := groupKey{login: login, tier: tier}
 	if p.groups[key] == nil {
-		size := p.options.Size
-		if tier != Main {
-			size = max(1, size/4)
-		}
 		group := make(Group, len(p.health))
 		for shard := range group {
-			group[shard] = &Pool{pools: p, shard: shard, key: key, size: size, leases: map[*Lease]struct{}{}}
+			group[shard] = p.newPool(shard, key)
 		}
 		p.groups[key] = &group
 	}
 	return *p.groups[key]
+}
+
+func (p *Pools) newPool(shard int, key groupKey) *Pool {
+	return &Pool{pools: p, shard: shard, key: key, size: p.limits.Load().sizeOf(key.tier), leases: map[*Lease]struct{}{}}
 }
 
 func (p *Pools) ofShard(shard int) (pools []*Pool) {
@@ -109,14 +127,27 @@ func (p *Pools) ofShard(shard int) (pools []*Pool) {
 	for _, group := range p.groups {
 		pools = append(pools, (*group)[shard])
 	}
+	for _, pool := range p.replicas {
+		if pool.shard == shard {
+			pools = append(pools, pool)
+		}
+	}
 	return pools
 }
 
-func (p *Pools) dial(ctx context.Context, shard int, login db.Login) (db.Conn, error) {
+func (p *Pools) dial(ctx context.Context, shard int, url string, login db.Login) (db.Conn, error) {
+	if url == "" {
+		return nil, errors.New("it has no primary")
+	}
+	p.mu.Lock()
+	if password, known := p.passwords[login.User]; known {
+		login.Password = password
+	}
+	p.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, p.options.Timeout)
 	defer cancel()
 	s := p.options.Shards[shard]
-	return p.options.Dialer.Dial(ctx, db.Target{Shard: s.Name, First: shard == 0, URL: s.URL, Login: login})
+	return p.options.Dialer.Dial(ctx, db.Target{Shard: s.Name, First: shard == 0, URL: url, Login: login})
 }
 
 // Close closes every connection, lent ones included.
@@ -125,6 +156,7 @@ func (p *Pools) Close() {
 	p.running.Wait()
 	for shard, h := range p.health {
 		_ = h.markDown(errClosed) // later borrowers get that error
+		h.endPause()
 		for _, pool := range p.ofShard(shard) {
 			pool.sever()
 		}

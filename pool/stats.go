@@ -70,7 +70,7 @@ func (p *Pools) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCol
 func (p *Pools) Collect(out chan<- prometheus.Metric) {
 	for i, shard := range p.options.Shards {
 		up := 0.0
-		if p.Check(i) == nil {
+		if p.Health(i) == nil {
 			up = 1
 		}
 		out <- prometheus.MustNewConstMetric(shardUp, prometheus.GaugeValue, up, shard.Name)

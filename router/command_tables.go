@@ -54,6 +54,8 @@ func (r *commandRun) onTables() (db.Rows, error) {
 	reply, err := r.runEverywhere(use, schema, shards)
 	if err = use.End(err); err != nil && r.Pins {
 		_ = r.txn.UnlockTables() // on the shards that had granted the locks; there is nothing to commit
+	} else if r.Pins {
+		r.noteTableLocks(schema, shards)
 	}
 	return reply, err
 }
@@ -87,8 +89,12 @@ func (r *commandRun) runEverywhere(use *txn.Statement, schema *shardmap.Schema, 
 	if r.statement.Verb == "lock" && len(conns) > 1 {
 		r.query.SQL = r.withoutUnlisted(schema)
 	}
+	replies, err := r.startQuietly(use, schema, conns[1:])
+	if err != nil {
+		return nil, err
+	}
 	done, failed := shards[:1:1], 0
-	for i, rows := range r.startQuietly(use, conns[1:]) {
+	for i, rows := range replies {
 		other, otherErr := readWhole(rows)
 		if otherErr != nil {
 			err, failed = r.blame(otherErr, shards[i+1]), shards[i+1]
@@ -141,14 +147,20 @@ func (r *commandRun) withoutUnlisted(schema *shardmap.Schema) string {
 }
 
 // startQuietly starts the command on all these connections, whose notices would only repeat the first shard's.
-func (r *commandRun) startQuietly(use *txn.Statement, conns []db.Conn) []db.Rows {
+func (r *commandRun) startQuietly(use *txn.Statement, schema *shardmap.Schema, conns []db.Conn) (_ []db.Rows, err error) {
+	queries := make([]*db.Query, len(conns))
+	for i, conn := range conns {
+		if queries[i], err = r.queryFor(schema, conn); err != nil {
+			return nil, err
+		}
+	}
 	replies := make([]db.Rows, len(conns))
 	for i, conn := range conns {
 		use.Mute(conn)
-		replies[i] = conn.Start(&r.query)
+		replies[i] = conn.Start(queries[i])
 		conn.Flush()
 	}
-	return replies
+	return replies, nil
 }
 
 // blame names the shard in an error that shows the shards' schemas to differ. Other errors keep their text.

@@ -127,7 +127,7 @@ func addFunction(name string, signature sqlrewrite.ConsoleFunction, call console
 	console.Functions[name], consoleFunctions[name] = signature, call
 }
 
-func (s *session) isAdmin() bool { return s.proxy.config.IsAdmin(s.hello.User) }
+func (s *session) isAdmin() bool { return s.proxy.current().IsAdmin(s.hello.User) }
 
 // maySee reports whether the session may be shown what a login does.
 func (s *session) maySee(login string) bool { return login == s.hello.User || s.isAdmin() }

@@ -69,7 +69,7 @@ type cursorFacts struct {
 
 func (r *run) describeCursor(args []db.Scalar) (string, error) {
 	logins := []string{r.hello.User}
-	if cfg := r.proxy.config; r.isAdmin() {
+	if cfg := r.proxy.current(); r.isAdmin() {
 		logins = append(logins, cfg.Admin.Name)
 		for _, user := range cfg.Users {
 			logins = append(logins, user.Name)

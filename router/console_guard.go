@@ -45,7 +45,9 @@ func namesOwnSchema(cmd *ast.Command, shape string, mode sqltext.Mode) bool {
 				return true
 			}
 		case sqltext.Word, sqltext.QuotedName:
-			if mode.Name(text) == sqlrewrite.OwnSchema && (inList || shape[tokens[i+1].Start:tokens[i+1].End] == ".") {
+			isSetting := i <= 2 && len(tokens) > i+2 && slices.Contains([]string{"set", "reset", "show"}, strings.ToLower(shape[tokens[0].Start:tokens[0].End])) &&
+				strings.EqualFold(shape[tokens[i+2].Start:tokens[i+2].End], "read")
+			if mode.Name(text) == sqlrewrite.OwnSchema && !isSetting && (inList || shape[tokens[i+1].Start:tokens[i+1].End] == ".") {
 				return true
 			}
 			holdsCode = holdsCode || text == "function" || text == "procedure"

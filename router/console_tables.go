@@ -20,6 +20,7 @@ func init() {
 		textField("slots", func(s shardRow) string { return s.Slots.String() }),
 		integerField("slot_count", func(s shardRow) int { return s.Slots.Count() }),
 		textField("health", shardRow.health),
+		integerField("lag_ms", func(s shardRow) int64 { return lagMillis(s.lag) }),
 		booleanField("can_prepare", func(s shardRow) bool { return s.canPrepare }),
 		textField("problem", func(s shardRow) string { return s.problem }),
 	)
@@ -81,12 +82,15 @@ func init() {
 
 type shardRow struct {
 	shardmap.Shard
-	up, canPrepare bool
-	problem        string
+	up, paused, canPrepare bool
+	lag                    time.Duration
+	problem                string
 }
 
 func (s shardRow) health() string {
-	if s.up {
+	if s.paused {
+		return "paused"
+	} else if s.up {
 		return "up"
 	}
 	return "down"
@@ -94,8 +98,8 @@ func (s shardRow) health() string {
 
 func (s *session) listShards() (rows []shardRow, _ error) {
 	for i, shard := range s.proxy.cluster.Map().Shards {
-		down, cannotPrepare := s.proxy.pools.Check(i), s.proxy.cluster.CanPrepare(i)
-		row := shardRow{Shard: shard, up: down == nil, canPrepare: cannotPrepare == nil}
+		down, cannotPrepare := s.proxy.pools.Health(i), s.proxy.cluster.CanPrepare(i)
+		row := shardRow{Shard: shard, up: down == nil, paused: s.proxy.pools.Paused(i), lag: s.worstLag(i), canPrepare: cannotPrepare == nil}
 		if problem := cmp.Or(down, cannotPrepare); problem != nil {
 			row.problem = cmp.Or(sqlerr.From(problem).Cause, sqlerr.From(problem).Message)
 		}

@@ -122,7 +122,8 @@ func (c *schemaChange) onOthers() (err error) {
 			conn.Queue("SAVEPOINT " + ddlSavepoint)
 		}
 	}
-	for i, rows := range c.startQuietly(c.use, others) {
+	replies, err := c.startQuietly(c.use, c.before, others)
+	for i, rows := range replies {
 		_, failure := db.Each(rows, nil)
 		if failure == nil {
 			changed = append(changed, i+1)
@@ -153,10 +154,14 @@ func (c *schemaChange) oneByOne() (reply *db.Static, err error) {
 	var have []int
 	var already error
 	for shard, conn := range c.conns {
+		query := &c.query
 		if shard > 0 {
 			c.use.Mute(conn)
+			if query, err = c.queryFor(c.before, conn); err != nil {
+				return nil, c.txn.HalfApplied(err, have, shard, txn.RunAgain)
+			}
 		}
-		answer, err := readWhole(conn.Start(&c.query))
+		answer, err := readWhole(conn.Start(query))
 		switch undefined := c.proxy.engine.IsUndefined(err); {
 		case err == nil:
 			reply, have = cmp.Or(reply, answer), append(have, shard)

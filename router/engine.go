@@ -25,6 +25,7 @@ type Engine interface {
 	once.Engine
 	ChangeErrors
 	PinEngine
+	ReplicaEngine
 	WriteEngine
 
 	// Serve speaks to one client until it leaves, and closes its session and its socket.

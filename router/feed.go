@@ -27,9 +27,9 @@ func (p *planned) planFeed(engine Engine) (err error) {
 func (r *run) readFeed() (db.Rows, error) {
 	rows, err := r.proxy.feed.Read(r.feedQuery, feed.Request{
 		Client: feedClient{r.txn, client.Options{Last: r.options.Last}},
-		Login:  r.hello.User, IsAdmin: r.hello.User == r.proxy.config.Admin.Name,
+		Login:  r.hello.User, IsAdmin: r.hello.User == r.proxy.current().Admin.Name,
 		SeesLatest: r.options.Last && r.txn.SeesLatest(), HasSnapshot: r.txn.HasSnapshot(),
-		Values: &r.values, Format: r.options.Format, MaxPageSize: r.proxy.config.Cursor.MaxPageSize, Meter: r.proxy.budget,
+		Values: &r.values, Format: r.options.Format, MaxPageSize: r.proxy.current().Cursor.MaxPageSize, Meter: r.proxy.budget,
 	})
 	if err != nil {
 		return nil, rejected(err)

@@ -213,7 +213,7 @@ func (s *stagedRows) Next() (row db.Row, err error) {
 		return nil, err
 	}
 	g := s.gathering
-	if g.rows++; g.rows > int64(g.run.proxy.config.Gather.MaxRows) {
+	if g.rows++; g.rows > int64(g.run.proxy.current().Gather.MaxRows) {
 		return nil, sqlerr.New(sqlerr.PastLimit, "the query would gather more than %d rows from the shards", g.rows-1).
 			Because("its joins, groups or windows combine rows of several shards").
 			WithHint("filter it further, join and group by the shard key, or raise gather.max_rows")

@@ -33,6 +33,7 @@ func (r *run) startMeasuring() {
 func (r *run) endUse(err error) error {
 	before := r.txn.RowsRead()
 	r.measured.shards = max(r.measured.shards, r.use.Fanout())
+	r.replicas.used = r.use.UsedReplica()
 	err = r.use.End(err)
 	r.measured.read += r.txn.RowsRead() - before
 	return err
@@ -82,7 +83,7 @@ func (r *run) endMeasuring(err error) {
 }
 
 func (s *session) isSlow(elapsed time.Duration) bool {
-	threshold := s.proxy.config.SlowStatement
+	threshold := s.proxy.current().SlowStatement
 	return threshold > 0 && elapsed >= threshold
 }
 

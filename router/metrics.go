@@ -58,6 +58,7 @@ func (p *Proxy) Collectors() []prometheus.Collector {
 		return prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(value(p.budget.Stats())) })
 	}
 	return []prometheus.Collector{
+		p.cluster,
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "riffle_sessions", Help: "Clients that are logged in."},
 			func() float64 { return float64(p.clients.count()) }),
 		gauge("riffle_memory_budget_bytes", "The memory budget.", func(s merge.Stats) int64 { return s.Limit }),

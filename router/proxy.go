@@ -9,6 +9,7 @@ import (
 	"net"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -32,7 +33,6 @@ const acceptPause = 50 * time.Millisecond
 
 // Proxy is one Riffle: all that its clients share. It is a client.Host.
 type Proxy struct {
-	config   *config.Config
 	engine   Engine
 	traits   db.Traits
 	cluster  *cluster.Cluster
@@ -45,6 +45,10 @@ type Proxy struct {
 	commands *otter.Cache[commandKey, *ast.Command]
 	plans    planCache
 
+	live     atomic.Pointer[config.Config]
+	draining atomic.Bool
+	admitted atomic.Int64
+
 	clients    clientList
 	statements statementTable
 }
@@ -55,18 +59,17 @@ func Open(ctx context.Context, cfg *config.Config, engine Engine) (*Proxy, error
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{config: cfg, engine: engine, traits: engine.Traits(), cluster: shards, budget: merge.NewBudget(int64(cfg.Memory), cfg.Pool.Wait)}
-	logins := []db.Login{{User: cfg.Admin.Name, Password: cfg.Admin.Password}}
-	for _, user := range cfg.Users {
-		logins = append(logins, db.Login{User: user.Name, Password: user.Password})
-	}
+	p := &Proxy{engine: engine, traits: engine.Traits(), cluster: shards, budget: merge.NewBudget(int64(cfg.Memory), cfg.Pool.Wait)}
+	logins := loginsOf(cfg)
 	options := pool.Options{
-		Dialer: engine, Size: cfg.Pool.Size, Wait: cfg.Pool.Wait, Timeout: cfg.ShardTimeout, Probe: logins[0], Verified: shards.Verified,
+		Dialer: engine, Limits: limitsOf(cfg), Timeout: cfg.ShardTimeout, Probe: db.Login{User: cfg.Admin.Name, Password: cfg.Admin.Password},
+		Verified: shards.Verified,
 	}
 	for i, shard := range shards.Map().Shards {
-		options.Shards = append(options.Shards, pool.Shard{Name: shard.Name, URL: cfg.Shards[i].URL})
+		options.Shards = append(options.Shards, pool.Shard{Name: shard.Name, URL: shards.Primary(i)})
 	}
 	p.pools = pool.New(options)
+	shards.Follow(p.pools)
 	p.sessions, err = txn.NewManager(txn.Options{
 		Engine: engine, Cluster: shards, Pools: p.pools, Meter: p.budget, Logins: logins, Timeout: cfg.ShardTimeout,
 	})
@@ -75,6 +78,7 @@ func Open(ctx context.Context, cfg *config.Config, engine Engine) (*Proxy, error
 		shards.Close()
 		return nil, err
 	}
+	p.apply(cfg)
 	if p.keys, err = once.Open(shards, engine, cfg.Once.Keep); err != nil {
 		p.sessions.Close()
 		p.pools.Close()
@@ -92,19 +96,23 @@ func Open(ctx context.Context, cfg *config.Config, engine Engine) (*Proxy, error
 	return p, nil
 }
 
-// Serve accepts clients until ctx ends. It then closes the listener, disconnects them, and returns when all are gone.
+// Serve accepts clients until ctx ends. It then closes the listener, drains them, and returns when all are gone.
 func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	serving, disconnect := context.WithCancel(context.Background())
+	defer disconnect()
+	clients.Go(func() { p.endIdleTransactions(serving) })
 	for {
 		socket, err := listener.Accept()
 		switch {
 		case err == nil:
-			clients.Go(func() { p.serveClient(ctx, socket) })
+			clients.Go(func() { p.serveClient(serving, socket) })
 		case ctx.Err() != nil:
+			p.drain()
 			return nil
 		case errors.Is(err, net.ErrClosed):
 			return err
@@ -161,9 +169,6 @@ func (p *Proxy) Close() {
 	p.commands.StopAllGoroutines()
 }
 
-// Ready says why no statement can be served, if so.
-func (p *Proxy) Ready() error { return p.cluster.Ready() }
-
 // Pools returns the shard connections, which are a prometheus.Collector.
 func (p *Proxy) Pools() *pool.Pools { return p.pools }
 
@@ -171,25 +176,28 @@ func (p *Proxy) Pools() *pool.Pools { return p.pools }
 func (p *Proxy) Budget() *merge.Budget { return p.budget }
 
 // Password implements client.Host.
-func (p *Proxy) Password(user string) (string, bool) { return p.config.Password(user) }
+func (p *Proxy) Password(user string) (string, bool) { return p.current().Password(user) }
 
 // Database implements client.Host.
-func (p *Proxy) Database() string { return p.config.Database }
+func (p *Proxy) Database() string { return p.current().Database }
 
 // TLS implements client.Host.
-func (p *Proxy) TLS() (*tls.Config, bool) { return p.config.ServerTLS, p.config.TLS.Required }
+func (p *Proxy) TLS() (*tls.Config, bool) { return p.current().ServerTLS, p.current().TLS.Required }
 
 // LoginTimeout implements client.Host.
-func (p *Proxy) LoginTimeout() time.Duration { return p.config.LoginTimeout }
+func (p *Proxy) LoginTimeout() time.Duration { return p.current().LoginTimeout }
 
 // Meter implements client.Host.
 func (p *Proxy) Meter() netbuf.Meter { return p.budget }
 
 // Open implements client.Host.
 func (p *Proxy) Open(hello client.Hello) (client.Session, error) {
-	password, _ := p.Password(hello.User)
-	state, err := p.sessions.Open(db.Login{User: hello.User, Password: password, Options: hello.Options}, hello)
+	if err := p.admit(); err != nil {
+		return nil, err
+	}
+	state, err := p.sessions.Open(db.Login{User: hello.User, Options: hello.Options}, hello)
 	if err != nil {
+		p.admitted.Add(-1)
 		return nil, err
 	}
 	return p.clients.add(&session{proxy: p, hello: hello, txn: state}), nil

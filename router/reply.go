@@ -19,6 +19,7 @@ type reply struct {
 	// end is io.EOF or an error once the statement has ended.
 	end      error
 	returned int64
+	ahead    rowAhead
 
 	// described are the columns of the client's own text, if the shard's text names them otherwise.
 	described []db.Column
@@ -50,7 +51,7 @@ func (r *run) Next() (db.Row, error) {
 	if r.end != nil {
 		return nil, r.end
 	}
-	row, err := r.source.Next()
+	row, err := r.nextOfSource()
 	if err == nil {
 		r.returned++
 		return row, nil

@@ -61,12 +61,19 @@ func (s *session) start(p *planned, st *sqltext.Statement, prepared *preparedQue
 		return nil, sqlerr.New("42P02", "there is no parameter $%d", len(args)+1).WithHint("prepare the statement, and bind its values")
 	}
 	for mayRetry := o.Last && !s.txn.InTransaction(); ; mayRetry = false {
-		r := s.newRun(p, st, prepared, args, o)
+		r, asked := s.newRun(p, st, prepared, args, o), s.txn.AsksOfNext()
+		repeatable := mayRetry && !asked && r.onlyReads()
 		err := r.open()
+		if err == nil && repeatable && !o.Paused && !o.Hold {
+			err = r.awaitFirstRow()
+		}
 		if err == nil {
 			return r, nil
 		}
-		r.release()
+		if r.release(); repeatable && !s.replicas.barred && !sqlerr.From(err).Stale {
+			again := p
+			return s.readAgain(err, func() (db.Rows, error) { return s.start(again, st, prepared, args, o) })
+		}
 		if !sqlerr.From(err).Stale {
 			return nil, err
 		}
@@ -159,6 +166,8 @@ func (r *run) begin(scope txn.Scope) (err error) {
 	}
 	if r.use.Effects(r.Effects, r.Assigns); r.Effects&pinning != 0 {
 		r.namePins(r.use, r.statement, r.args, r.Effects, nil)
+	} else if r.wantsReplicas() {
+		r.use.PreferReplicas(r.proxy.current().MaxReplicaLag, r.options)
 	}
 	return nil
 }

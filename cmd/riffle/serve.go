@@ -113,6 +113,7 @@ func serveFile(ctx context.Context, cfg *config.Config, file string) error {
 
 	running.Store(proxy)
 	slog.Info("serving", "engine", cfg.Engine, "listen", listener.Addr().String(), "shards", len(cfg.Shards))
+	defer slog.Info("stopped")
 	return proxy.Serve(ctx, listener)
 }
 

@@ -24,7 +24,7 @@ func (*Engine) SetUpCommits(admin db.Conn, tables db.CommitTables, shard string)
 	const made = "made timestamp(3) NOT NULL DEFAULT CURRENT_TIMESTAMP(3)"
 	for _, sql := range []string{
 		"CREATE TABLE IF NOT EXISTS " + tables.Decisions +
-			" (id varbinary(64) PRIMARY KEY, committed boolean NOT NULL DEFAULT true, " + made + ") ENGINE = InnoDB",
+			" (id varbinary(64) PRIMARY KEY, committed boolean NOT NULL DEFAULT true, proof varbinary(64), " + made + ") ENGINE = InnoDB",
 		"CREATE TABLE IF NOT EXISTS " + tables.Waiters + " (owner varbinary(64) NOT NULL, backend bigint unsigned NOT NULL," +
 			" tag varbinary(64) NOT NULL, " + made + ", n bigint AUTO_INCREMENT PRIMARY KEY) ENGINE = InnoDB",
 		"CREATE TABLE IF NOT EXISTS " + tables.Gates + " (shard varbinary(64) PRIMARY KEY) ENGINE = InnoDB",
@@ -39,11 +39,11 @@ func (*Engine) SetUpCommits(admin db.Conn, tables db.CommitTables, shard string)
 
 // AllowCommits grants the other connection's account what it needs, unless it has that already.
 func (e *Engine) AllowCommits(admin, other db.Conn, tables db.CommitTables) error {
-	_, err := other.Describe(e.RecordCommit(tables, "", ""), nil)
+	_, err := other.Describe(e.RecordCommit(tables, "", "", ""), nil)
 	if err == nil || other.Broken() {
 		return err
 	}
-	return e.grant(admin, other, "take part in transactions across shards", "SELECT ON "+tables.Gates, "INSERT (id) ON "+tables.Decisions)
+	return e.grant(admin, other, "take part in transactions across shards", "SELECT ON "+tables.Gates, "INSERT (id, proof) ON "+tables.Decisions)
 }
 
 // grant gives the other connection's account the rights that it needs for a purpose.
@@ -75,9 +75,9 @@ func (e *Engine) grant(admin, other db.Conn, purpose string, rights ...string) e
 func (*Engine) HasWritten(db.Conn) (bool, error) { return true, nil }
 
 // RecordCommit reads its id through the gate's row, so that a missing row is an error and not an insert of nothing.
-func (*Engine) RecordCommit(tables db.CommitTables, id, shard string) string {
-	return "INSERT INTO " + tables.Decisions + " (id) VALUES ((SELECT '" + id + "' FROM " + tables.Gates +
-		" WHERE shard = '" + shard + "' LOCK IN SHARE MODE))"
+func (*Engine) RecordCommit(tables db.CommitTables, id, proof, shard string) string {
+	return "INSERT INTO " + tables.Decisions + " (id, proof) VALUES ((SELECT '" + id + "' FROM " + tables.Gates +
+		" WHERE shard = '" + shard + "' LOCK IN SHARE MODE), '" + proof + "')"
 }
 
 // RecordAbort inserts a decision to roll back, unless there is a decision.
@@ -126,9 +126,6 @@ func (*Engine) LockWaits(admin db.Conn) ([][]string, error) {
 	}
 	return rows, err
 }
-
-// HoldsState is true, as a session cannot list its temporary tables.
-func (*Engine) HoldsState(db.Conn) (bool, error) { return true, nil }
 
 // UnderTableLocks turns autocommit off for a transaction, which is the one way to begin it and keep the locks.
 func (*Engine) UnderTableLocks() (before, after string) {

@@ -18,12 +18,12 @@ func (*Engine) NamesTransactionsFirst() bool { return false }
 // SetUpCommits creates the tables. Every role may add a decision to commit, and none may read or remove one.
 func (*Engine) SetUpCommits(admin db.Conn, tables db.CommitTables, _ string) error {
 	_, err := db.Exec(admin, fmt.Sprintf(`DO $$ BEGIN IF pg_catalog.to_regclass('%[1]s') IS NULL THEN
-		CREATE TABLE %[1]s (id text COLLATE "C" PRIMARY KEY, committed boolean NOT NULL DEFAULT true,
+		CREATE TABLE %[1]s (id text COLLATE "C" PRIMARY KEY, committed boolean NOT NULL DEFAULT true, proof text,
 			made timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp());
 		CREATE UNLOGGED TABLE %[2]s (owner text NOT NULL, backend bigint NOT NULL, tag text NOT NULL,
 			made timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp());
 		GRANT USAGE ON SCHEMA riffle TO PUBLIC;
-		GRANT INSERT (id) ON %[1]s TO PUBLIC;
+		GRANT INSERT (id, proof) ON %[1]s TO PUBLIC;
 	END IF; END $$`, tables.Decisions, tables.Waiters))
 	return err
 }
@@ -38,8 +38,8 @@ func (*Engine) HasWritten(conn db.Conn) (bool, error) {
 }
 
 // RecordCommit also has the commit flushed, whatever the session asked for: other shards are about to rely on it.
-func (*Engine) RecordCommit(tables db.CommitTables, id, _ string) string {
-	return "INSERT INTO " + tables.Decisions + " (id) SELECT '" + id + "' FROM pg_catalog.pg_advisory_xact_lock_shared" + gateKeys +
+func (*Engine) RecordCommit(tables db.CommitTables, id, proof, _ string) string {
+	return "INSERT INTO " + tables.Decisions + " (id, proof) SELECT '" + id + "', '" + proof + "' FROM pg_catalog.pg_advisory_xact_lock_shared" + gateKeys +
 		" WHERE CASE WHEN pg_catalog.current_setting('synchronous_commit') = 'off'" +
 		" THEN pg_catalog.set_config('synchronous_commit', 'local', true) IS NOT NULL ELSE true END"
 }
@@ -79,15 +79,6 @@ func (*Engine) TakeSnapshot(db.CommitTables) string { return "SELECT 1" }
 func (*Engine) LockWaits(admin db.Conn) ([][]string, error) {
 	return db.Strings(admin, `SELECT pid, pg_catalog.unnest(pg_catalog.pg_blocking_pids(pid))
 		FROM (SELECT DISTINCT pid FROM pg_catalog.pg_locks WHERE NOT granted) AS waiting`)
-}
-
-// HoldsState looks for advisory locks, channels and temporary objects, all of which depend on the temporary schema.
-func (*Engine) HoldsState(conn db.Conn) (bool, error) {
-	rows, err := db.Strings(conn, `SELECT 1 WHERE EXISTS (SELECT FROM pg_catalog.pg_listening_channels())
-		OR EXISTS (SELECT FROM pg_catalog.pg_locks WHERE locktype = 'advisory' AND pid = pg_catalog.pg_backend_pid())
-		OR EXISTS (SELECT FROM pg_catalog.pg_depend
-			WHERE refclassid = 'pg_catalog.pg_namespace'::regclass AND refobjid = pg_catalog.pg_my_temp_schema())`)
-	return len(rows) > 0, err
 }
 
 // UnderTableLocks returns nothing, as table locks belong to transactions.

@@ -44,6 +44,9 @@ func Private(t testing.TB, engine Engine, o localdb.Options) *Cluster {
 	return c
 }
 
+// ServerSettings are those of a Private cluster's servers, which a replica must match.
+func ServerSettings(engine Engine) map[string]string { return serverSettings(engine, nil) }
+
 func serverSettings(engine Engine, own map[string]string) map[string]string {
 	if own != nil || engine != Postgres {
 		return own

@@ -47,6 +47,11 @@ type Engine interface {
 	// StateSQL reads by (name), inserts (name, value) unless the name exists, and swaps (new value, name, old value).
 	StateSQL(table string) (read, insert, swap string)
 
+	// ServerRole says whether a server is a primary.
+	ServerRole(db.Conn) (db.Role, error)
+	// IsDemoted reports a server that is meant to take no writes, but would take this connection's.
+	IsDemoted(db.Conn) (bool, error)
+
 	// PrepareObstacle returns why the server cannot take part in a two-phase commit and the fix, or two empty strings.
 	PrepareObstacle(db.Conn) (cause, fix string, err error)
 	// MissingPrivileges describes what the login lacks for features that can be done without.
@@ -72,6 +77,9 @@ type Cluster struct {
 	mu     sync.Mutex
 	agreed record // the merge of the records seen
 
+	followMu  sync.Mutex
+	followers []Follower
+
 	setupMu sync.RWMutex // held for reading while a shard is admitted
 	setups  []Setup
 
@@ -87,7 +95,7 @@ func Open(ctx context.Context, cfg *config.Config, engine Engine) (*Cluster, err
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.lease.changed, c.loader.wake = make(chan struct{}), make(chan struct{}, 1)
 	for i, s := range cfg.Map.Shards {
-		c.shards = append(c.shards, newShard(i, s))
+		c.shards = append(c.shards, newShard(i, s, cfg.Shards[i]))
 	}
 	defer context.AfterFunc(ctx, c.stop)()
 
@@ -104,6 +112,7 @@ func Open(ctx context.Context, cfg *config.Config, engine Engine) (*Cluster, err
 		return nil, err
 	}
 	for _, s := range c.shards {
+		c.keepSurveying(s, s.servers.Load())
 		c.workers.Go(func() { c.watch(s) })
 	}
 	c.workers.Go(c.keepLoaded)

@@ -32,7 +32,7 @@ func Examine(ctx context.Context, cfg *config.Config, engine Engine) *Examinatio
 	c := &Cluster{cfg: cfg, engine: engine, state: newStateTable(engine, cfg.Database)}
 	c.ctx, c.stop = context.WithCancel(ctx)
 	for i, s := range cfg.Map.Shards {
-		c.shards = append(c.shards, newShard(i, s))
+		c.shards = append(c.shards, newShard(i, s, cfg.Shards[i]))
 	}
 	e := &Examination{make([]db.Conn, n), make([]*catalog.Catalog, n), make([]error, n), c}
 	_ = c.inParallel(func(s *shard) error {
@@ -43,7 +43,7 @@ func Examine(ctx context.Context, cfg *config.Config, engine Engine) *Examinatio
 }
 
 func (e *Examination) connect(s *shard) error {
-	conn, err := e.cluster.dial(s)
+	conn, err := e.cluster.dialFirst(s)
 	if err != nil {
 		return err
 	}

@@ -2,12 +2,15 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"riffle/internal/config"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
 	"riffle/shardmap"
@@ -27,20 +30,29 @@ type shard struct {
 
 	// version is the catalog version that was last read. It belongs to the shard's watcher.
 	version string
+	// unverified, which is also the watcher's, says that the primary has changed.
+	unverified bool
 
-	mu   sync.Mutex
-	idle []idleConn
+	servers atomic.Pointer[serverSet]
+	primary atomic.Pointer[server] // nil while there is none
+	beats   beatLog
+
+	mu    sync.Mutex
+	idle  []idleConn
+	reign reign // the latest that is known
 }
 
 type status struct{ unusable, cannotPrepare error }
 
 type idleConn struct {
 	conn  db.Conn
+	url   string
 	since time.Time
 }
 
-func newShard(index int, listed shardmap.Shard) *shard {
+func newShard(index int, listed shardmap.Shard, servers config.Shard) *shard {
 	s := &shard{Shard: listed, index: index}
+	s.servers.Store(newServerSet(servers))
 	s.status.Store(&status{unusable: sqlerr.New(sqlerr.ShardDown, "shard %s has not been reached yet", s.Name)})
 	return s
 }
@@ -64,19 +76,22 @@ func (c *Cluster) Admin(shard int, use func(db.Conn) error) error {
 }
 
 func (c *Cluster) borrow(s *shard, use func(db.Conn) error) (err error) {
-	conn := s.takeIdle()
+	address := s.primaryURL()
+	conn := s.takeIdle(address)
 	if conn == nil {
-		if conn, err = c.dial(s); err != nil {
+		if conn, err = c.dial(s, address); err != nil {
 			return err
 		}
 	}
 	defer context.AfterFunc(c.ctx, conn.Close)()
 	c.allowTime(conn)
-	err = use(conn)
+	if err = c.CheckPrimary(s.index, conn); err == nil {
+		err = use(conn)
+	}
 	if conn.Broken() {
 		s.dropIdle() // they have most likely gone the same way
 	}
-	if !conn.Idle() || !s.keepIdle(c.ctx, conn) {
+	if !conn.Idle() || !s.keepIdle(c.ctx, conn, address) {
 		conn.Close()
 	}
 	return err
@@ -99,22 +114,43 @@ func (c *Cluster) Impatiently(conn db.Conn, body func() error) error {
 // allowTime gives what follows on conn the shard time-out.
 func (c *Cluster) allowTime(conn db.Conn) { conn.SetDeadline(time.Now().Add(c.cfg.ShardTimeout)) }
 
-// dial fails with sqlerr.ShardDown unless the server has refused the login or the database.
-func (c *Cluster) dial(s *shard) (db.Conn, error) {
+// dialFirst finds a shard's primary, and connects to it.
+func (c *Cluster) dialFirst(s *shard) (db.Conn, error) {
+	if err := c.locate(s); err != nil {
+		return nil, err
+	}
+	return c.dial(s, s.primaryURL())
+}
+
+// connect fails with sqlerr.ShardDown unless the server has refused the login or the database.
+func (c *Cluster) connect(s *shard, address string) (db.Conn, error) {
 	if c.ctx.Err() != nil {
 		return nil, sqlerr.Down(s.Name, errClosed)
+	} else if address == "" {
+		return nil, sqlerr.Down(s.Name, errors.New("it has no primary"))
 	}
+	parsed, _ := url.Parse(address) // the config has checked it
+	password, _ := parsed.User.Password()
 	ctx, cancel := context.WithTimeout(c.ctx, c.cfg.ShardTimeout)
 	defer cancel()
 	conn, err := c.engine.Dial(ctx, db.Target{
-		Shard: s.Name, First: s.index == 0, URL: c.cfg.Shards[s.index].URL,
-		Login: db.Login{User: c.cfg.Admin.Name, Password: c.cfg.Admin.Password},
+		Shard: s.Name, First: s.index == 0, URL: address,
+		Login: db.Login{User: c.cfg.Admin.Name, Password: password},
 	})
 	if err != nil {
 		if isRefusal(err) || sqlerr.Is(err, sqlerr.ShardDown) {
 			return nil, err
 		}
 		return nil, sqlerr.Down(s.Name, err)
+	}
+	return conn, nil
+}
+
+// dial opens a connection for Admin.
+func (c *Cluster) dial(s *shard, address string) (db.Conn, error) {
+	conn, err := c.connect(s, address)
+	if err != nil {
+		return nil, err
 	}
 	c.allowTime(conn)
 	if err := c.engine.SetUpAdmin(conn); err != nil {
@@ -130,12 +166,12 @@ func isRefusal(err error) bool {
 	return strings.HasPrefix(state, "28") || strings.HasPrefix(state, "3D") || strings.HasPrefix(state, "42")
 }
 
-func (s *shard) takeIdle() db.Conn {
+func (s *shard) takeIdle(address string) db.Conn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.idle) > 0 {
 		last := s.idle[len(s.idle)-1]
-		if s.idle = s.idle[:len(s.idle)-1]; time.Since(last.since) < maxIdleTime && !last.conn.HungUp() {
+		if s.idle = s.idle[:len(s.idle)-1]; last.url == address && time.Since(last.since) < maxIdleTime && !last.conn.HungUp() {
 			return last.conn
 		}
 		last.conn.Close()
@@ -143,18 +179,16 @@ func (s *shard) takeIdle() db.Conn {
 	return nil
 }
 
-func (s *shard) keepIdle(open context.Context, conn db.Conn) bool {
+func (s *shard) keepIdle(open context.Context, conn db.Conn, address string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.idle) == maxIdleConns || open.Err() != nil {
 		return false
 	}
-	s.idle = append(s.idle, idleConn{conn, time.Now()})
+	s.idle = append(s.idle, idleConn{conn, address, time.Now()})
 	return true
 }
 
 func (s *shard) dropIdle() {
-	for conn := s.takeIdle(); conn != nil; conn = s.takeIdle() {
-		conn.Close()
-	}
+	s.takeIdle("") // none leads there, so it closes all
 }

@@ -26,7 +26,7 @@ func (c *Cluster) start() error {
 	n := len(c.shards)
 	st := startup{c, make([]db.Conn, n), make([]record, n), make([]error, n)}
 	err := c.inParallel(func(s *shard) (err error) {
-		if st.conns[s.index], err = c.dial(s); sqlerr.Is(err, sqlerr.ShardDown) {
+		if st.conns[s.index], err = c.dialFirst(s); sqlerr.Is(err, sqlerr.ShardDown) {
 			st.down[s.index] = err
 			return nil
 		}
@@ -37,6 +37,9 @@ func (c *Cluster) start() error {
 			defer conn.Close()
 			defer context.AfterFunc(c.ctx, conn.Close)()
 		}
+	}
+	if err == nil {
+		err = st.dropDeposed()
 	}
 	lead := slices.IndexFunc(st.conns, func(conn db.Conn) bool { return conn != nil })
 	if err != nil || lead < 0 {

@@ -20,9 +20,15 @@ const (
 func (c *Cluster) watch(s *shard) {
 	for interval := time.Duration(0); c.pause(interval); {
 		interval = pollInterval
-		if c.Admin(s.index, func(conn db.Conn) error { return c.poll(s, conn) }) == nil {
+		if err := c.follow(s); err != nil {
+			s.markUnusable(err)
+			c.lease.wakeWaiters()
 			continue
 		}
+		if !s.unverified && c.Admin(s.index, func(conn db.Conn) error { return c.poll(s, conn) }) == nil {
+			continue
+		}
+		s.unverified = false
 		s.dropIdle()
 		err := c.borrow(s, func(conn db.Conn) error { return c.verify(s, conn) })
 		if err == nil || c.ctx.Err() != nil {
@@ -109,6 +115,9 @@ func (c *Cluster) adoptLate(s *shard, conn db.Conn, agreed record) error {
 
 // admit finishes the checks of a shard that has its record, and lets it be used.
 func (c *Cluster) admit(s *shard, conn db.Conn) (err error) {
+	if err := c.claim(s, conn); err != nil {
+		return err
+	}
 	c.setupMu.RLock()
 	defer c.setupMu.RUnlock()
 	for _, setup := range c.setups {

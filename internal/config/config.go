@@ -41,6 +41,16 @@ type Config struct {
 	ShardTimeout time.Duration `mapstructure:"shard_timeout"`
 	// SlowStatement is how long a statement must take to be logged; 0 logs none.
 	SlowStatement time.Duration `mapstructure:"slow_statement"`
+	// MaxClients bounds the clients that are logged in.
+	MaxClients int `mapstructure:"max_clients"`
+	// IdleTransactionTimeout is how long a client may leave a transaction idle; 0 is for ever.
+	IdleTransactionTimeout time.Duration `mapstructure:"idle_transaction_timeout"`
+	// DrainTimeout is how long a stopping Riffle waits for statements and transactions.
+	DrainTimeout time.Duration `mapstructure:"drain_timeout"`
+	// PauseWait is how long a statement waits for a paused shard.
+	PauseWait time.Duration `mapstructure:"pause_wait"`
+	// MaxReplicaLag is the most that a replica may be behind and still be read.
+	MaxReplicaLag time.Duration `mapstructure:"max_replica_lag"`
 
 	Resolved `mapstructure:"-"`
 }
@@ -52,6 +62,8 @@ type Resolved struct {
 	Database string
 	// Admin is the login of the shard URLs.
 	Admin User
+	// HasReplicas says that some shard has several servers.
+	HasReplicas bool
 	// ServerTLS is nil without a certificate.
 	ServerTLS *tls.Config
 }
@@ -61,7 +73,12 @@ type Shard struct {
 	Name  string `mapstructure:"name"`
 	URL   string `mapstructure:"url"`
 	Slots string `mapstructure:"slots"`
+	// Replicas are the URLs of its further servers. Any of them may be the primary.
+	Replicas []string `mapstructure:"replicas"`
 }
+
+// URLs lists all its servers.
+func (s Shard) URLs() []string { return append([]string{s.URL}, s.Replicas...) }
 
 // Table places a table.
 type Table struct {
@@ -142,6 +159,12 @@ func Default() *Config {
 		LoginTimeout:  30 * time.Second,
 		ShardTimeout:  5 * time.Second,
 		SlowStatement: time.Second,
+
+		MaxClients:             20_000,
+		IdleTransactionTimeout: time.Hour,
+		DrainTimeout:           25 * time.Second,
+		PauseWait:              5 * time.Minute,
+		MaxReplicaLag:          5 * time.Second,
 	}
 }
 

@@ -105,7 +105,7 @@ func prepare(node *yaml.Node, into reflect.Type, where, folder string) (err erro
 		return fmt.Errorf("line %d: %s must be a single value", node.Line, where)
 	}
 	node.Tag = "!!str"
-	if node.Value, err = expand(node.Value, folder, where == "`url`"); err != nil {
+	if node.Value, err = expand(node.Value, folder, where == "`url`" || strings.HasSuffix(where, "`replicas`")); err != nil {
 		return fmt.Errorf("line %d: %w", node.Line, err)
 	}
 	return nil

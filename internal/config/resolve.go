@@ -76,6 +76,26 @@ func (c *Config) resolveURLs() error {
 			return fmt.Errorf("shards %s and %s are the same database", places[place], shard.Name)
 		}
 		places[place] = shard.Name
+		if err := c.resolveReplicas(shard, address); err != nil {
+			return fmt.Errorf("shard %s: `replicas`: %w", shard.Name, err)
+		}
+	}
+	return nil
+}
+
+func (c *Config) resolveReplicas(shard *Shard, first *url.URL) error {
+	hosts := map[string]bool{strings.ToLower(first.Host): true}
+	for i, text := range shard.Replicas {
+		address, err := c.parseURL(text)
+		switch {
+		case err != nil:
+			return err
+		case address.User.String() != first.User.String() || address.Path != first.Path:
+			return fmt.Errorf("the URL for %s must have the same user, password and database as `url`", address.Host)
+		case hosts[strings.ToLower(address.Host)]:
+			return fmt.Errorf("the server %s is given twice", address.Host)
+		}
+		shard.Replicas[i], hosts[strings.ToLower(address.Host)], c.HasReplicas = address.String(), true, true
 	}
 	return nil
 }
@@ -209,10 +229,15 @@ func (c *Config) checkLimits() error {
 		{"cursor.ttl", int64(c.Cursor.TTL)}, {"cursor.max_page_size", c.Cursor.MaxPageSize},
 		{"gather.max_rows", c.Gather.MaxRows}, {"feed.keep", int64(c.Feed.Keep)}, {"once.keep", int64(c.Once.Keep)},
 		{"login_timeout", int64(c.LoginTimeout)}, {"shard_timeout", int64(c.ShardTimeout)},
+		{"max_clients", int64(c.MaxClients)}, {"drain_timeout", int64(c.DrainTimeout)},
+		{"pause_wait", int64(c.PauseWait)}, {"max_replica_lag", int64(c.MaxReplicaLag)},
 	} {
 		if limit.value <= 0 {
 			return fmt.Errorf("`%s` must be above 0", limit.key)
 		}
+	}
+	if c.IdleTransactionTimeout < 0 {
+		return errors.New("`idle_transaction_timeout` must not be negative; write 0s for no limit")
 	}
 	if c.SlowStatement < 0 {
 		return errors.New("`slow_statement` must not be negative; write 0s to log no statements")

@@ -49,12 +49,19 @@ type Options struct {
 	// C.UTF-8. Postgres 14 cannot do that, and keeps C.UTF-8.
 	ICU bool
 
+	// Replicated keeps the log that replicas need. Postgres always does.
+	Replicated bool
+
+	// ReplicaOf makes it a replica of a server that was started with Replicated.
+	ReplicaOf *Server
+
 	// Settings are further server settings by name; they override the defaults.
 	Settings map[string]string
 }
 
 // A flavor is what differs between the servers.
 type flavor interface {
+	replication
 	// identity is equal for flavors whose initialize makes the same files.
 	identity() string
 	owner() *child.Owner
@@ -98,6 +105,9 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	}
 	if err = s.prepare(ctx, o); err == nil {
 		err = s.launch(ctx)
+	}
+	if err == nil && o.ReplicaOf != nil {
+		err = Exec(ctx, s.URL(Database), flavor.follow(o.ReplicaOf)...)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Stop())
@@ -167,7 +177,12 @@ func (s *Server) prepare(ctx context.Context, o Options) error {
 			return err
 		}
 	}
-	if err := provideData(ctx, s.flavor, s.at); err != nil {
+	if o.ReplicaOf != nil {
+		err = s.flavor.copyData(ctx, s.at, o.ReplicaOf)
+	} else {
+		err = provideData(ctx, s.flavor, s.at)
+	}
+	if err != nil {
 		return err
 	}
 	if s.program, err = s.flavor.program(s.at, s.port.Number, o); err != nil {

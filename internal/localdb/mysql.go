@@ -92,6 +92,9 @@ func (m *mysqld) program(at paths, port int, o Options) (child.Program, error) {
 	if !o.Durable {
 		settings["innodb-flush-log-at-trx-commit"], settings["innodb-doublewrite"] = "2", "OFF"
 	}
+	if o.Replicated {
+		settings["log-bin"], settings["binlog-format"], settings["relay-log"] = "binlog", "ROW", "relay"
+	}
 	if !m.mariaDB {
 		settings["mysqlx"] = "OFF"
 	}

@@ -53,6 +53,7 @@ func (s *Session) join(shard int, mayWrite bool) {
 func (s *Session) abort() {
 	s.undo()
 	s.tx = transaction{joined: s.tx.joined[:0]}
+	s.inTransaction.Store(false)
 }
 
 // undo rolls back on every shard, and lets them go.

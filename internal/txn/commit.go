@@ -36,6 +36,9 @@ func (s *Session) commit() error {
 		// The rest hold only read locks and notifications, which must outlast the writes and cannot undo them.
 		_ = s.conclude(t.joined, true)
 	}
+	if len(writers) > 0 {
+		s.lastWrite = time.Now()
+	}
 	if err = s.explain(err); err == nil {
 		_ = s.conclude(t.joined, false) // whichever of the rest failed to commit
 		if t.changedSettings && s.capture(t.setter, t.settingNames) != nil {
@@ -61,13 +64,15 @@ func (s *Session) commitWriters(writers []int) error {
 		if conn := s.links[shard].lease.Conn; conn.Broken() || conn.HungUp() {
 			conn.Close()
 			return sqlerr.Down(s.m.shardName(shard), errors.New("its part of the transaction was lost, so all of it was rolled back"))
+		} else if err := s.m.Cluster.CheckPrimary(shard, conn); err != nil {
+			return err
 		}
 	}
 	if len(writers) == 1 {
 		return unknownOutcome(s.conclude(writers, true))
 	}
 	if s.holdsTableLocks() {
-		return s.commitInTurn(writers, "make the rest of it on the other shards")
+		return errCommitUnderLocks()
 	}
 	decider := s.chooseDecider(writers)
 	others := slices.DeleteFunc(slices.Clone(writers), func(shard int) bool { return shard == decider })
@@ -124,7 +129,7 @@ func (s *Session) commitInTwoPhases(decider int, others []int) error {
 		l.id = s.branchID(decider, shard)
 		calls = append(calls, call{shard: shard, conn: l.lease.Conn, sql: m.Engine.Prepare(l.id)})
 	}
-	calls = append(calls, call{conn: s.links[decider].lease.Conn, sql: []string{m.Engine.RecordCommit(m.tables, s.tx.id, m.gate(decider))}})
+	calls = append(calls, call{conn: s.links[decider].lease.Conn, sql: []string{m.Engine.RecordCommit(m.tables, s.tx.id, s.tx.proof, m.gate(decider))}})
 	err := exchange(calls)
 	s.setPhase(deciding)
 	if record := calls[len(others)].err; record != nil && strings.HasPrefix(sqlerr.From(record).SQLState, "23") ||
@@ -205,15 +210,15 @@ func (s *Session) commitUnprepared(writers []int, refusal error) error {
 	if len(withRows) > 1 {
 		return refusal
 	}
-	return s.commitInTurn(append(order, withRows...), RunAgain)
+	return s.commitInTurn(append(order, withRows...))
 }
 
-func (s *Session) commitInTurn(order []int, hint string) error {
+func (s *Session) commitInTurn(order []int) error {
 	s.setPhase(deciding)
 	defer s.setPhase(working)
 	for i, shard := range order {
 		if err := unknownOutcome(s.conclude([]int{shard}, true)); err != nil {
-			return s.HalfApplied(err, order[:i], shard, hint)
+			return s.HalfApplied(err, order[:i], shard, RunAgain)
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package txn_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -125,6 +126,11 @@ func recovery(r *rig) {
 	decisions := "SELECT count(*) FROM " + r.manager.Cluster.OwnTable("decisions") + " WHERE committed"
 	r.manager.Trim(0)
 	r.equal(r.ask(0, decisions), "[[1]]")
+	// A row from anyone but the session that prepared it does not commit the other transaction.
+	inDoubt, err := r.manager.InDoubt()
+	r.Must(err)
+	undecided := inDoubt[slices.IndexFunc(inDoubt, func(t txn.InDoubt) bool { return t.Outcome == txn.Undecided })]
+	r.ask(0, "INSERT INTO "+r.manager.Cluster.OwnTable("decisions")+" (id, proof) VALUES ('"+undecided.Transaction+"', 'a guess')")
 
 	r.eventually(func() bool { return !strings.Contains(r.prepared(1), "riffle") })
 	const both = "SELECT balance FROM accounts WHERE id <= 2 ORDER BY id"
@@ -136,7 +142,10 @@ func recovery(r *rig) {
 
 func lostShard(r *rig) {
 	s, holder := r.session(), r.session()
-	_, err := holder.run(txn.Read, alone, func(st *txn.Statement) { st.Effects(catalog.Pins, nil) },
+	_, err := holder.run(txn.Read, alone, func(st *txn.Statement) {
+		st.Effects(catalog.Pins, nil)
+		st.Pins(db.Pins{Unnamed: true})
+	},
 		r.Pick("SELECT pg_advisory_lock(1)", "SELECT GET_LOCK('a', 0)"))
 	r.Must(err)
 	r.ask(0, fmt.Sprintf(r.Pick("SELECT pg_terminate_backend(%s)", "KILL %s"),

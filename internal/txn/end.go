@@ -2,6 +2,7 @@ package txn
 
 import (
 	"slices"
+	"time"
 
 	"riffle/internal/catalog"
 	"riffle/internal/sqlerr"
@@ -30,6 +31,9 @@ func (st *Statement) End(err error) error {
 	case err != nil && len(st.guarded) > 0 && !s.tx.failed && !sqlerr.From(err).RolledBack:
 		_ = s.rollBackTo(statementSavepoint, st.guarded) // a failure loses the transaction, and is told next
 	}
+	if !st.inside && (st.wrote || st.purpose == Altering) {
+		s.lastWrite = time.Now()
+	}
 	if sets {
 		err = st.learnSettings(err)
 	}
@@ -48,6 +52,9 @@ func (st *Statement) End(err error) error {
 	}
 	s.leave()
 	s.spare = append(s.spare, st)
+	if s.locks != nil {
+		s.retakeLocks()
+	}
 	return err
 }
 

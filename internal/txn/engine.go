@@ -41,7 +41,7 @@ type AtomicSQL interface {
 	HasWritten(conn db.Conn) (bool, error)
 
 	// RecordCommit passes the gate and inserts a decision to commit. It fails if there is a decision already.
-	RecordCommit(tables db.CommitTables, id, shard string) string
+	RecordCommit(tables db.CommitTables, id, proof, shard string) string
 	// RecordAbort inserts a decision to roll back, unless there is a decision. It waits for one that is being made.
 	RecordAbort(tables db.CommitTables, id string) string
 	// Ago is an expression for the time that `made` was given this long ago.
@@ -59,5 +59,5 @@ type AtomicSQL interface {
 	// LockWaits lists pairs of backends: one that waits for a lock, and one in its way. 0 is a prepared transaction.
 	LockWaits(admin db.Conn) ([][]string, error)
 	// HoldsState is false only if the session is sure to have no temporary table, session lock or channel.
-	HoldsState(conn db.Conn) (bool, error)
+	HoldsState(conn db.Conn, pins db.Pins) (bool, error)
 }

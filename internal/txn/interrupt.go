@@ -37,8 +37,18 @@ func (s *Session) enter() {
 
 func (s *Session) leave() {
 	if s.open--; s.open == 0 {
+		if s.tx.extent != noTransaction {
+			s.idleSince.Store(s.m.tick.Load())
+		}
 		s.busySince.Store(0)
 	}
+}
+
+// Cancellably runs work of Riffle's own that the client may cancel.
+func (s *Session) Cancellably(work func(cancel <-chan struct{}) error) error {
+	s.enter()
+	defer s.leave()
+	return work(s.cancel)
 }
 
 func (s *Session) setPhase(p phase) {

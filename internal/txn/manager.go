@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -48,6 +49,7 @@ type Manager struct {
 	tables   db.CommitTables
 	allowed  sync.Map // of grantee
 	cuts     cuts
+	logins   atomic.Pointer[[]db.Login] // all that there have been
 
 	loginSettings *otter.Cache[loginKey, *db.Settings]
 
@@ -90,6 +92,7 @@ func NewManager(o Options) (*Manager, error) {
 			ExpiryCalculator: otter.ExpiryWriting[loginKey, *db.Settings](loginSettingsLast),
 		}),
 	}
+	m.logins.Store(&o.Logins)
 	err := o.Cluster.OnEachShard(m.welcome)
 	if err != nil {
 		m.Close()
@@ -102,6 +105,17 @@ func NewManager(o Options) (*Manager, error) {
 		m.every(recoverEvery, (&recovery{Manager: m}).round)
 	}
 	return m, nil
+}
+
+// AddLogins makes further logins known. Those that are gone may still own prepared transactions. One goroutine calls it.
+func (m *Manager) AddLogins(logins []db.Login) {
+	all := slices.Clone(*m.logins.Load())
+	for _, login := range logins {
+		if !slices.Contains(all, login) {
+			all = append(all, login)
+		}
+	}
+	m.logins.Store(&all)
 }
 
 // Close stops the background work. It leaves the pools open.

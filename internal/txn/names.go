@@ -1,15 +1,31 @@
 package txn
 
 import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 	"strconv"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
 )
 
-// A transaction is named riffle-CLUSTER-INSTANCE-SERIAL-DECIDER, and its branch on a shard has -SHARD added.
+// A transaction is named riffle-CLUSTER-INSTANCE-SEAL-DECIDER, and its branch on a shard has -SHARD added.
 // Shards are named by their first slot, on which all Riffles agree whatever the order of their configs.
 // In base 36, that fits the 64 bytes that MySQL allows.
+//
+// Every login may insert decisions, and on some servers list prepared transactions. So a decision to commit counts
+// only with its proof: a secret of the committing session, whose hash is the seal.
+
+// sealOf gives 90 bits of a proof's hash.
+func sealOf(proof string) string {
+	sum := sha256.Sum256([]byte(proof))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:18])
+}
+
+func proves(proof, transaction string) bool {
+	return strings.Contains(transaction, "-"+sealOf(proof)+"-")
+}
 
 func idPrefix(clusterID string) string {
 	return "riffle-" + strconv.FormatUint(xxhash.Sum64String(clusterID), 36) + "-"
@@ -25,7 +41,8 @@ func (m *Manager) gate(shard int) string { return m.prefix + m.shardKey(shard) }
 func (s *Session) branchID(decider, shard int) string {
 	m := s.m
 	if s.tx.id == "" {
-		s.tx.id = m.prefix + m.instance + "-" + strconv.FormatUint(m.serial.Add(1), 36) + "-" + m.shardKey(decider)
+		s.tx.proof = rand.Text()
+		s.tx.id = m.prefix + m.instance + "-" + sealOf(s.tx.proof) + "-" + m.shardKey(decider)
 	}
 	return s.tx.id + "-" + m.shardKey(shard)
 }

@@ -77,24 +77,8 @@ func (m *Manager) InDoubt() ([]InDoubt, error) {
 	}
 	list := make([]InDoubt, len(branches))
 	for i, p := range branches {
-		list[i] = InDoubt{p.transaction, p.id, p.shard, p.decider, p.owner, m.outcomeOf(p)}
+		outcome, _ := m.outcomeOf(p.transaction, p.decider) // Unknown says it
+		list[i] = InDoubt{p.transaction, p.id, p.shard, p.decider, p.owner, outcome}
 	}
 	return list, nil
-}
-
-func (m *Manager) outcomeOf(p preparedBranch) Outcome {
-	var rows [][]string
-	err := m.admin(p.decider, func(conn db.Conn) (err error) {
-		rows, err = db.Strings(conn, "SELECT CASE WHEN committed THEN 1 ELSE 0 END FROM "+m.tables.Decisions+" WHERE id = '"+p.transaction+"'")
-		return err
-	})
-	switch {
-	case err != nil:
-		return Unknown
-	case len(rows) == 0:
-		return Undecided
-	case rows[0][0] == "1":
-		return WillCommit
-	}
-	return WillRollBack
 }

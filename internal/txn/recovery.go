@@ -123,23 +123,41 @@ func (m *Manager) decide(id string, decider int) (commit bool, err error) {
 	if err := m.exec(decider, m.Engine.RecordAbort(m.tables, id)); err != nil {
 		return false, err
 	}
-	return m.hasCommitted(id, decider)
+	outcome, err := m.outcomeOf(id, decider)
+	if outcome == WillRollBack {
+		// A row without its proof must be kept as long as any other decision to roll back.
+		err = m.exec(decider, "UPDATE "+m.tables.Decisions+" SET committed = false WHERE committed AND id = '"+id+"'")
+	}
+	return outcome == WillCommit, err
 }
 
-func (m *Manager) hasCommitted(id string, decider int) (committed bool, err error) {
-	err = m.admin(decider, func(conn db.Conn) error {
-		rows, err := db.Strings(conn, "SELECT 1 FROM "+m.tables.Decisions+" WHERE committed AND id = '"+id+"'")
-		committed = len(rows) > 0
+func (m *Manager) hasCommitted(id string, decider int) (bool, error) {
+	outcome, err := m.outcomeOf(id, decider)
+	return outcome == WillCommit, err
+}
+
+func (m *Manager) outcomeOf(id string, decider int) (Outcome, error) {
+	var rows [][]string
+	err := m.admin(decider, func(conn db.Conn) (err error) {
+		rows, err = db.Strings(conn, "SELECT CASE WHEN committed THEN proof END FROM "+m.tables.Decisions+" WHERE id = '"+id+"'")
 		return err
 	})
-	return committed, err
+	switch {
+	case err != nil:
+		return Unknown, err
+	case len(rows) == 0:
+		return Undecided, nil
+	case proves(rows[0][0], id):
+		return WillCommit, nil
+	}
+	return WillRollBack, nil
 }
 
 // finish commits or rolls back a prepared branch. Where only its owner may, each login tries to act as that.
 func (m *Manager) finish(p preparedBranch, commit bool) error {
 	resolve := m.Engine.Resolve(p.id, commit)
 	err := m.exec(p.shard, resolve)
-	for _, login := range m.Logins {
+	for _, login := range *m.logins.Load() {
 		if p.owner == "" || !sqlerr.Is(err, sqlerr.InsufficientRights) {
 			break
 		}

@@ -42,7 +42,7 @@ func (r *rig) another(poolSize int) *rig {
 	shards, engine := r.Open("tables: [{name: accounts, reference: true}]"), r.NewEngine()
 	pools := pool.New(pool.Options{
 		Dialer: engine, Shards: []pool.Shard{{Name: "s0", URL: r.URLs[0]}, {Name: "s1", URL: r.URLs[1]}},
-		Size: poolSize, Wait: 3 * time.Second, Timeout: 5 * time.Second, Probe: app, Verified: shards.Verified,
+		Limits: pool.Limits{Size: poolSize, Wait: 3 * time.Second}, Timeout: 5 * time.Second, Probe: app, Verified: shards.Verified,
 	})
 	r.Cleanup(pools.Close)
 	manager, err := txn.NewManager(txn.Options{

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"riffle/internal/client"
 	"riffle/internal/db"
@@ -25,6 +26,9 @@ type Session struct {
 	listener db.Listener
 	// favourite is the shard for statements that any can answer. Sessions differ in it, which spreads that work.
 	favourite int
+	serial    int // and likewise among replicas
+	// lastWrite is a time after the session's latest commit, which a replica must have reached.
+	lastWrite time.Time
 
 	atLogin, settings *db.Settings
 	autocommit        bool
@@ -32,6 +36,9 @@ type Session struct {
 	listening         bool
 	// orphaned is set once a pinned connection is lost. The client's locks and temporary tables went with it.
 	orphaned error
+
+	locks *tableLocks
+	pins  db.Pins
 
 	links []link
 	tx    transaction
@@ -43,6 +50,9 @@ type Session struct {
 
 	// busySince is the watchdog's tick at which the latest of them began, or 0 if none is open.
 	busySince atomic.Int64
+	// idleSince is the tick at which the last of them ended, or the transaction began.
+	idleSince     atomic.Int64
+	inTransaction atomic.Bool // that outlasts a statement
 	// interrupted is why the running statement was told to stop.
 	interrupted atomic.Pointer[sqlerr.Error]
 
@@ -67,9 +77,10 @@ type link struct {
 
 // Open starts a session. It fails if a shard rejects the login or its start-up settings.
 func (m *Manager) Open(login db.Login, hello client.Hello) (*Session, error) {
+	serial := int(m.serial.Add(1))
 	s := &Session{
 		m: m, login: login, pools: m.Pools.Group(login, pool.Main), socket: hello.Socket, listener: hello.Listener,
-		favourite: int(m.serial.Add(1) % uint64(m.shardCount())), autocommit: true,
+		favourite: serial % m.shardCount(), serial: serial / m.shardCount(), autocommit: true,
 		links: make([]link, m.shardCount()), cancel: make(chan struct{}),
 	}
 	asked := m.Engine.StartupSettings(hello.Startup)
@@ -92,9 +103,9 @@ func (m *Manager) Open(login db.Login, hello client.Hello) (*Session, error) {
 // readLoginSettings asks the first shard that has a connection free, so that a login need not wait for a busy one.
 func (s *Session) readLoginSettings(asked *db.Settings) (settings *db.Settings, err error) {
 	for _, get := range []func(*pool.Pool, string, <-chan struct{}) (*pool.Lease, error){(*pool.Pool).TryGet, (*pool.Pool).Get} {
-		for _, shard := range s.pools {
+		for i := range s.pools {
 			var lease *pool.Lease
-			if lease, err = get(shard, settingsKey(asked), nil); lease != nil {
+			if lease, err = get(s.pools[(s.firstUp(0)+i)%len(s.pools)], settingsKey(asked), nil); lease != nil {
 				lease.Conn.Adopt(asked)
 				if settings, err = lease.Conn.Capture(asked, nil); err == nil {
 					lease.Settings = settings.Key
@@ -148,7 +159,7 @@ func (s *Session) HomeShard() int {
 
 func (s *Session) firstUp(from int) int {
 	for i := range s.links {
-		if shard := (from + i) % len(s.links); s.m.Pools.Check(shard) == nil {
+		if shard := (from + i) % len(s.links); s.m.Pools.Health(shard) == nil && !s.m.Pools.Paused(shard) {
 			return shard
 		}
 	}
@@ -230,9 +241,14 @@ func (s *Session) staysPinned(shard int) bool {
 		return true
 	}
 	l.doubt = false
-	holds, err := s.m.Engine.HoldsState(l.lease.Conn)
-	l.tainted = true
-	return holds || err != nil
+	holds, err := s.m.Engine.HoldsState(l.lease.Conn, s.pins)
+	if l.tainted = true; holds || err != nil {
+		return true
+	}
+	if shard == 0 {
+		s.pins = db.Pins{}
+	}
+	return false
 }
 
 func (s *Session) orphan(shard int) {
@@ -241,6 +257,7 @@ func (s *Session) orphan(shard int) {
 
 // Reset rolls back, and returns the session to its state at login.
 func (s *Session) Reset() {
+	s.locks, s.pins = nil, db.Pins{}
 	for shard := range s.links {
 		// Closing is the one wipe that leaves nothing, and it frees the session's locks at once.
 		if l := &s.links[shard]; l.pinned || l.locked {

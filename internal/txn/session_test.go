@@ -171,7 +171,12 @@ func privateSnapshot(r *rig) {
 
 func pinning(r *rig) {
 	a := r.session()
-	pins := func(st *txn.Statement) { st.Effects(catalog.Pins, nil) }
+	pins := func(st *txn.Statement) {
+		st.Effects(catalog.Pins, nil)
+		if r.Engine == localdb.MySQL {
+			st.Pins(db.Pins{Tables: []string{"scratch"}})
+		}
+	}
 	_, err := a.run(txn.Write, alone, pins, "CREATE TEMPORARY TABLE scratch (n int)")
 	r.Must(err)
 	a.begin()
@@ -179,10 +184,8 @@ func pinning(r *rig) {
 	a.must(txn.Write, "INSERT INTO scratch VALUES (7)")
 	r.Must(a.commit())
 	r.equal(a.must(txn.Read, "SELECT n FROM scratch", balance), "[[7]][[101]]")
-	if r.Engine == localdb.Postgres {
-		if _, err = a.run(txn.Write, alone, pins, "DROP TABLE scratch"); err != nil || r.lent() != 0 {
-			r.Fatalf("still pinned: %v", err)
-		}
+	if _, err = a.run(txn.Write, alone, pins, "DROP TABLE scratch"); err != nil || r.lent() != 0 {
+		r.Fatalf("still pinned: %v", err)
 	}
 	a.Close()
 	r.Refused(r.session().try(txn.Read, "SELECT n FROM scratch"), "scratch")
@@ -197,8 +200,15 @@ func tableLocks(r *rig) {
 	_, err := s.run(txn.Read, alone, func(st *txn.Statement) { st.For(txn.LockingTables) }, lock, lock)
 	r.Must(err)
 	r.Refused(s.try(txn.WriteAtomic, add(1, 1), add(-500, 1)), "")
+	s.LockedTables([]string{lock, lock})
+	r.Refused(s.try(txn.WriteAtomic, add(5, 1), add(5, 1)), sqlerr.Unsupported, "LOCK TABLES")
+	r.Must(s.UseTableLocks(txn.Loads))
 	s.must(txn.WriteAtomic, add(1, 1), add(2, 1))
+	r.equal(r.ask(0, "SELECT count(*) FROM "+r.manager.Cluster.OwnTable("decisions")), "[[1]]")
+	r.Must(s.UseTableLocks(txn.Relies))
 	s.must(txn.Write, add(10, 1))
+	r.Must(s.UseTableLocks(txn.Loads))
+	r.Refused(s.try(txn.WriteAtomic, add(5, 1), add(5, 1)), sqlerr.Unsupported)
 	r.equal(s.must(txn.ReadSnapshot, balance, balance), "[[111]][[102]]")
 	if r.ask(0, locked) == "[]" || r.ask(1, locked) == "[]" {
 		r.Fatal("the locks are gone")

@@ -3,6 +3,7 @@ package txn
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"riffle/internal/catalog"
 	"riffle/internal/client"
@@ -63,6 +64,10 @@ type Statement struct {
 	wrote   bool
 	muted   bool
 
+	// replicasFrom, unless zero, lets it use replicas that have all that was committed by then.
+	replicasFrom time.Time
+	onReplica    bool
+
 	shards  []int         // the links that it uses
 	guarded []int         // those on which it set statementSavepoint
 	fresh   []int         // those that the transaction had not written to before it
@@ -115,7 +120,7 @@ func (st *Statement) ReadConn(shard int) (db.Conn, error) { return st.conn(shard
 // statements that wait for each other's connections cannot form a cycle.
 func (st *Statement) Conns(dst []db.Conn, shards []int) ([]db.Conn, error) {
 	for _, shard := range shards {
-		if err := st.s.m.Pools.Check(shard); err != nil && st.s.links[shard].lease == nil {
+		if err := st.poolCheck(shard); err != nil && st.s.links[shard].lease == nil {
 			st.s.m.Pools.CountDown(shard)
 			return dst, err
 		}
@@ -163,6 +168,11 @@ func (st *Statement) conn(shard int, writes bool) (db.Conn, error) {
 	if st.inside && !l.joined {
 		return nil, cmp.Or(s.Usable(), error(sqlerr.New(sqlerr.NoTransaction, "the statement's transaction has ended")))
 	}
+	if !st.inside && (writes && !st.wrote || st.purpose == Altering) { // a transaction is checked at its commit
+		if err := s.m.Cluster.CheckPrimary(shard, l.lease.Conn); err != nil {
+			return nil, err
+		}
+	}
 	if writes {
 		st.noteWrite(shard)
 	}
@@ -183,6 +193,9 @@ func (st *Statement) place() error {
 			return sqlerr.New(sqlerr.Internal, "a statement that writes cannot be read in several steps")
 		}
 		st.scope = WriteAtomic
+	}
+	if s.locks != nil {
+		s.setLocksAside(st.scope)
 	}
 	s.startUnasked()
 	switch t := &s.tx; {
@@ -214,6 +227,9 @@ func (st *Statement) use(shard int) error {
 	s := st.s
 	if err := st.admit(shard); err != nil {
 		return err
+	}
+	if !st.replicasFrom.IsZero() {
+		st.connectReplica(shard)
 	}
 	l, err := s.connect(shard)
 	if err != nil {
@@ -287,6 +303,11 @@ func (st *Statement) privateConn(shard int) (db.Conn, error) {
 	for _, lease := range st.aside {
 		if lease.Shard() == shard {
 			return lease.Conn, nil
+		}
+	}
+	if s.links[shard].lease == nil {
+		if err := s.m.Pools.AwaitResume(shard, s.cancel); err != nil {
+			return nil, err
 		}
 	}
 	// It never waits for the main pool, whose connections this very client may hold.

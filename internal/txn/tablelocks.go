@@ -1,9 +1,19 @@
 package txn
 
-import "slices"
+import (
+	"slices"
+
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
 
 // Some engines have table locks that belong to the session: LOCK TABLES. A connection that holds them is kept,
-// and cannot BEGIN, which would release them. Nor can it prepare, so its transactions commit shard by shard.
+// and cannot BEGIN, which would release them. Nor can it prepare, so under them a commit on several shards is refused.
+//
+// A load is the exception: a session that has locked one table and has only inserted into it, as a dump's restore
+// does. Nothing that it has read or changed rests on the lock, so the lock steps aside for its transaction,
+// which commits in two phases, and is taken again before the client is answered.
 
 // TableLockSQL is the SQL for connections that hold such locks. An engine without them returns nothing.
 type TableLockSQL interface {
@@ -11,16 +21,104 @@ type TableLockSQL interface {
 	UnderTableLocks() (before, after string)
 }
 
+// LockUse is what a statement does under table locks.
+type LockUse uint8
+
+// The uses.
+const (
+	// LeavesRows neither reads nor writes rows.
+	LeavesRows LockUse = iota
+	// AnnouncesLoad says that many inserts follow.
+	AnnouncesLoad
+	// Loads inserts given rows into the one locked table.
+	Loads
+	// Relies may count on no one else using the tables.
+	Relies
+)
+
+// tableLocks is the state of a session between LOCK TABLES and UNLOCK TABLES.
+type tableLocks struct {
+	statements []string // by shard, for those that have granted them
+	use        LockUse  // of the running statement
+	announced  bool
+	relied     bool
+	aside      bool
+}
+
 func (s *Session) holdsTableLocks() bool {
 	return slices.ContainsFunc(s.links, func(l link) bool { return l.locked })
 }
 
+// LockedTables notes the statements, by shard, that have just taken table locks.
+func (s *Session) LockedTables(statements []string) { s.locks = &tableLocks{statements: statements} }
+
+// UnderTableLocks reports whether UseTableLocks must come before each statement.
+func (s *Session) UnderTableLocks() bool { return s.locks != nil }
+
+// UseTableLocks says what the next statement does. It refuses one that needs the locks while they are set aside.
+func (s *Session) UseTableLocks(use LockUse) error {
+	k := s.locks
+	if use == Relies && k.aside {
+		return sqlerr.Refuse("this transaction can only go on inserting", "it set LOCK TABLES aside, in order to commit on several shards at once",
+			"COMMIT first, which takes the lock again")
+	}
+	k.use, k.announced, k.relied = use, k.announced || use == AnnouncesLoad, k.relied || use == Relies
+	return nil
+}
+
+// setLocksAside releases the locks before a load's transaction, if that may write to several shards.
+func (s *Session) setLocksAside(scope Scope) {
+	k := s.locks
+	if k.use == Loads && !k.relied && !k.aside && len(s.tx.joined) == 0 && s.open == 1 && len(k.statements) > 1 &&
+		(scope == WriteAtomic || k.announced && s.InTransaction()) {
+		k.aside = true
+		s.releaseTableLocks()
+	}
+}
+
+// retakeLocks follows the transaction that set them aside. If it fails, the session ends, as when any lock is lost.
+func (s *Session) retakeLocks() {
+	k := s.locks
+	if k == nil || !k.aside || s.tx.extent != noTransaction {
+		return
+	}
+	k.aside, k.use = false, LeavesRows
+	st, err := s.Begin(Read, client.Options{Last: true})
+	if err != nil {
+		return
+	}
+	st.For(LockingTables)
+	for shard, sql := range k.statements {
+		var conn db.Conn
+		if conn, err = st.Conn(shard); err == nil {
+			_, err = db.Exec(conn, sql)
+		}
+		if err != nil {
+			s.orphan(shard)
+			break
+		}
+	}
+	_ = st.End(nil) // the session's next statement is told
+}
+
+func errCommitUnderLocks() error {
+	return sqlerr.Refuse("cannot write to several shards under LOCK TABLES, so nothing was written",
+		"the servers allow no two-phase commit there, and a crash could leave half of the write",
+		"use START TRANSACTION and SELECT … FOR UPDATE in place of LOCK TABLES")
+}
+
 // UnlockTables runs UNLOCK TABLES, which commits if any were locked.
 func (s *Session) UnlockTables() error {
-	if !s.holdsTableLocks() {
+	if s.locks == nil && !s.holdsTableLocks() {
 		return nil
 	}
+	s.locks = nil
 	_, err := s.Commit(false)
+	s.releaseTableLocks()
+	return err
+}
+
+func (s *Session) releaseTableLocks() {
 	var calls []call
 	for shard := range s.links {
 		if l := &s.links[shard]; l.locked {
@@ -34,5 +132,4 @@ func (s *Session) UnlockTables() error {
 		}
 		s.letGo(c.shard)
 	}
-	return err
 }

@@ -31,7 +31,7 @@ type transaction struct {
 	before     *db.Settings
 	joined     []int // in the order of joining
 	savepoints []string
-	id         string // given once it may be prepared
+	id, proof  string // given once it may be prepared
 
 	failed bool
 	// lost is why the transaction is gone from the shards, although its client has not ended it.
@@ -76,8 +76,14 @@ func overlay(base, o db.TxOptions) db.TxOptions {
 
 func (s *Session) start(e extent) {
 	s.tx = transaction{extent: e, options: s.next, before: s.settings, joined: s.tx.joined[:0]}
-	s.next = db.TxOptions{}
+	if s.next = (db.TxOptions{}); e >= oneBatch {
+		s.idleSince.Store(s.m.tick.Load())
+		s.inTransaction.Store(true)
+	}
 }
+
+// AsksOfNext reports whether SET TRANSACTION has chosen something for the next statement, which a second try would lack.
+func (s *Session) AsksOfNext() bool { return s.next != db.TxOptions{} }
 
 // startUnasked begins the transaction that autocommit = 0 implies.
 func (s *Session) startUnasked() {
@@ -297,6 +303,7 @@ func (s *Session) Commit(chain bool) (committed bool, err error) {
 	if err == nil && chain {
 		s.chain(options)
 	}
+	s.retakeLocks()
 	return err == nil, err
 }
 
@@ -309,6 +316,7 @@ func (s *Session) Rollback(chain bool) {
 	if chain {
 		s.chain(options)
 	}
+	s.retakeLocks()
 }
 
 func (s *Session) chain(options db.TxOptions) {

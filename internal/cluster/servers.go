@@ -1,0 +1,184 @@
+package cluster
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"riffle/internal/config"
+	"riffle/internal/db"
+)
+
+// surveyInterval is how often each server of a shard that has several is asked for its role, and the heartbeat beats.
+const surveyInterval = 200 * time.Millisecond
+
+// A server is one of a shard's addresses.
+type server struct {
+	url, address string
+	// report is nil until it has been asked, which the only server of a shard never is.
+	report atomic.Pointer[report]
+	conn   db.Conn // the surveyor's
+}
+
+// report is a server's latest answer.
+type report struct {
+	err error
+	db.Role
+	reign reign
+	// current is a time by which it had all that the primary had committed, or zero.
+	current time.Time
+}
+
+// serverSet is a shard's servers under one config.
+type serverSet struct {
+	list []*server
+	stop context.CancelFunc
+}
+
+func newServerSet(shard config.Shard) *serverSet {
+	set := &serverSet{stop: func() {}}
+	for _, text := range shard.URLs() {
+		address, _ := url.Parse(text) // the config has checked it
+		set.list = append(set.list, &server{url: text, address: address.Host})
+	}
+	return set
+}
+
+func (set *serverSet) has(address string) bool {
+	return slices.ContainsFunc(set.list, func(s *server) bool { return s.url == address })
+}
+
+// Follower is told which servers to use. Its methods must not block.
+type Follower interface {
+	// SetPrimary names a shard's primary, or none with "". If deposed, all work on the former one must stop at once.
+	SetPrimary(shard int, url string, deposed bool)
+	// DropReplica says that a server has stopped answering, or has left the config.
+	DropReplica(url string)
+}
+
+// Follow tells f of each shard's primary, now and whenever that changes.
+func (c *Cluster) Follow(f Follower) {
+	c.followMu.Lock()
+	defer c.followMu.Unlock()
+	c.followers = append(c.followers, f)
+	for _, s := range c.shards {
+		f.SetPrimary(s.index, s.primaryURL(), false)
+	}
+}
+
+func (c *Cluster) dropReplica(address string) {
+	c.followMu.Lock()
+	defer c.followMu.Unlock()
+	for _, f := range c.followers {
+		f.DropReplica(address)
+	}
+}
+
+// Reconfigure takes the servers and the password from a config whose shards are otherwise the same.
+func (c *Cluster) Reconfigure(cfg *config.Config) {
+	for i, s := range c.shards {
+		before, next := s.servers.Load(), newServerSet(cfg.Shards[i])
+		if slices.EqualFunc(before.list, next.list, func(a, b *server) bool { return a.url == b.url }) {
+			continue
+		}
+		c.surveyAll(s, next)
+		c.keepSurveying(s, next)
+		s.servers.Store(next)
+		before.stop()
+		for _, old := range before.list {
+			if !next.has(old.url) {
+				c.dropReplica(old.url)
+			}
+		}
+	}
+}
+
+// HasReplicas reports whether a shard has several servers.
+func (c *Cluster) HasReplicas(shard int) bool { return len(c.shards[shard].servers.Load().list) > 1 }
+
+// surveyAll asks each of several servers once.
+func (c *Cluster) surveyAll(s *shard, set *serverSet) {
+	var group sync.WaitGroup
+	for _, one := range set.list {
+		if len(set.list) > 1 {
+			group.Go(func() {
+				c.survey(c.ctx, s, one)
+				one.disconnect()
+			})
+		}
+	}
+	group.Wait()
+}
+
+func (c *Cluster) keepSurveying(s *shard, set *serverSet) {
+	if len(set.list) == 1 {
+		return
+	}
+	var ctx context.Context
+	ctx, set.stop = context.WithCancel(c.ctx)
+	repeat := func(work func()) {
+		for ctx.Err() == nil {
+			work()
+			c.pause(surveyInterval)
+		}
+	}
+	for _, one := range set.list {
+		c.workers.Go(func() {
+			defer one.disconnect()
+			repeat(func() { c.survey(ctx, s, one) })
+		})
+	}
+	c.workers.Go(func() { repeat(func() { c.beat(s) }) })
+	c.workers.Go(func() {
+		told := make([]reign, len(c.shards))
+		repeat(func() { c.spreadReign(s, told) })
+	})
+}
+
+// survey renews a server's report. The loss of an old connection alone says nothing of the server.
+func (c *Cluster) survey(ctx context.Context, s *shard, one *server) {
+	var next report
+	for tries := 0; tries == 0 || next.err != nil && tries == 1; tries++ {
+		if one.conn == nil {
+			tries = 1
+			if one.conn, next.err = c.connect(s, one.url); next.err != nil {
+				one.conn = nil
+				break
+			}
+		}
+		stop := context.AfterFunc(ctx, one.conn.Close)
+		one.conn.SetDeadline(time.Now().Add(c.cfg.ShardTimeout / 2))
+		next.err = c.ask(s, one, &next)
+		if stop(); next.err != nil {
+			one.disconnect()
+		}
+	}
+	if before := one.report.Swap(&next); next.err != nil && before != nil && before.err == nil && ctx.Err() == nil {
+		c.dropReplica(one.url)
+	}
+}
+
+func (c *Cluster) ask(s *shard, one *server, into *report) (err error) {
+	if into.Role, err = c.engine.ServerRole(one.conn); err != nil {
+		return err
+	}
+	if exists, err := c.engine.HasOwnTable(one.conn, c.cfg.Database, stateName); err != nil || !exists {
+		return err
+	}
+	if into.reign, err = Read[reign](c, one.conn, s.reignName()); err != nil {
+		return err
+	}
+	seen, err := Read[heartbeat](c, one.conn, s.heartbeatName())
+	into.current = s.beats.timeOf(seen)
+	return err
+}
+
+func (one *server) disconnect() {
+	if one.conn != nil {
+		one.conn.Close()
+		one.conn = nil
+	}
+}

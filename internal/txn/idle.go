@@ -1,0 +1,11 @@
+package txn
+
+import "time"
+
+// Idle is what another goroutine can tell of a session. It is idle while no statement or commit is under way.
+func (s *Session) Idle() (idle, inTransaction bool, since time.Duration) {
+	return s.busySince.Load() == 0, s.inTransaction.Load(), time.Duration(s.m.tick.Load()-s.idleSince.Load()) * tickLength
+}
+
+// HasBegun reports whether a transaction is open.
+func (s *Session) HasBegun() bool { return s.tx.extent != noTransaction }

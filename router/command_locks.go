@@ -1,0 +1,43 @@
+package router
+
+import (
+	"slices"
+	"strings"
+
+	"riffle/internal/sqltext"
+	"riffle/internal/txn"
+	"riffle/shardmap"
+)
+
+// noteTableLocks follows a LOCK TABLES that these shards, which start at the first, have granted.
+func (r *commandRun) noteTableLocks(schema *shardmap.Schema, shards []int) {
+	statements := slices.Repeat([]string{strings.Clone(r.withoutUnlisted(schema))}, len(shards))
+	statements[0] = strings.Clone(r.statement.SQL)
+	r.txn.LockedTables(statements)
+	if r.loadable = ""; len(r.Tables) == 1 && r.Writes {
+		r.loadable = r.Tables[0].Name
+	}
+}
+
+// lockUse says what a statement does under LOCK TABLES.
+func (s *session) lockUse(st *sqltext.Statement) txn.LockUse {
+	words := sqltext.Mentions(string(st.Shape))
+	has := func(word string) bool { return slices.Contains(words, word) }
+	switch st.Verb {
+	case "insert", "replace":
+		if has(s.loadable) && !has("select") && !has("update") {
+			return txn.Loads
+		}
+	case "alter":
+		if has("disable") && has("keys") {
+			return txn.AnnouncesLoad
+		} else if has("enable") && has("keys") {
+			return txn.LeavesRows
+		}
+	case "set", "show", "commit", "rollback", "savepoint", "release", "lock", "unlock", "begin", "start":
+		if !has("select") {
+			return txn.LeavesRows
+		}
+	}
+	return txn.Relies
+}
