@@ -162,6 +162,11 @@ func TestPagesInsideOtherQueries(t *testing.T) {
 			check(t, testbed.Diff(frugal.Run("SELECT count(*) FROM ("+rest+") AS page", mode),
 				oracle.Run("SELECT count(*) FROM (SELECT id FROM timeline ORDER BY id LIMIT 9999999 OFFSET 700) AS page", mode), testbed.Expectation{}))
 		}
+		for _, key := range []string{"sum(price), customer_id", "customer_id DESC"} {
+			groups := " FROM parcels WHERE riffle_after(%s) GROUP BY customer_id ORDER BY " + key
+			all := conn.Rows(fmt.Sprintf("SELECT riffle_cursor()"+groups, "NULL"))
+			frugal.WantValue(fmt.Sprintf("SELECT count(*) FROM (SELECT customer_id"+groups+") AS page", testbed.Quote(all[4][0])), fmt.Sprint(len(all)-5))
+		}
 		frugal.WantValue("SELECT count(*) FROM (SELECT id FROM timeline WHERE id < 0 AND riffle_after('') ORDER BY id) AS page", "0")
 
 		// These are staged: the first on MySQL for its columns' types, and the second for its size.

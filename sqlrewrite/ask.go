@@ -113,7 +113,9 @@ func (r *Resolved) rows(ask Ask, l *Layout) string {
 		return list + " FROM (" + inner + r.lock + ") AS riffle_rows" + order
 	}
 	conditions := r.conditions(ask, keys)
-	if len(conditions) == 1 {
+	if r.withTies && ask.Limited {
+		return list + r.rest("") + order + " FETCH FIRST " + RowLimit.marker() + " ROWS WITH TIES"
+	} else if len(conditions) == 1 {
 		return list + r.restAlongOrder(ask, conditions[0]) + order + limits(ask) + r.lock
 	}
 	each := limits(Ask{Limited: ask.Limited})
@@ -127,6 +129,9 @@ func (r *Resolved) count(ask Ask) string {
 	list := "SELECT 1 AS riffle_one"
 	if columns, _ := r.allColumns(); r.shaped {
 		list = r.head + " " + named(columns, columnPrefix, 0)
+	}
+	if r.wrapped && r.keysAfterWhere && ask.After.Set {
+		return "SELECT count(*) FROM (" + list + r.rest("") + ") AS riffle_rows WHERE " + r.conditions(ask, r.outerKeys())[0] + " LIMIT 1"
 	}
 	conditions := r.conditions(ask, r.Keys)
 	if len(conditions) == 1 && !r.shaped && !ask.Limited && !r.multiplies {
