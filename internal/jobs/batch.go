@@ -33,7 +33,7 @@ type Batch struct {
 	log   joblog.Log
 	job   joblog.Job
 	pace  *rate.Limiter
-	bar   bar
+	bar   *bar
 }
 
 func (b *Batch) plan(w *router.Worker) (err error) {

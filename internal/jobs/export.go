@@ -39,7 +39,7 @@ type Export struct {
 	query   *exportQuery
 	encoder *encoder
 	out     *output
-	bar     bar
+	bar     *bar
 }
 
 // Run exports the rows that an earlier run has not, and returns how many the output holds.

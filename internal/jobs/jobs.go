@@ -9,9 +9,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
@@ -95,26 +93,6 @@ func (r *Runner) limiter(step int) (int, *rate.Limiter) {
 	step = min(step, max(r.Rate/stepsASecond, 1))
 	return step, rate.NewLimiter(rate.Limit(r.Rate), step)
 }
-
-// bar is a progress bar whose total is an estimate, and may come late.
-type bar struct{ *progressbar.ProgressBar }
-
-func (r *Runner) newBar(title string, done int64) bar {
-	b := progressbar.NewOptions64(-1, progressbar.OptionSetWriter(r.Notes), progressbar.OptionSetVisibility(r.ShowsBar),
-		progressbar.OptionSetDescription(title), progressbar.OptionShowCount(), progressbar.OptionShowIts(),
-		progressbar.OptionSetItsString("rows"), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(24))
-	_ = b.Set64(done) // as below, a bar that cannot be drawn stops no job
-	return bar{b}
-}
-
-func (b bar) expect(rows int64) {
-	if b.State().CurrentNum < rows {
-		b.ChangeMax64(rows)
-	}
-}
-
-func (b bar) add(rows int) { _ = b.Add(rows) }
-func (b bar) remove()      { _ = b.Clear(); _ = b.Exit() }
 
 // value runs a statement, and gives the first cell of its last row.
 func value(w *router.Worker, sql string) (text string, err error) {
