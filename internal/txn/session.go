@@ -31,6 +31,7 @@ type Session struct {
 	lastWrite time.Time
 
 	atLogin, settings *db.Settings
+	traces            []string // see db.Conn.Traces
 	autocommit        bool
 	next              db.TxOptions // from SET TRANSACTION, for the next transaction
 	listening         bool
@@ -187,6 +188,7 @@ func (s *Session) hold(lease *pool.Lease) {
 
 func (s *Session) giveBack(lease *pool.Lease) {
 	s.settle(lease)
+	s.keepTraces(lease.Conn)
 	s.mu.Lock()
 	i := slices.Index(s.held, lease)
 	s.held = slices.Delete(s.held, i, i+1)
@@ -203,7 +205,7 @@ func (s *Session) connect(shard int) (*link, error) {
 		if s.tx.extent >= oneBatch && len(s.tx.joined) > 0 {
 			get = (*pool.Pool).GetUrgently
 		}
-		lease, err := get(s.pools[shard], s.settings.Key, s.cancel)
+		lease, err := s.ownTraces(get(s.pools[shard], s.settings.Key, s.cancel))
 		if err != nil {
 			return nil, err
 		}

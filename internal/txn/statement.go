@@ -319,7 +319,7 @@ func (st *Statement) privateConn(shard int) (db.Conn, error) {
 	if lease == nil && err == nil {
 		lease, err = reserve.Get(s.settings.Key, s.cancel)
 	}
-	if err != nil {
+	if lease, err = s.ownTraces(lease, err); err != nil {
 		return nil, err
 	}
 	s.hold(lease)
@@ -335,7 +335,7 @@ func (st *Statement) privateConn(shard int) (db.Conn, error) {
 // End drops what was staged on it.
 func (st *Statement) Scratch() (db.Conn, error) {
 	if s := st.s; st.scratch == nil {
-		lease, err := s.m.Pools.Group(s.login, pool.Scratch)[s.firstUp(0)].Get(s.settings.Key, s.cancel)
+		lease, err := s.ownTraces(s.m.Pools.Group(s.login, pool.Scratch)[s.firstUp(0)].Get(s.settings.Key, s.cancel))
 		if err != nil {
 			return nil, err
 		}
