@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
@@ -192,15 +193,20 @@ func (l *loading) loadBatch(last bool) error {
 	if err := l.placeBatch(); err != nil {
 		return err
 	}
+	placedAt := time.Now()
 	if err := l.join(last); err != nil {
 		return err
 	}
-	if needsSearch(l.target, &l.fresh) {
-		if err := l.searchBatch(); err != nil {
+	// Once a shard has rows of the load, a restart of the ids waits for it.
+	if !slices.ContainsFunc(l.lanes, func(lane lane) bool { return lane.used }) {
+		if err := l.proxy.ids.Confirm(l.target.Table, placedAt); err != nil {
 			return err
 		}
 	}
-	return l.sendBatch()
+	if err := l.sendBatch(); err != nil || !needsSearch(l.target, &l.fresh) {
+		return err
+	}
+	return l.searchBatch()
 }
 
 // join leases the shards: all at once, so that pools cannot deadlock, or for a file of one batch only those that it needs.

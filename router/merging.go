@@ -272,7 +272,7 @@ func (m *merging) open() (rows db.Rows, err error) {
 	}
 	for i := 0; r.inWrite() && err == nil && i < len(m.shards); i++ {
 		var conn db.Conn
-		conn, err = r.use.ReadConn(m.shards[i])
+		conn, err = r.sourceConn(m.shards[i])
 		m.conns = append(m.conns, conn)
 	}
 	if err == nil && m.counts() {

@@ -178,7 +178,7 @@ func (r *run) inWrite() bool { return r.Write != nil || r.parent != nil }
 // conn is the connection for the statement itself. A part of a write may only read.
 func (r *run) conn(shard int) (db.Conn, error) {
 	if r.parent != nil && r.Effects&catalog.Writes == 0 {
-		return r.use.ReadConn(shard)
+		return r.sourceConn(shard)
 	}
 	return r.use.Conn(shard)
 }

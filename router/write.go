@@ -10,6 +10,7 @@ import (
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
 	"riffle/internal/txn"
 	"riffle/sqlrewrite"
 )
@@ -20,6 +21,15 @@ type WriteEngine interface {
 	LockCopies(table catalog.Name, exclusive bool) string
 	// PinClock makes these connections tell the same time, until unpin.
 	PinClock(conns []db.Conn, settings *db.Settings) (unpin func(), err error)
+	// Latest makes a query read as a write would, on engines where that is beyond the transaction's snapshot.
+	Latest(query string, mode sqltext.Mode) string
+	// Claim orders the transactions that write these values of a column, where Latest would not wait for their rows.
+	Claim(first db.Conn, column string, values []int64) error
+	// Unhidden are the statements of a transaction that repeats a query on a table, beside the client's and with Riffle's own login.
+	// They are nil where Latest misses no row.
+	Unhidden(table, query string) []string
+	// MarkWrites gives the mark, for Dialect.UnlessMarked, of the rows that a connection writes until it runs end.
+	MarkWrites(conn db.Conn) (mark int64, end string, err error)
 	// RowInfo is the part of Outcome.Info for one row of a longer INSERT, of which a server says nothing by itself.
 	RowInfo(affected int64, ignores bool) string
 }
@@ -144,7 +154,13 @@ func (r *run) joinCopies(copies *sqlrewrite.Copies) error {
 	if err != nil {
 		return err
 	}
-	if lock := r.proxy.engine.LockCopies(copies.Table, copies.Exclusive); lock != "" {
+	tables := append([]catalog.Name{copies.Table}, copies.Reads...)
+	slices.SortFunc(tables, func(a, b catalog.Name) int { return cmp.Compare(a.String(), b.String()) })
+	for _, table := range slices.Compact(tables) {
+		lock := r.proxy.engine.LockCopies(table, copies.Exclusive || slices.Contains(copies.Reads, table))
+		if lock == "" {
+			break
+		}
 		// Whoever holds the first shard's lock waits on the others only for commits that are under way.
 		if _, err := db.Exec(conns[0], lock); err != nil {
 			return err

@@ -21,6 +21,11 @@ func (r *run) change(c *sqlrewrite.Change) (db.Rows, error) {
 	}
 	var rows db.Rows
 	var err error
+	if c.Guarded != nil { // a guard takes a key of any type
+		if _, err = r.ownColumns(); err != nil {
+			return nil, err
+		}
+	}
 	if alone {
 		rows, err = r.changeOneShard(c, safe)
 	} else {

@@ -31,6 +31,27 @@ func (r *run) startPart(shape string, format db.Format) (db.Rows, error) {
 	return part, nil
 }
 
+// sourceConn is the connection to a shard that a write reads. Under READ COMMITTED each statement sees the newest rows anyway.
+func (r *run) sourceConn(shard int) (db.Conn, error) {
+	conn, err := r.use.ReadConn(shard)
+	if err != nil || r.txn.Isolation() < db.RepeatableRead {
+		return conn, err
+	}
+	return latestConn{conn, r.session}, nil
+}
+
+// latestConn reads past the transaction's snapshot wherever the server's own writes do.
+type latestConn struct {
+	db.Conn
+	session *session
+}
+
+func (c latestConn) Start(q *db.Query) db.Rows {
+	latest := *q
+	latest.SQL = c.session.proxy.engine.Latest(q.SQL, c.session.Settings().Mode)
+	return c.Conn.Start(&latest)
+}
+
 // each visits the rows of such a statement.
 func (r *run) each(shape string, format db.Format, visit func(db.Row) error) error {
 	rows, err := r.startPart(shape, format)

@@ -1,18 +1,13 @@
 package router
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strconv"
-	"strings"
 
-	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
-	"riffle/internal/txn"
 	"riffle/shardmap"
 	"riffle/sqlrewrite"
 )
@@ -187,74 +182,4 @@ func (s *session) randomSlot() int {
 		slot = rand.IntN(m.Layout.SlotCount())
 	}
 	return slot
-}
-
-// isSearched reports whether a cell's value may already be on another shard, where its own shard would not see the conflict.
-func isSearched(column sqlrewrite.TargetColumn, cell *sqlrewrite.Cell) bool {
-	return column.Searched && cell.State != sqlrewrite.Generated && cell.Kind == db.Integer
-}
-
-func needsSearch(t *sqlrewrite.Target, rows *sqlrewrite.NewRows) bool {
-	for i, column := range t.Columns {
-		for row := 0; column.Searched && row < rows.Len(); row++ {
-			if isSearched(column, rows.Cell(row, i)) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// maxSearched is how many values one query looks for.
-const maxSearched = 5000
-
-// searchOtherShards fails with a unique violation if placed rows repeat a generated column's value across shards.
-func (s *session) searchOtherShards(use *txn.Statement, t *sqlrewrite.Target, rows *sqlrewrite.NewRows) error {
-	m, engine := s.proxy.cluster.Map(), s.proxy.engine
-	for i, column := range t.Columns {
-		owners, foreign := map[int64]int{}, make([][]string, len(m.Shards))
-		for row := range rows.Len() {
-			cell, owner := rows.Cell(row, i), m.ShardOf(rows.Slots[row])
-			if !isSearched(column, cell) {
-				continue
-			}
-			text := strconv.FormatInt(cell.Int, 10)
-			if other, repeated := owners[cell.Int]; repeated && other != owner {
-				return repeatedValue(t, column, text)
-			}
-			owners[cell.Int] = owner
-			for shard := range foreign {
-				if shard != owner {
-					foreign[shard] = append(foreign[shard], text)
-				}
-			}
-		}
-		name, table := engine.QuoteColumn(column.Name), engine.QuoteTable(cmp.Or(t.Table.Parent, t.Table.Name))
-		for shard, values := range foreign {
-			for some := range slices.Chunk(values, maxSearched) {
-				conn, err := use.ReadConn(shard)
-				if err != nil {
-					return err
-				}
-				found, err := db.Strings(conn, engine.Latest("SELECT "+name+" FROM "+table+" WHERE "+name+" IN ("+strings.Join(some, ",")+") LIMIT 1"))
-				if err != nil {
-					return err
-				} else if len(found) > 0 {
-					return repeatedValue(t, column, found[0][0])
-				}
-			}
-		}
-	}
-	return nil
-}
-
-func repeatedValue(t *sqlrewrite.Target, column sqlrewrite.TargetColumn, value string) error {
-	message := "duplicate key value " + value + " for " + t.Table.Name.Name + "." + column.Name
-	if slices.ContainsFunc(t.Table.Indexes, func(index catalog.Index) bool {
-		return index.Unique && !index.Partial && slices.Equal(index.Columns, []string{column.Name})
-	}) {
-		return sqlerr.New(sqlerr.UniqueViolation, "%s", message).Because("a row on another shard has it")
-	}
-	return sqlerr.Refuse("cannot insert a "+message, "a row on another shard has it, and no shard could tell whether the two conflict",
-		"leave "+column.Name+" for Riffle to generate")
 }

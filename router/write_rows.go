@@ -16,6 +16,11 @@ import (
 
 // insert places an INSERT's rows and writes them. With one shard and nothing to look up, that is one request.
 func (r *run) insert(w *sqlrewrite.RowWrite) (db.Rows, error) {
+	if w.Converts {
+		if _, err := r.ownColumns(); err != nil {
+			return nil, err
+		}
+	}
 	if w.Source != nil || r.work.Copies != nil || r.work.Frozen != nil || r.work.Checks != nil {
 		if err := r.atomically(); err != nil {
 			return nil, err
@@ -44,17 +49,16 @@ func (r *run) insert(w *sqlrewrite.RowWrite) (db.Rows, error) {
 	} else if r.use == nil && len(r.shards) == 1 && !looksUp && !searches {
 		return r.insertOnOneShard(w)
 	}
-	if err = r.atomically(); err == nil && searches {
-		err = r.searchOtherShards(r.use, w.Target, &r.fresh)
-	}
-	if sqlerr.Is(err, sqlerr.UniqueViolation) && w.Conflicts {
-		err = sqlerr.Refuse("cannot resolve a conflict with a row on another shard", sqlerr.From(err).Message,
-			"update or delete that row by itself, or keep its "+w.Target.Placement.Key)
-	}
-	if err != nil {
+	if err = r.atomically(); err != nil {
 		return nil, err
 	}
 	result, err := r.writeRows(w)
+	if err == nil && searches {
+		if err = r.searchOtherShards(r.use, w.Target, &r.fresh); sqlerr.Is(err, sqlerr.UniqueViolation) && w.Conflicts {
+			err = sqlerr.Refuse("cannot resolve a conflict with a row on another shard", sqlerr.From(err).Message,
+				"update or delete that row by itself, or keep its "+w.Target.Placement.Key)
+		}
+	}
 	if err == nil && looksUp {
 		r.firstID, err = r.lowestID(w.Target, first, last)
 	}
@@ -227,32 +231,53 @@ func (r *run) writeRows(w *sqlrewrite.RowWrite) (*writeResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	inRuns := w.Returns && w.Skips && w.Target.IsSplit() && len(r.shards) > 1
 	for _, shard := range r.shards {
-		for left := r.rowsOf(w.Target, shard); len(left) > 0; {
-			// Rows that follow each other in the input return theirs in order, whichever of them return none.
-			end := len(left)
-			for i := 1; inRuns && i < end; i++ {
-				if left[i] != left[0]+i {
-					end = i
-				}
-			}
-			q := r.newQuery(r.options.Format)
-			count, err := w.Render(q, &r.values, &r.fresh, left[:end])
-			if err != nil {
-				return nil, err
-			}
-			outcome, err := result.take(shard, q, left[:count])
-			if err != nil {
-				return nil, err
-			} else if outcome.Info == "" && !w.Existing && (r.fresh.Len() > 1 || w.Source != nil) {
-				outcome.Info = r.proxy.engine.RowInfo(outcome.Affected, w.Ignores)
-			}
-			result.count(shard, outcome)
-			left = left[count:]
+		if err := r.writeShard(w, shard, result); err != nil {
+			return nil, err
 		}
 	}
 	return result, result.finish()
+}
+
+func (r *run) writeShard(w *sqlrewrite.RowWrite, shard int, result *writeResult) error {
+	conn, err := r.use.Conn(shard)
+	if err != nil {
+		return err
+	}
+	inRuns, endMark := w.Returns && w.Skips && w.Target.IsSplit() && len(r.shards) > 1, ""
+	r.fresh.Mark = 0
+	for left := r.rowsOf(w.Target, shard); len(left) > 0; {
+		// Rows that follow each other in the input return theirs in order, whichever of them return none.
+		end := len(left)
+		for i := 1; inRuns && i < end; i++ {
+			if left[i] != left[0]+i {
+				end = i
+			}
+		}
+		q, isLater := r.newQuery(r.options.Format), r.fresh.Mark != 0
+		count, err := w.Render(q, &r.values, &r.fresh, left[:end])
+		if err == nil && count < len(left) && !isLater && w.MeetsRowsOnce() {
+			r.fresh.Mark, endMark, err = r.proxy.engine.MarkWrites(conn)
+		}
+		if err != nil {
+			return err
+		}
+		outcome, err := result.take(shard, q, left[:count])
+		if isLater && sqlerr.Is(err, cardinalityViolation) {
+			return sqlerr.New(cardinalityViolation, "ON CONFLICT DO UPDATE command cannot affect row a second time").
+				WithHint("Ensure that no rows proposed for insertion within the same command have duplicate constrained values.")
+		} else if err != nil {
+			return err
+		} else if outcome.Info == "" && !w.Existing && (r.fresh.Len() > 1 || w.Source != nil) {
+			outcome.Info = r.proxy.engine.RowInfo(outcome.Affected, w.Ignores)
+		}
+		result.count(shard, outcome)
+		left = left[count:]
+	}
+	if endMark != "" {
+		_, err = db.Exec(conn, endMark)
+	}
+	return err
 }
 
 // writeNoRows answers a write that has found no rows. A shard still judges its rights, and gives its columns.

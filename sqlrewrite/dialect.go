@@ -26,6 +26,10 @@ type Dialect interface {
 	// The text holds alias.
 	UnlessAmong(relation, alias string, names []string) string
 
+	// NoteSetting wraps the computed name in a call that changes a setting, so that db.Conn.Capture will know it.
+	// It returns "" if there is no need.
+	NoteSetting(function, name string) string
+
 	// Scalar decodes a parameter.
 	Scalar(db.Value) db.Scalar
 	// Elements splits an array parameter, or an untyped one that spells an array, into its elements.

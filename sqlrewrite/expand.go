@@ -19,6 +19,7 @@ func expand(request *Request) (*planner, error) {
 	request.console = consoleUses{}
 	p, err := read(request, request.Shape)
 	for _, step := range []func(*planner) edits{(*planner).expandCalls, (*planner).expandConsole, (*planner).hoistPaging, (*planner).countPages,
+		(*planner).countApart, (*planner).countSkipped,
 		(*planner).spreadRowKeys, (*planner).breakTies, (*planner).hideShardSizes} {
 		for round := 0; err == nil; round++ {
 			changes := step(p)
@@ -39,6 +40,8 @@ func (p *planner) expandCalls() (changes edits) {
 	for _, e := range p.calls {
 		if text := p.expansion(e); text != "" && e.End <= p.end {
 			changes.replace(e.Span, text)
+		} else if text = p.notedSetting(e); text != "" {
+			changes.replace(e.Args[0].Span, text)
 		}
 	}
 	for _, b := range p.blocks {
@@ -47,6 +50,16 @@ func (p *planner) expandCalls() (changes edits) {
 		}
 	}
 	return changes
+}
+
+// notedSetting gives what stands for a call's first argument, if that names a setting which the text does not show.
+func (p *planner) notedSetting(call *ast.Expr) string {
+	if call.Kind != ast.Call || len(call.Args) == 0 || call.End > p.end {
+		return ""
+	} else if _, known := p.stringLiteral(call.Args[0]); known {
+		return ""
+	}
+	return p.Dialect.NoteSetting(call.Op, p.source(call.Args[0].Span))
 }
 
 var sessionNumbers = map[string]Number{"last_insert_id": LastInsertID, "found_rows": FoundRows, "row_count": RowCount,

@@ -20,8 +20,9 @@ type WriteDialect interface {
 	KeyLiteral(key []byte, column *catalog.Column) string
 	// Carry wraps an expression whose type's Restore would not assign the same value to target. A nil target is any use.
 	Carry(expr string, t *db.Type, target *catalog.Column) string
-	// Latest makes a query read as a write would, on engines where that is beyond the transaction's snapshot.
-	Latest(query string) string
+	// UnlessMarked gives what goes round an upsert's condition to make it fail at a row that was written under the mark.
+	// Both are empty where an upsert may meet a row twice.
+	UnlessMarked(table, mark string) (before, after string)
 	// PinsClock reports whether a connection can be told what time it is.
 	PinsClock() bool
 }
@@ -54,6 +55,8 @@ type Copies struct {
 	Table catalog.Name
 	// Exclusive says that the rows which it changes may depend on other writers' rows.
 	Exclusive bool
+	// Reads are the reference tables that each shard reads by itself meanwhile, so that none may be changing.
+	Reads []catalog.Name
 	// PinsClock says that the server's own code will ask for the time.
 	PinsClock bool
 	// ReadsNow says that the table has a column in which the string 'now' would be each shard's own time.

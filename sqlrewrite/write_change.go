@@ -83,9 +83,6 @@ func (w *writing) planChange() {
 func (w *writing) finishSpread(c *Change, context *context) {
 	text := w.render(w.whole(), context.edits)
 	c.Spread, c.Inputs, c.InputCount = NewTemplate(text, w.traits), w.schedule(true, text), len(w.inputs)
-	for _, in := range c.Inputs {
-		in.Merge.lock = cmp.Or(in.Merge.lock, w.Dialect.Latest(""))
-	}
 	c.OneShardOnly, w.err = cmp.Or(c.OneShardOnly, w.err), nil
 }
 

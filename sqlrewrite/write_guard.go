@@ -102,6 +102,7 @@ func (w *writing) check() {
 	}
 	w.checkFunctions()
 	if isReference(w.target) {
+		w.copies().Reads = w.copiesRead()
 		changes := w.stmt.Verb == "update" || w.stmt.Conflict != nil && w.stmt.Conflict.Set != nil
 		w.copies().PinsClock = w.copies().PinsClock ||
 			changes && w.Dialect.PinsClock() && slices.ContainsFunc(w.target.table.Columns, func(c catalog.Column) bool { return c.Unsteady })
@@ -117,6 +118,26 @@ func (w *writing) copies() *Copies {
 			slices.ContainsFunc(w.target.table.Columns, func(c catalog.Column) bool { return strings.HasPrefix(c.Type, "time") })}
 	}
 	return w.out.Copies
+}
+
+// copiesRead lists the reference tables that the statement reads, other than for new rows, which are worked out once.
+func (w *writing) copiesRead() (names []catalog.Name) {
+	inRows := func(span ast.Span) bool { return w.stmt.Rows != nil && w.stmt.Rows.Holds(span) }
+	for _, r := range w.relations {
+		if isReference(r) && r != w.target && !inRows(r.source.Span) {
+			names = union(names, []catalog.Name{r.placement.Name})
+		}
+	}
+	triggers := w.target.table.Triggers
+	if triggers != nil && w.code("", triggers, w.target.table).hiddenReference ||
+		slices.ContainsFunc(w.calls, func(call *ast.Expr) bool { return w.function(call.Op).hiddenReference && !inRows(call.Span) }) {
+		for _, table := range w.Schema.Catalog.Tables {
+			if placed := w.Schema.Placement(table); placed != nil && placed.Placement == shardmap.Reference {
+				names = union(names, []catalog.Name{placed.Name})
+			}
+		}
+	}
+	return names
 }
 
 func (w *writing) checkFunctions() {

@@ -166,6 +166,7 @@ func (in *inserting) givenCell(column TargetColumn, e *ast.Expr) givenCell {
 		cell.kind, cell.operand = constantCell, operand
 	} else {
 		in.checkStandsAlone(e, column.Name)
+		in.rows.Converts = true
 	}
 	return cell
 }
@@ -193,7 +194,7 @@ func (in *inserting) cellText(name string, e *ast.Expr) string {
 		return in.source(e.Span)
 	}
 	u, variance := in.exprUses(e), in.varianceOf(e)
-	if u.split || u.hiddenSplit != "" || u.home() && !in.staysHome() || isReference(in.target) && (u.once || variance != 0) {
+	if u.split || u.hiddenSplit != "" || u.home() && !in.staysHome() || isReference(in.target) && (u.once || u.reference || u.hiddenReference || variance != 0) {
 		in.checkStandsAlone(e, name)
 		return in.freeze(in.source(e.Span), in.column(name), variance&catalog.Volatile != 0)
 	}
@@ -252,7 +253,10 @@ func (in *inserting) finish(texts []string) {
 	if slices.ContainsFunc(in.rows.Target.Columns, func(c TargetColumn) bool { return c.Auto && c.Class != catalog.Integer }) {
 		in.refuse("cannot generate values for "+in.target.name, "its generated column is not an integer", "make it a bigint")
 	}
-	head, tail := head+strings.TrimRight(" "+overriding, " "), in.tail()
+	head, tail := head+strings.TrimRight(" "+overriding, " "), in.tail(nil)
+	if guard := in.secondMeeting(); guard != nil {
+		in.rows.laterTail = NewTemplate(in.tail(guard), in.traits).pieces
+	}
 	if in.setText(in.rows, head+" VALUES ", texts, tail); in.rows.Source != nil {
 		nulls := joinEach(slices.Concat(in.names, in.added), ", ", func(string) string { return "NULL" })
 		in.rows.Idle = NewTemplate(head+" SELECT "+nulls+" LIMIT 0"+tail, in.traits)
@@ -260,8 +264,23 @@ func (in *inserting) finish(texts []string) {
 	in.out.Rows = in.rows
 }
 
-// tail is all that follows the rows.
-func (in *inserting) tail() string {
+// secondMeeting makes an upsert fail at a row that an earlier request of the same statement has written, if one request would.
+func (in *inserting) secondMeeting() (guard edits) {
+	conflict, table := in.stmt.Conflict, in.target.table
+	before, after := in.Dialect.UnlessMarked(in.mode.QuoteName(in.target.name), RowLimit.marker())
+	switch {
+	case conflict == nil || conflict.Set == nil || before == "" || table != nil && table.View != "":
+	case conflict.Where == nil:
+		guard.insert(conflict.Set[len(conflict.Set)-1].End, " WHERE "+before+"TRUE"+after)
+	default:
+		guard.insert(conflict.Where.Start, before)
+		guard.insert(conflict.Where.End, after)
+	}
+	return guard
+}
+
+// tail is all that follows the rows, with these changes.
+func (in *inserting) tail(changes edits) string {
 	stmt, end := in.stmt, in.stmt.DefaultValues.End
 	if stmt.Rows != nil {
 		end = stmt.Rows.End
@@ -269,7 +288,6 @@ func (in *inserting) tail() string {
 		end = stmt.Set[len(stmt.Set)-1].End
 	}
 	in.checkTail()
-	var changes edits
 	if stmt.Conflict != nil && isReference(in.target) && !in.freezeClocks(stmt.Conflict.Span, &changes) {
 		in.refuse("cannot upsert into the reference table "+in.target.name+" with a volatile value",
 			"each shard's copy would get another", "put the value in the new row, and assign it from there")

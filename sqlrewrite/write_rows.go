@@ -23,6 +23,8 @@ type RowWrite struct {
 	// Beside is where the rest of the statement runs, which must then be on that shard too.
 	Beside Place
 
+	// Converts says that the shards get some key as a constant, so only the client's own text shows whether its type suits its column.
+	Converts bool
 	// Counted says that a client may work out its generated ids from the first, or from their order.
 	Counted bool
 	// Conflicts says that a row which meets another is no error; Ignores, that such a row is dropped.
@@ -40,6 +42,8 @@ type RowWrite struct {
 	head, tail []piece
 	rows       [][]piece
 	separator  string
+	// laterTail is the tail of an upsert that fails at a row which was written under NewRows.Mark, or nil.
+	laterTail []piece
 	// keyColumns is how many of the Source's first columns tell Existing rows apart.
 	keyColumns int
 	// maxRows bounds the rows of one statement, unless it is 0.
@@ -87,6 +91,9 @@ func (w *writing) setText(rows *RowWrite, head string, texts []string, tail stri
 		rows.rows = append(rows.rows, pieces(text))
 	}
 }
+
+// MeetsRowsOnce reports whether it is an error for two of its rows to conflict with the same one.
+func (w *RowWrite) MeetsRowsOnce() bool { return w.laterTail != nil }
 
 // Identity gives the part of a fetched row that no other of the table's rows has, if the rows are Existing.
 func (w *RowWrite) Identity(row db.Row) db.Row { return row[:w.keyColumns] }
@@ -161,7 +168,11 @@ func (w *RowWrite) Render(q *db.Query, v *Values, rows *NewRows, picked []int) (
 		size += w.fillRow(q, v, rows, row)
 		count++
 	}
-	for _, p := range w.tail {
+	tail := w.tail
+	if rows.Mark != 0 {
+		tail, v.Numbers[RowLimit] = w.laterTail, rows.Mark
+	}
+	for _, p := range tail {
 		t.fill(q, v, p)
 	}
 	v.Supplied = v.Supplied[:supplied]

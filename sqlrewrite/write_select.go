@@ -84,6 +84,7 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 			columns = append(columns, fetched{expr: column.Default, target: column})
 		case i >= 0:
 			in.checkExplicit(target.Columns[i])
+			in.rows.Converts = true
 			in.rows.given[i], text = givenCell{kind: fetchedCell, column: len(columns)}, marker(cellMarker, i)
 			columns = append(columns, fetched{numbered(columnPrefix, at), column, true})
 		case counted && q.Select != nil && outputs[at].expr != nil && isUntyped(outputs[at].expr.Bare()):
@@ -103,9 +104,6 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 	source := w.source(q.Span)
 	if q.OrderBy != nil && !isLimited(q) && q.Lock.Empty() {
 		source += w.everyRow()
-	}
-	if u := w.usesOf(q); q.Select != nil && q.Select.From != nil && q.Lock.Empty() && (!u.split || w.localBody(q) != nil && !w.localBody(q).sends()) {
-		source = w.Dialect.Latest(source)
 	}
 	with := w.withEntry("riffle_source (" + strings.Join(inner, ", ") + ") AS (" + source + ")")
 	in.rows.Source = w.newFetch(with, " FROM riffle_source", w.everyRow(), columns)

@@ -134,6 +134,8 @@ type NewRows struct {
 	// Fetched gives a row of the write's Source, whose columns Carried describes.
 	Fetched func(row int) db.Row
 	Carried *Carried
+	// Mark, unless it is 0, is that of the rows which the shard has been sent already. See RowWrite.MeetsRowsOnce.
+	Mark int64
 
 	cells  []Cell
 	width  int

@@ -71,8 +71,20 @@ func (*Engine) PinClock(conns []db.Conn, settings *db.Settings) (unpin func(), e
 // LockCopies implements router.Engine. A write reads the latest rows, and waits for those that are yet to commit.
 func (*Engine) LockCopies(catalog.Name, bool) string { return "" }
 
-// Latest implements sqlrewrite.Dialect.
-func (*Engine) Latest(query string) string { return query + " LOCK IN SHARE MODE" }
+// Claim implements router.Engine. Latest waits for the rows that others have written.
+func (*Engine) Claim(db.Conn, string, []int64) error { return nil }
+
+// Unhidden implements router.Engine. Latest misses no row.
+func (*Engine) Unhidden(string, string) []string { return nil }
+
+// MarkWrites implements router.Engine. An upsert may meet a row any number of times.
+func (*Engine) MarkWrites(db.Conn) (mark int64, end string, err error) { return 0, "", nil }
+
+// UnlessMarked implements sqlrewrite.Dialect.
+func (*Engine) UnlessMarked(_, _ string) (before, after string) { return "", "" }
+
+// NoteSetting implements sqlrewrite.Dialect. No function sets a variable by its name.
+func (*Engine) NoteSetting(_, _ string) string { return "" }
 
 // RowInfo implements router.Engine.
 func (*Engine) RowInfo(affected int64, ignores bool) string {

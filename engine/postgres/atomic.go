@@ -25,6 +25,9 @@ func (*Engine) SetUpCommits(admin db.Conn, tables db.CommitTables, _ string) err
 		GRANT USAGE ON SCHEMA riffle TO PUBLIC;
 		GRANT INSERT (id, proof) ON %[1]s TO PUBLIC;
 	END IF; END $$`, tables.Decisions, tables.Waiters))
+	if err == nil {
+		_, err = db.Exec(admin, createClaims)
+	}
 	return err
 }
 

@@ -6,8 +6,10 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"riffle/engine/postgres/backend"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
+	"riffle/internal/sqltext"
 )
 
 // KeyText gives an expression's text in UTF-8, as hexadecimal. A number is rounded as its column would round it.
@@ -50,7 +52,17 @@ func (*Engine) LockCopies(table catalog.Name, exclusive bool) string {
 }
 
 // Latest leaves a query as it is: no clause shows rows from beyond the snapshot.
-func (*Engine) Latest(query string) string { return query }
+func (*Engine) Latest(query string, _ sqltext.Mode) string { return query }
+
+// NoteSetting has set_config add the name that it is given to a list, from which Capture learns what to read.
+func (*Engine) NoteSetting(function, name string) string {
+	if function != "set_config" || strings.Contains(name, backend.NotedSettings) {
+		return ""
+	}
+	return fmt.Sprintf("pg_catalog.split_part(pg_catalog.set_config('%[1]s', "+
+		"pg_catalog.concat_ws(pg_catalog.chr(10), COALESCE(CAST(%[2]s AS pg_catalog.text), ''), pg_catalog.current_setting('%[1]s', true)), false), "+
+		"pg_catalog.chr(10), 1)", backend.NotedSettings, name)
+}
 
 // RowInfo is empty, as is every Info.
 func (*Engine) RowInfo(int64, bool) string { return "" }

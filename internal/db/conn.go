@@ -105,6 +105,8 @@ type Conn interface {
 	Capture(before *Settings, names []string) (*Settings, error)
 	// Taint says that unknown session state may be left, to be wiped before the next Adopt outside a transaction.
 	Taint()
+	// Traces names the settings whose past use shows in the session, whatever is reset. The list must not be modified.
+	Traces() []string
 
 	// LoadCatalog reads the schema as this connection sees it, in a transaction or outside.
 	LoadCatalog() (*catalog.Catalog, error)

@@ -229,3 +229,6 @@ func (c *Conn) wipe() {
 	c.tainted, c.statements, c.staged = false, nil, nil
 	c.setAdopted(nil)
 }
+
+// Traces implements db.Conn. A variable that is reset leaves none.
+func (c *Conn) Traces() []string { return nil }

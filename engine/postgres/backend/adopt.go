@@ -22,6 +22,8 @@ type sessionState struct {
 	residue bool
 	heir    *db.Settings
 	tainted bool
+	// traces are the custom settings that it has had. A server never forgets one: it reads as '' and no longer as NULL.
+	traces []string
 	// inherited says that currval and lastval may still hold the values of an earlier user.
 	inherited bool
 	// snapshot says that the transaction has run something which fixes its snapshot.
@@ -35,6 +37,15 @@ type sessionState struct {
 }
 
 func (s *sessionState) disturb() { s.residue, s.heir = true, nil }
+
+func (s *sessionState) leave(name string) {
+	if isCustom(name) && name != NotedSettings && !slices.Contains(s.traces, name) {
+		s.traces = append(s.traces, strings.Clone(name))
+	}
+}
+
+// Traces lists the custom settings that the session has had.
+func (c *Conn) Traces() []string { return c.session.traces }
 
 func (s *sessionState) ran(verb string) {
 	switch verb {
@@ -157,6 +168,9 @@ func (c *Conn) queueSettings(resting bool) bool {
 	}
 	for _, statement := range transition(have, changedIn(s.wanted)) {
 		c.queue(statement)
+	}
+	for _, setting := range changedIn(s.wanted) {
+		s.leave(setting.Name)
 	}
 	return true
 }

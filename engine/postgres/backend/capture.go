@@ -9,13 +9,22 @@ import (
 	"riffle/internal/db"
 )
 
-// captureSQL lists what the session has set, the custom settings named in $1, and the schemas that it may not search.
+// NotedSettings is a setting that lists, a line each, the names that were computed for set_config since the last Capture.
+const NotedSettings = "riffle.noted"
+
+// captureSQL lists what the session has set, the custom settings that are noted or named in $1, and the schemas that it may not search.
 const captureSQL = `
+WITH noted AS MATERIALIZED (SELECT names, CASE WHEN names <> '' THEN pg_catalog.set_config('` + NotedSettings + `', '', false) END
+	FROM pg_catalog.current_setting('` + NotedSettings + `', true) names)
 SELECT 'changed', pg_catalog.lower(name COLLATE pg_catalog."C"), setting FROM pg_catalog.pg_settings
 WHERE source = 'session' AND name NOT IN ('transaction_isolation', 'transaction_read_only', 'transaction_deferrable')
 UNION ALL
 SELECT 'custom', name, pg_catalog.current_setting(name, true) FROM pg_catalog.unnest(pg_catalog.string_to_array($1, ' ')) name
 WHERE pg_catalog.current_setting(name, true) IS NOT NULL AND name NOT IN (SELECT s.name FROM pg_catalog.pg_settings s WHERE $1 <> '')
+UNION ALL
+SELECT DISTINCT 'custom', pg_catalog.lower(name COLLATE pg_catalog."C") COLLATE pg_catalog."default", pg_catalog.current_setting(name, true)
+FROM noted, pg_catalog.unnest(pg_catalog.string_to_array(names, pg_catalog.chr(10))) name
+WHERE name LIKE '%.%' AND pg_catalog.current_setting(name, true) IS NOT NULL AND name NOT IN (SELECT s.name FROM pg_catalog.pg_settings s)
 UNION ALL
 SELECT 'current', name, pg_catalog.current_setting(name) FROM pg_catalog.unnest($2::pg_catalog.text[]) name
 UNION ALL
@@ -78,7 +87,7 @@ func (c *Conn) readAll(before *db.Settings, names []string) (*reading, error) {
 	for i := range asked {
 		asked[i] = lowerName(asked[i])
 	}
-	asked = slices.DeleteFunc(asked, func(name string) bool { return !isCustom(name) })
+	asked = slices.DeleteFunc(asked, func(name string) bool { return !isCustom(name) || name == NotedSettings })
 	args := []db.Value{{Data: append([]byte{}, strings.Join(asked, " ")...)}, {Data: []byte("{" + strings.Join(alwaysRead, ",") + "}")}}
 	state := &reading{current: map[string]string{}}
 	_, err := db.Each(c.Start(&db.Query{SQL: captureSQL, Args: args, Keep: true}), func(row db.Row) error {
@@ -88,7 +97,8 @@ func (c *Conn) readAll(before *db.Settings, names []string) (*reading, error) {
 		case "hidden":
 			state.hiddenSchemas = append(state.hiddenSchemas, name)
 		case "custom":
-			// A server never forgets a custom name, so an empty one may be what an earlier client left.
+			c.session.leave(name)
+			// An empty one may be what a local setting has left.
 			if _, had := valueOf(before.Changed, name); value == "" && !had && !slices.Contains(names, name) {
 				break
 			}
@@ -141,6 +151,9 @@ func (c *Conn) take(before *db.Settings, names []string, state *reading) *db.Set
 	settings := newSettings(before.Startup, state, reported)
 
 	s := &c.session
+	for _, name := range names {
+		s.leave(lowerName(name))
+	}
 	s.adopted, s.known, s.pending, s.provisional = settings, true, false, !c.atRest()
 	s.residue, s.heir = true, settings
 	return settings

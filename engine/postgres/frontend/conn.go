@@ -39,7 +39,9 @@ type conn struct {
 
 	statements map[string]*statement
 	portals    map[string]*portal
+	functions  map[db.TypeID]client.Prepared // those that FunctionCall has named
 	spare      *portal
+	savepoints savepoints
 	running    *portal    // the one that Execute is at, which its own statement must not close
 	lastParsed *statement // the last unnamed one, whose text need not be scanned again
 	scanner    sqltext.Scanner
@@ -158,7 +160,7 @@ func (c *conn) handle(kind byte, body wire.Reader) error {
 	case wire.Flush:
 		c.gone = c.net.Flush()
 	case wire.FunctionCall:
-		return sqlerr.Refuse("the function-call protocol is not supported", "Riffle cannot route a function by its OID", "call the function in a SELECT")
+		return c.callFunction(&body)
 	}
 	return nil // the rest of a COPY that has failed, which Postgres ignores too
 }

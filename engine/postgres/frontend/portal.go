@@ -27,6 +27,8 @@ type portal struct {
 
 	// hold says that it outlives its transaction; held, that this has committed.
 	hold, held bool
+	// savepointsBefore is how many the session had set when it was made.
+	savepointsBefore uint64
 }
 
 func noSuchPortal(name string) error { return sqlerr.New("34000", "portal %q does not exist", name) }
@@ -97,7 +99,7 @@ func (c *conn) addPortal(p *portal) error {
 	case c.portals == nil:
 		c.portals = map[string]*portal{}
 	}
-	c.portals[p.name] = p
+	c.portals[p.name], p.savepointsBefore = p, c.savepoints.made
 	return nil
 }
 

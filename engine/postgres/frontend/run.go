@@ -88,6 +88,8 @@ func (c *conn) start(p *portal, options client.Options) (err error) {
 		err = c.finishPortals()
 	} else if ending != continues {
 		c.abandonPortals()
+	} else if st.text.Verb == "rollback" {
+		c.rewindPortals(st.text)
 	}
 	var rows db.Rows
 	switch {
@@ -103,6 +105,7 @@ func (c *conn) start(p *portal, options client.Options) (err error) {
 	}
 	if p.failed = err != nil; !p.failed {
 		p.rows = rows
+		c.followSavepoints(st.text)
 	}
 	if ending == commits {
 		c.settleHeldPortals(err == nil)

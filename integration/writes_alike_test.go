@@ -1,0 +1,166 @@
+package integration
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"riffle/integration/testbed"
+)
+
+// stillWaiting fails the test if a statement ends at once.
+func stillWaiting(t *testing.T, done <-chan testbed.Result) {
+	t.Helper()
+	select {
+	case r := <-done:
+		t.Fatalf("the statement did not wait for the open transaction: %v", r.Err)
+	case <-time.After(500 * time.Millisecond):
+	}
+}
+
+func TestExplicitIDIsTakenOnce(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		a, b, duplicate := bed.Connect(t), bed.Riffles[1].Connect(t), bed.Engine.Pick("23505", "23000")
+		a.Exec("CREATE TABLE replies (id " + bed.Engine.Pick("serial", "int AUTO_INCREMENT") + " PRIMARY KEY, draft_id bigint NOT NULL)")
+		defer a.Exec("ROLLBACK", "DROP TABLE replies")
+		defer b.Exec("ROLLBACK")
+		insert := func(id, customer int) string {
+			return fmt.Sprintf("INSERT INTO replies VALUES (%d, #{customer %d})", id, customer)
+		}
+		a.Exec(insert(900, 1))
+		b.Exec(insert(901, 1))
+
+		a.Exec("BEGIN", insert(1, 1))
+		second := b.Start(insert(1, 2))
+		stillWaiting(t, second)
+		a.Exec("COMMIT")
+		if r := <-second; r.State != duplicate {
+			t.Errorf("the second insert of one id: %v", r.Err)
+		}
+
+		a.Exec("BEGIN", insert(2, 1))
+		second = b.Start(insert(2, 2))
+		a.Exec("ROLLBACK")
+		check(t, (<-second).Err)
+
+		b.Exec(bed.Engine.Pick("BEGIN ISOLATION LEVEL REPEATABLE READ", "BEGIN"), "SELECT count(*) FROM replies")
+		a.Exec(insert(3, 1))
+		b.Exec("DELETE FROM replies WHERE id = 1", insert(1, 3))
+		if r := b.Run(insert(3, 2), testbed.Plain); r.State != duplicate {
+			t.Errorf("an id that was taken after the snapshot: %v", r.Err)
+		}
+	})
+}
+
+func TestWriteReadsNewestRowsInEverySource(t *testing.T) {
+	testbed.On(t, testbed.MySQL, func(t *testing.T, bed *testbed.Bed) {
+		bed.Reset(t)
+		c := bed.Connect(t)
+		c.Exec("BEGIN", "SELECT count(*) FROM wallets")
+		defer c.Exec("ROLLBACK")
+		bed.Connect(t).Exec("INSERT INTO wallets VALUES (#{customer 22}, 123456, 'late'), (#{customer 23}, 123456, 'late')")
+		const late = "SELECT memo FROM wallets WHERE coins = 123456"
+		for _, source := range []string{
+			"SELECT memo FROM (" + late + " ORDER BY id LIMIT 1) w",
+			late + " UNION " + late + " ORDER BY 1",
+			"SELECT memo FROM (" + late + " UNION ALL " + late + ") w LIMIT 1",
+			late + " GROUP BY memo",
+			"SELECT a.memo FROM wallets a JOIN wallets b ON a.coins = b.coins AND a.id < b.id WHERE a.coins = 123456",
+			"SELECT memo FROM (" + late + " AND id = #{customer 22}) w",
+			"WITH RECURSIVE r (memo, n) AS (SELECT max(memo), 1 FROM wallets WHERE coins = 123456 UNION ALL SELECT memo, n + 1 FROM r WHERE n < 2) " +
+				"SELECT memo FROM r WHERE n = 2",
+			"VALUES ((" + late + " LIMIT 1))",
+		} {
+			c.Exec("INSERT INTO stock (sku) " + source)
+			if r := c.Must("DELETE FROM stock WHERE sku IN (SELECT memo FROM ("+late+" UNION "+late+") w)", testbed.Prepared); r.Summary != "1 affected rows" {
+				t.Errorf("%s: %s", source, r.Summary)
+			}
+		}
+	})
+}
+
+func TestUpsertMeetsARowOnceAcrossBatches(t *testing.T) {
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		bed.Reset(t)
+		defer bed.Reset(t)
+		c := bed.Connect(t)
+		const rows = "INSERT INTO wallets AS w VALUES (#{customer 21}, 1), (#{customer 22}, 1), (#{customer %d}, 1) " +
+			"ON CONFLICT (id) DO UPDATE SET coins = 2 WHERE w.coins > 0 RETURNING coins"
+		c.WantState(fmt.Sprintf(rows, 21), "21000")
+		c.Exec("BEGIN", fmt.Sprintf(rows, 25), fmt.Sprintf(rows, 25), "COMMIT")
+		c.WantValue("SELECT sum(coins) FROM wallets WHERE id IN (#{customer 21}, #{customer 22}, #{customer 25})", "6")
+
+		const long = "INSERT INTO wallets SELECT 5000 + n %% %d, 1, repeat('x', 100000) || n FROM generate_series(1, 30) n ON CONFLICT (id) DO UPDATE SET coins = 2"
+		c.WantState(fmt.Sprintf(long, 29), "21000")
+		c.Exec("BEGIN", fmt.Sprintf(long, 30), fmt.Sprintf(long, 30), "COMMIT")
+		c.WantValue("SELECT sum(coins) FROM wallets WHERE id BETWEEN 5000 AND 5030", "60")
+	})
+}
+
+func TestKeyOfAnotherTypeIsRejected(t *testing.T) {
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		c := bed.Connect(t)
+		for _, sql := range []string{
+			"INSERT INTO wallets VALUES ('7001'::text, 1)",
+			"INSERT INTO wallets VALUES ('70' || '01', 1)",
+			"INSERT INTO wallets SELECT n::text, 1 FROM generate_series(7001, 7002) n",
+			"UPDATE wallets SET id = id::text",
+		} {
+			c.WantState(sql, "42804")
+		}
+	})
+}
+
+func TestCopiesStayAlikeWhenWritesReadThem(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		bed.Reset(t)
+		c, other := bed.Connect(t), bed.Connect(t)
+		c.Exec("CREATE TABLE rates (code int PRIMARY KEY, n bigint NOT NULL)")
+		defer c.Exec("DROP TABLE rates")
+		for n := range 12 {
+			hired := other.Start("INSERT INTO couriers (name) VALUES ('new')")
+			c.Exec(fmt.Sprintf("INSERT INTO rates VALUES (%d, (SELECT count(*) FROM couriers))", n))
+			check(t, (<-hired).Err)
+			hired = other.Start("INSERT INTO couriers (name) VALUES ('new')")
+			c.Exec(fmt.Sprintf("UPDATE rates SET n = n * 100 + (SELECT count(*) FROM couriers) WHERE code = %d", n))
+			check(t, (<-hired).Err)
+		}
+		check(t, compareCopies(bed.ConnectShards(t), "SELECT * FROM rates ORDER BY code"))
+	})
+}
+
+func TestCustomSettingsAreTheirClientsAlone(t *testing.T) {
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		for _, config := range []string{"pool: {size: 1}", "pool: {size: 3}"} {
+			riffle := bed.StartRiffle(t, config)
+			a, b := riffle.Connect(t), riffle.Connect(t)
+			const read = "SELECT DISTINCT concat_ws(',', current_setting('app.said', true), current_setting('app.bound', true), " +
+				"current_setting('app.joined', true), current_setting('app.local', true) IS NULL) FROM customers"
+			a.Exec("SET app.said = 1", "SELECT set_config('app.' || 'Joined', '3', false)", "BEGIN", "SET LOCAL app.local = 4", "COMMIT")
+			a.Must("SELECT set_config(?{'app.bound'}, ?{'2'}, false)", testbed.Prepared)
+			for range 2 {
+				a.WantValue(read, "1,2,3,f")
+				b.WantValue(read, "t")
+			}
+			b.Exec("BEGIN")
+			b.Must("SELECT set_config(?{'app.bound'}, ?{'5'}, true)", testbed.Prepared)
+			b.WantValue(read, "5,t")
+			b.Exec("COMMIT")
+			b.WantValue(read, ",t")
+		}
+	})
+}
+
+func TestRollbackToClosesLaterCursors(t *testing.T) {
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		c := bed.Connect(t)
+		const query = " CURSOR FOR SELECT 7 FROM customers ORDER BY id"
+		c.Exec("BEGIN", "DECLARE early"+query, "SAVEPOINT a", "SAVEPOINT b", "DECLARE late"+query, "RELEASE b", "FETCH 1 FROM late", "ROLLBACK TO A")
+		if r := c.Run("FETCH 1 FROM late", testbed.Plain); r.State != "34000" {
+			t.Errorf("a cursor from after the savepoint: %v", r.Err)
+		}
+		c.Exec("ROLLBACK TO SAVEPOINT a", "DECLARE late"+query)
+		c.WantValue("FETCH 1 FROM early", "7")
+		c.Exec("COMMIT")
+	})
+}
