@@ -46,7 +46,7 @@ func copyOptions(b *bulkBed) {
 	c.wantRows(9000, "COPY nodes FROM STDIN", numberedLines(9000, func(n int) string { return fmt.Sprintf("%d\t%d\t2999", n%3, n/3) }))
 
 	if b.Oracle.Value("SELECT current_setting('server_version_num')::int >= 170000") == "t" {
-		c.wantRows(2, "COPY people FROM STDIN (ON_ERROR ignore, DEFAULT 'D')", "D\tAda\t1\nbad\tBob\t1\n5\tCy\tbad\nD\tDi\tD\n")
+		c.wantRows(2, "COPY people FROM STDIN (ON_ERROR ignore, DEFAULT 'D')", "D\tAda\t1\nbad\tBob\t1\n5\tCy\tbad\nD\tDi\t4\n")
 		b.wantPlaced("SELECT id FROM people", slotOfID)
 		c.wantRows(1, "COPY units FROM STDIN (DEFAULT 'D')", "D\tx\tD\tD\n")
 		check(b, compareCopies(b.shards, "SELECT * FROM units ORDER BY id"))

@@ -1,0 +1,96 @@
+package frontend
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"riffle/engine/postgres/datum"
+	"riffle/engine/postgres/wire"
+	"riffle/internal/client"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+)
+
+// callFunction answers a FunctionCall, by which libraries read and write large objects. It runs as a SELECT.
+func (c *conn) callFunction(body *wire.Reader) error {
+	oid := db.TypeID(body.Int32())
+	formats := wire.Reader{Rest: body.Bytes(2 * body.Uint16())}
+	var args []db.Value
+	for count, isBinary := body.Uint16(), false; len(args) < count && !body.Bad; {
+		if len(formats.Rest) > 0 {
+			isBinary = formats.Uint16() == 1
+		}
+		args = append(args, db.Value{Data: body.Cell(), Binary: isBinary})
+	}
+	format := db.Format{Binary: body.Uint16() == 1}
+	if !body.Done() {
+		return badMessage()
+	}
+	function, err := c.findFunction(oid)
+	if err != nil {
+		return err
+	} else if want := len(function.Description().Params); len(args) != want {
+		return violation("function call message contains %d arguments but function requires %d", len(args), want)
+	}
+	rows, err := function.Run(args, client.Options{Format: format, Last: true})
+	if err != nil {
+		return err
+	}
+	var result []byte
+	if _, err = db.Each(rows, func(row db.Row) error {
+		result = db.CloneRow(row)[0]
+		return nil
+	}); err != nil {
+		return err
+	}
+	out, start := wire.Begin(c.net.Out, wire.FunctionCallResponse)
+	c.net.Out = wire.End(wire.AppendCell(out, result), start)
+	return nil
+}
+
+// findFunction prepares a call of one of the server's functions for large objects.
+func (c *conn) findFunction(oid db.TypeID) (client.Prepared, error) {
+	if known := c.functions[oid]; known != nil {
+		return known, nil
+	}
+	lookup, err := sqltext.Scan(fmt.Sprintf(`SELECT proname, proargtypes FROM pg_catalog.pg_proc
+		WHERE oid = %d AND oid < %d AND proname ~ '^lo(_[a-z0-9_]+|read|write)$'`, oid, datum.FirstUserOID), c.mode())
+	if err != nil {
+		return nil, err
+	}
+	rows, err := c.session.Run(lookup, client.Options{Last: true})
+	if err != nil {
+		return nil, err
+	}
+	var name string
+	var params []db.TypeID
+	var placeholders []string
+	if _, err = db.Each(rows, func(row db.Row) error {
+		name = string(row[0])
+		for text := range strings.FieldsSeq(string(row[1])) {
+			param, _ := strconv.Atoi(text)
+			params = append(params, db.TypeID(param))
+			placeholders = append(placeholders, "$"+strconv.Itoa(len(params)))
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	} else if name == "" {
+		return nil, sqlerr.Refuse("the function-call protocol serves large objects only", "Riffle cannot route a function by its OID", "call the function in a SELECT")
+	}
+	call, err := sqltext.Scan("SELECT pg_catalog."+name+"("+strings.Join(placeholders, ", ")+")", c.mode())
+	if err != nil {
+		return nil, err
+	}
+	function, err := c.session.Prepare(call, params)
+	if err != nil {
+		return nil, err
+	}
+	if c.functions == nil {
+		c.functions = map[db.TypeID]client.Prepared{}
+	}
+	c.functions[oid] = function
+	return function, nil
+}
