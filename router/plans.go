@@ -184,6 +184,9 @@ func (s *session) describe(p *planned, st *sqltext.Statement, params []db.TypeID
 		shard = s.txn.AnyShard()
 	}
 	description, err := s.describeOn(shard, sql, params)
+	if !s.proxy.traits.NumberedParams && len(description.Params) != st.Params {
+		description.Params = make([]db.TypeID, st.Params) // a rewrite has repeated some placeholders
+	}
 	if err == nil && !p.UnknownTable {
 		p.mutex.Lock()
 		p.descriptions = append(slices.Clone(known[max(0, len(known)-maxDescriptions):]), described{slices.Clone(params), description})

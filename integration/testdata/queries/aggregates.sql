@@ -93,3 +93,11 @@ SELECT id, avg(credit) OVER (ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWIN
 SELECT state, sum(price), sum(sum(price)) OVER (ORDER BY state) FROM parcels GROUP BY state ORDER BY state
 SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY state ORDER BY price DESC, id) AS n FROM parcels) ranked WHERE n <= 2
 SELECT n FROM (SELECT id, row_number() OVER (ORDER BY id) AS n FROM customers) numbered WHERE id = ?{customer 2}
+
+# counts that come with a page
+SELECT id, count(*) OVER () AS total FROM parcels WHERE weight > ?{2} ORDER BY price, id LIMIT ?{5} OFFSET 3
+SELECT p.id, count(*) OVER () FROM parcels p JOIN customers c ON c.id = p.customer_id WHERE c.id = ?{customer 2} ORDER BY p.id LIMIT 2
+SELECT id, count(*) OVER (ROWS CURRENT ROW) FROM parcels ORDER BY id LIMIT 2
+postgres: SELECT count(*) FROM (SELECT id FROM parcels WHERE weight > ?{2} OFFSET ?{7}) sub
+postgres: SELECT count(*) FROM (SELECT id FROM parcels ORDER BY price OFFSET 9000000) sub
+postgres: SELECT count(*) FROM (SELECT id FROM parcels OFFSET ?{-1}) sub -- error

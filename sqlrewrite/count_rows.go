@@ -1,0 +1,56 @@
+package sqlrewrite
+
+import (
+	"slices"
+
+	"riffle/internal/ast"
+)
+
+// countApart turns the count(*) OVER () of a page into a subquery, so that the shards count the rows and send only the page.
+func (p *planner) countApart() (changes edits) {
+	for q, b := range p.blocks {
+		if b.sel == nil || len(b.windows) == 0 || q.Limit == nil || q.End > p.end || !q.Lock.Empty() ||
+			b.grouped() || b.distinct() || b.sel.Having != nil || b.setReturning {
+			continue
+		}
+		u := p.usesOf(q)
+		counts := slices.DeleteFunc(slices.Clone(p.calls), func(e *ast.Expr) bool { return !isTotalCount(e) || !slices.Contains(b.windows, e.Over) })
+		if len(counts) < len(b.windows) || !u.split || u.paged || len(u.free) > 0 || !p.steady(q) || p.localFrom(b) == nil {
+			continue
+		}
+		rows := b.sel.FromList
+		if b.sel.Where != nil {
+			rows.End = b.sel.Where.End
+		}
+		for _, e := range counts {
+			changes.replace(e.Span, "(SELECT count(*) FROM "+p.source(rows)+")")
+		}
+	}
+	return changes
+}
+
+func isTotalCount(e *ast.Expr) bool {
+	return e.Op == "count" && e.Over != nil && e.Over.Base == "" && !e.Over.Framed && len(e.Over.Exprs()) == 0 &&
+		len(e.Args) == 1 && e.Args[0].Kind == ast.Star && e.Args[0].Names == nil
+}
+
+// countSkipped turns the count of a subquery that has an OFFSET and no LIMIT into a subtraction.
+func (p *planner) countSkipped() (changes edits) {
+	for _, outer := range p.blocks {
+		if !p.onlyCounts(outer) {
+			continue
+		}
+		rest := outer.relations[0].query
+		if rest.Offset == nil || rest.Limit != nil || !rest.Lock.Empty() || !p.usesOf(rest).split || p.usesOf(rest).paged {
+			continue
+		} else if _, constant := p.operand(rest.Offset); !constant {
+			continue
+		}
+		// The last term is 0. It leaves a negative OFFSET for the shard to reject.
+		offset := p.source(rest.Offset.Span)
+		changes.replace(outer.aggregates[0].Span, "GREATEST(count(*) - COALESCE("+p.Dialect.Cast(offset, AsBigint)+
+			", 0), 0) + 0 * (SELECT count(*) FROM (SELECT 1 OFFSET "+offset+") AS riffle_one)")
+		changes.replace(ast.Span{Start: rest.Body.End, End: rest.End}, "")
+	}
+	return changes
+}
