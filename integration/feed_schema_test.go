@@ -125,6 +125,7 @@ func (b feedBed) lostTrigger(t *testing.T) {
 			" WHERE event_object_table = 'wallets' AND event_manipulation = 'INSERT'"))
 	}
 	shard.Exec(addWallet(far(80), 1))
+	c.Exec("CREATE TABLE bystander (id int PRIMARY KEY)", "DROP TABLE bystander") // must not close the hole unnoticed
 	b.StartRiffle(t)
 	c.WantState(r.query(""), "72000")
 	r = fromNow(t, c)

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	feedConfig = "feed: {tables: [wallets, Stock, couriers, journal, drafts]}"
+	feedConfig = "feed: {tables: [wallets, Stock, couriers, journal, drafts, annex.notes]}"
 	feedLogins = "users: [{name: clerk, password: secret}]"
 )
 
@@ -95,6 +95,8 @@ func TestFeed(t *testing.T) {
 			{"reference and unlisted tables", b.listedOnce}, {"forms of the query", b.forms}, {"waiting", b.waiting},
 			{"writers and a killed Riffle", b.underLoad}, {"large rows", b.largeRows}, {"grants", b.grants},
 			{"changes of the schema", b.schemaChanges}, {"values", b.values}, {"what cannot be recorded", b.refusals}, {"dumps", b.dumps},
+			{"a commit during a move", b.commitDuringMove}, {"a cancelled wait", b.cancelledWait}, {"users' code", b.usersCode},
+			{"dropped schemas", b.droppedSchemas}, {"heirs", b.heirs}, {"lost commits", b.lostCommits},
 			{"riffle changes", b.command}, {"a shard that is down", b.shardDown}, {"a lost trigger", b.lostTrigger}, {"trimming", b.trimming},
 		} {
 			t.Run(test.name, test.run)

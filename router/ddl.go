@@ -23,6 +23,8 @@ type schemaChange struct {
 	listed bool // it acts on a listed table
 	use    *txn.Statement
 	conns  []db.Conn // by shard
+
+	emptied []catalog.Name // the fed tables that were found to have no rows
 }
 
 // ddlSavepoint lets a shard that lacks an unlisted table stay in the transaction.
@@ -100,6 +102,8 @@ func (c *schemaChange) inTransaction() (*db.Static, error) {
 		return nil, err
 	}
 	if err := c.checkMoves(after); err != nil {
+		return nil, err
+	} else if err := c.checkFedRemain(after); err != nil {
 		return nil, err
 	}
 	if err := c.onOthers(); err != nil {

@@ -59,6 +59,8 @@ func (r *commandRun) withoutOwnObjects(rows db.Rows, err error) (db.Rows, error)
 	return reply, nil
 }
 
+const orRemove = ", or first name the table in `feed.remove`"
+
 // guardFeed refuses a change of the schema by which a fed table's rows would come or go unrecorded.
 func (c *schemaChange) guardFeed() error {
 	fed, err := c.fedNames(c.before)
@@ -69,12 +71,14 @@ func (c *schemaChange) guardFeed() error {
 	if len(words) > 1 && words[0] == "drop" && words[1] == "trigger" && strings.Contains(strings.ToLower(c.statement.SQL), "riffle_feed") {
 		return sqlerr.Refuse("cannot drop a trigger of the feed", "its table's changes would be missed", "name the table in `feed.remove`")
 	}
+	if len(words) > 1 && words[0] == "drop" && words[1] == "schema" && slices.Contains(words, "cascade") {
+		return c.guardFedSchemas(fed, words[2:])
+	}
 	named := slices.Concat(c.Tables, c.Creates)
 	first := slices.IndexFunc(named, fed.has)
 	if first < 0 {
 		return nil
 	}
-	const orRemove = ", or first name the table in `feed.remove`"
 	cause, hint, ifRows := c.proxy.engine.EscapesFeed(words)
 	switch {
 	case cause != "":
@@ -98,6 +102,38 @@ func (c *schemaChange) guardFeed() error {
 			if err := c.unlessEmpty(table, refusal); err != nil {
 				return err
 			}
+			c.emptied = append(c.emptied, table.Name)
+		}
+	}
+	return nil
+}
+
+// guardFedSchemas lets schemas be dropped whose fed tables are empty.
+func (c *schemaChange) guardFedSchemas(fed fedNames, words []string) error {
+	for name, table := range c.before.Catalog.Tables {
+		isItsSchema := func(word string) bool { return strings.EqualFold(strings.Trim(word, `"`), name.Schema) }
+		if slices.ContainsFunc(words, isItsSchema) && fed.has(name) {
+			if err := c.unlessEmpty(table, sqlerr.Refuse("cannot drop the schema of "+name.Name,
+				"the feed would not list its rows as deleted", "DELETE them first"+orRemove)); err != nil {
+				return err
+			}
+			c.emptied = append(c.emptied, name)
+		}
+	}
+	return nil
+}
+
+// checkFedRemain catches a fed table that goes without the statement's saying so: with its owner or type,
+// by a block, or when its schema is renamed.
+func (c *schemaChange) checkFedRemain(after *shardmap.Schema) error {
+	fed, err := c.fedNames(c.before)
+	if err != nil || len(fed.tables) == 0 || c.Renames {
+		return err
+	}
+	for name, table := range c.before.Catalog.Tables {
+		if after.Catalog.Tables[name] == nil && fed.has(name) && !slices.Contains(c.emptied, name) && !slices.Contains(c.emptied, table.Parent) {
+			return sqlerr.Refuse("cannot make a change that takes "+name.Name+" away", "the feed would not list its rows as deleted",
+				"first DELETE them and drop the table by its name"+orRemove)
 		}
 	}
 	return nil

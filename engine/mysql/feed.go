@@ -19,11 +19,12 @@ const (
 		"row_data longtext" + exactText + " NOT NULL, changed_at" + feedTimestamp
 )
 
-// feedSequencerSQL takes both ends of its range from one snapshot. A change inside the range was made before that
-// snapshot, so any earlier change of the same row had committed by then, and is in the range too.
+// feedSequencerSQL cannot find and move its changes in one snapshot. A transaction that commits in between may have
+// changes both below the range and in it, so then nothing is moved, and the next call starts lower.
+// Where statements are logged, the move reads past the transaction's snapshot, and so must that check.
 // It deletes by primary key, since a scan would wait for the rows of open transactions.
 const feedSequencerSQL = `CREATE PROCEDURE IF NOT EXISTS %[4]s() SQL SECURITY INVOKER BEGIN
-  DECLARE base, low, high bigint;
+  DECLARE base, low, high, late bigint;
   DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
   START TRANSACTION;
   SELECT head INTO base FROM %[3]s WHERE id = 1 FOR UPDATE;
@@ -31,11 +32,19 @@ const feedSequencerSQL = `CREATE PROCEDURE IF NOT EXISTS %[4]s() SQL SECURITY IN
   IF low IS NOT NULL THEN
     INSERT INTO %[2]s (seq, table_name, operation, row_data, changed_at)
       SELECT base + 1 + n - low, table_name, operation, row_data, changed_at FROM %[1]s WHERE n BETWEEN low AND LEAST(high, low + 9999);
+    SELECT count(*) INTO late FROM %[1]s WHERE n < low;
+    IF late = 0 AND @@log_bin AND @@binlog_format = 'STATEMENT' THEN
+      SELECT count(*) INTO late FROM %[1]s WHERE n < low FOR UPDATE SKIP LOCKED;
+    END IF;
+  END IF;
+  IF late = 0 THEN
     DELETE %[1]s FROM %[2]s STRAIGHT_JOIN %[1]s FORCE INDEX (PRIMARY) ON n = seq - base - 1 + low WHERE seq > base;
     SELECT max(seq) INTO high FROM %[2]s;
     UPDATE %[3]s SET head = high WHERE id = 1;
+    COMMIT;
+  ELSE
+    ROLLBACK;
   END IF;
-  COMMIT;
 END`
 
 // CreateFeed makes the feed's tables and its sequencer. The row of bounds comes last, and shows that all is there.
@@ -46,9 +55,10 @@ func (*Engine) CreateFeed(admin db.Conn, o db.FeedObjects) error {
 	return execAll(admin,
 		"CREATE TABLE IF NOT EXISTS "+o.Pending+" (n bigint AUTO_INCREMENT PRIMARY KEY, "+changeColumns+") ENGINE = InnoDB",
 		"CREATE TABLE IF NOT EXISTS "+o.Log+" (seq bigint PRIMARY KEY, listed_at"+feedTimestamp+", "+changeColumns+") ENGINE = InnoDB",
-		"CREATE TABLE IF NOT EXISTS "+o.Bounds+" (id int PRIMARY KEY, head bigint NOT NULL, trimmed bigint NOT NULL) ENGINE = InnoDB",
+		"CREATE TABLE IF NOT EXISTS "+o.Bounds+" (id int PRIMARY KEY, head bigint NOT NULL, trimmed bigint NOT NULL,"+
+			" stamp bigint NOT NULL, torn int NOT NULL) ENGINE = InnoDB",
 		fmt.Sprintf(feedSequencerSQL, o.Pending, o.Log, o.Bounds, o.Sequencer),
-		"INSERT IGNORE INTO "+o.Bounds+" VALUES (1, 0, 0)")
+		"INSERT IGNORE INTO "+o.Bounds+" VALUES (1, 0, 0, 0, 0)")
 }
 
 func execAll(conn db.Conn, statements ...string) error {

@@ -24,12 +24,12 @@ type feedTriggers struct {
 }
 
 // AttachFeed compares the triggers that exist with those that the tables want.
-func (e *Engine) AttachFeed(admin db.Conn, o db.FeedObjects, tables []db.FedTable) (unrecorded []string, err error) {
+func (e *Engine) AttachFeed(admin db.Conn, o db.FeedObjects, tables []db.FedTable, unrecorded func(label string) error) error {
 	f := feedTriggers{e, admin, o.Pending, fmt.Sprintf("%s%08x_", grammar.FeedTriggerPrefix, uint32(xxhash.Sum64String(o.Pending)))}
 	rows, err := db.Strings(admin, "SELECT event_object_schema, event_object_table, trigger_name FROM information_schema.triggers"+
 		" WHERE LEFT(trigger_name, "+fmt.Sprint(len(f.prefix))+") = '"+f.prefix+"'")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	present := map[catalog.Name][]string{}
 	for _, row := range rows {
@@ -40,28 +40,24 @@ func (e *Engine) AttachFeed(admin db.Conn, o db.FeedObjects, tables []db.FedTabl
 	for name, triggers := range present {
 		if !slices.ContainsFunc(tables, func(table db.FedTable) bool { return table.Name == name }) {
 			if err := execAll(admin, f.drops(name, triggers)...); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
 	for _, table := range tables {
-		missed, err := f.attach(table, present[table.Name])
-		if missed {
-			unrecorded = append(unrecorded, table.Label)
-		}
-		if err != nil {
-			return unrecorded, err
+		if err := f.attach(table, present[table.Name], unrecorded); err != nil {
+			return err
 		}
 	}
-	return unrecorded, nil
+	return nil
 }
 
 // attach replaces a table's triggers while writers wait. No statement swaps a trigger, so guards that fail every write
 // come first and go last: if Riffle dies in between, writes are refused until any Riffle has finished the work.
-func (f feedTriggers) attach(table db.FedTable, present []string) (missed bool, err error) {
+func (f feedTriggers) attach(table db.FedTable, present []string, unrecorded func(label string) error) error {
 	columns, err := f.columns(table.Name)
 	if err != nil || len(columns) == 0 {
-		return false, err
+		return err
 	}
 	quoted := f.QuoteTable(table.Name)
 	var wanted, guards, createWanted, createGuards []string
@@ -77,23 +73,38 @@ func (f feedTriggers) attach(table db.FedTable, present []string) (missed bool, 
 		}
 	}
 	if createWanted == nil && len(present) == len(wanted) {
-		return false, nil
+		return nil
 	}
-	if _, err := db.Exec(f.admin, "LOCK TABLES "+quoted+" WRITE"); err != nil {
-		return false, err
+	stale := slices.DeleteFunc(slices.Clone(present), func(name string) bool { return slices.Contains(wanted, name) || slices.Contains(guards, name) })
+	steps := slices.Concat(createGuards, createWanted, f.drops(table.Name, stale), f.drops(table.Name, guards))
+	if recorders := len(stale) + len(wanted) - len(createWanted); recorders < len(wanted) {
+		filled := false
+		if err := f.locked(quoted, func() error {
+			rows, err := db.Strings(f.admin, "SELECT 1 FROM "+quoted+" LIMIT 1")
+			if filled = len(rows) > 0; filled || err != nil {
+				return err
+			}
+			return execAll(f.admin, steps...)
+		}); err != nil || !filled {
+			return err
+		}
+		if err := unrecorded(table.Label); err != nil {
+			return err
+		}
+	}
+	return f.locked(quoted, func() error { return execAll(f.admin, steps...) })
+}
+
+func (f feedTriggers) locked(table string, work func() error) error {
+	if _, err := db.Exec(f.admin, "LOCK TABLES "+table+" WRITE"); err != nil {
+		return err
 	}
 	defer func() {
 		if _, err := db.Exec(f.admin, "UNLOCK TABLES"); err != nil {
 			f.admin.Close()
 		}
 	}()
-	rows, err := db.Strings(f.admin, "SELECT 1 FROM "+quoted+" LIMIT 1")
-	if err != nil {
-		return false, err
-	}
-	stale := slices.DeleteFunc(slices.Clone(present), func(name string) bool { return slices.Contains(wanted, name) || slices.Contains(guards, name) })
-	missed = len(rows) > 0 && len(present) < len(wanted)
-	return missed, execAll(f.admin, slices.Concat(createGuards, f.drops(table.Name, stale), createWanted, f.drops(table.Name, guards))...)
+	return work()
 }
 
 func (f feedTriggers) trigger(table catalog.Name, when, body string) (name, create string) {

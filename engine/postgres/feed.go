@@ -1,122 +1,52 @@
 package postgres
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
 )
 
+// feedVacuumSQL suits a table whose rows last a second.
+const feedVacuumSQL = `(autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false)`
+
 // feedTablesSQL makes the tables. Row security with no policy hides them from all but their owner.
 const feedTablesSQL = `
-CREATE TABLE %[1]s (n bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, table_name text NOT NULL, operation text NOT NULL,
-  row_data json NOT NULL, changed_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp())
-  WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false);
+CREATE SEQUENCE riffle.feed_order;
+CREATE TABLE %[1]s (n bigint PRIMARY KEY, table_name text NOT NULL, operation text NOT NULL,
+  row_data json NOT NULL, changed_at timestamptz NOT NULL DEFAULT pg_catalog.clock_timestamp()) WITH ` + feedVacuumSQL + `;
 CREATE TABLE %[2]s (seq bigint PRIMARY KEY, listed_at timestamptz NOT NULL DEFAULT pg_catalog.now(), changed_at timestamptz NOT NULL,
   table_name text NOT NULL, operation text NOT NULL, row_data json NOT NULL);
-CREATE TABLE %[3]s (id int PRIMARY KEY, head bigint NOT NULL, trimmed bigint NOT NULL);
-INSERT INTO %[3]s VALUES (1, 0, 0);
+CREATE TABLE %[3]s (id int PRIMARY KEY, head bigint NOT NULL, trimmed bigint NOT NULL, stamp bigint NOT NULL, torn int NOT NULL);
+INSERT INTO %[3]s VALUES (1, 0, 0, 0, 0);
 CREATE TABLE riffle.feed_tables (label text PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL);
 ALTER TABLE %[1]s ENABLE ROW LEVEL SECURITY;
 ALTER TABLE %[2]s ENABLE ROW LEVEL SECURITY;
 ALTER TABLE %[3]s ENABLE ROW LEVEL SECURITY;
 ALTER TABLE riffle.feed_tables ENABLE ROW LEVEL SECURITY;`
 
-// feedSequencerSQL takes both ends of its range from one snapshot. A change inside the range was made before that
-// snapshot, so any earlier change of the same row had committed by then, and is in the range too.
+// feedSequencerSQL finds and moves its changes in one snapshot, which with any change of a row also sees the earlier ones.
 const feedSequencerSQL = `
 CREATE FUNCTION %[4]s() RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $f$
-DECLARE base bigint; low bigint; high bigint;
+DECLARE base bigint;
 BEGIN
   SELECT head INTO base FROM %[3]s FOR UPDATE;
-  SELECT min(n), max(n) INTO low, high FROM %[1]s;
-  WITH moved AS (DELETE FROM %[1]s WHERE n BETWEEN low AND least(high, low + 9999) RETURNING *),
+  WITH low AS (SELECT min(n) FROM %[1]s),
+  moved AS (DELETE FROM %[1]s WHERE n BETWEEN (TABLE low) AND (TABLE low) + 9999 RETURNING *),
   listed AS (INSERT INTO %[2]s (seq, table_name, operation, row_data, changed_at)
-    SELECT base + 1 + n - low, table_name, operation, row_data, changed_at FROM moved RETURNING seq)
-  UPDATE %[3]s SET head = (SELECT max(seq) FROM listed) WHERE low IS NOT NULL;
+    SELECT base + 1 + n - (TABLE low), table_name, operation, row_data, changed_at FROM moved RETURNING seq)
+  UPDATE %[3]s SET head = (SELECT max(seq) FROM listed) WHERE (TABLE low) IS NOT NULL;
+  DELETE FROM riffle.feed_turns;
 END $f$;`
-
-// feedRecorderSQL is the triggers' function. Its arguments are the table's label and its primary key.
-// Its settings keep a writer's own from rounding or respelling values. The key is compared in a copy of the row
-// without the one escape that the json operators reject.
-const feedRecorderSQL = `
-CREATE FUNCTION riffle.feed_record() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1 SET TimeZone = 'UTC' SET DateStyle = 'ISO'
-SET IntervalStyle = 'postgres' SET bytea_output = 'hex' AS $f$
-DECLARE was json; now json;
-BEGIN
-  IF TG_OP = 'INSERT' THEN
-    INSERT INTO %[1]s (table_name, operation, row_data) VALUES (TG_ARGV[0], 'insert', to_json(NEW));
-  ELSIF TG_OP = 'DELETE' THEN
-    INSERT INTO %[1]s (table_name, operation, row_data) VALUES (TG_ARGV[0], 'delete', to_json(OLD));
-  ELSIF TG_OP = 'UPDATE' THEN
-    was := to_json(OLD); now := to_json(NEW);
-    FOR i IN 1 .. TG_NARGS - 1 LOOP
-      IF replace(was::text, E'\\u0000', E'\\u0020')::json ->> TG_ARGV[i] <> replace(now::text, E'\\u0000', E'\\u0020')::json ->> TG_ARGV[i] THEN
-        INSERT INTO %[1]s (table_name, operation, row_data) VALUES (TG_ARGV[0], 'delete', was), (TG_ARGV[0], 'insert', now);
-        RETURN NULL;
-      END IF;
-    END LOOP;
-    INSERT INTO %[1]s (table_name, operation, row_data) VALUES (TG_ARGV[0], 'update', now);
-  ELSE
-    RAISE feature_not_supported USING MESSAGE = 'cannot truncate ' || TG_TABLE_NAME,
-      DETAIL = 'the feed would not list its rows as deleted', HINT = 'use DELETE';
-  END IF;
-  RETURN NULL;
-END $f$;
-REVOKE ALL ON FUNCTION riffle.feed_record() FROM PUBLIC;`
-
-// feedAttacherSQL makes the triggers agree with riffle.feed_tables, and returns the tables that had rows and lacked one.
-// Triggers fire in the order of their names, and these must come before any that changes the row again.
-// A partition gets its row trigger from its parent; an heir needs its own.
-const feedAttacherSQL = `
-CREATE FUNCTION riffle.feed_attach() RETURNS SETOF text LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp SET jit = off AS $f$
-DECLARE t record; filled boolean;
-BEGIN
-  FOR t IN
-    WITH RECURSIVE fed(label, oid, root) AS (
-      SELECT label, c.oid, c.oid FROM riffle.feed_tables f JOIN pg_namespace s ON s.nspname = f.schema_name::name
-        JOIN pg_class c ON c.relnamespace = s.oid AND c.relname = f.table_name::name AND c.relkind IN ('r', 'p')
-      UNION SELECT label, inhrelid, root FROM fed JOIN pg_inherits ON inhparent = oid),
-    wanted AS (
-      SELECT label, fed.oid, name, event, ARRAY[label] || ARRAY(
-        SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
-        WHERE indrelid = root AND indisprimary AND is_row ORDER BY attnum) AS arguments, is_row
-      FROM fed JOIN pg_class c ON c.oid = fed.oid, (VALUES ('!riffle_feed', 'AFTER INSERT OR UPDATE OR DELETE', true),
-        ('!riffle_feed_truncate', 'BEFORE TRUNCATE', false)) kinds(name, event, is_row)
-      WHERE NOT (is_row AND c.relispartition)),
-    present AS (SELECT * FROM pg_trigger WHERE tgfoid = 'riffle.feed_record()'::regprocedure AND tgparentid = 0)
-    SELECT w.*, COALESCE(w.oid, tgrelid)::regclass AS relation, tgname, tgenabled
-    FROM wanted w FULL JOIN present p ON tgrelid = w.oid AND tgname::text = name
-    WHERE tgenabled IS DISTINCT FROM 'A' OR tgargs IS DISTINCT FROM (
-        SELECT string_agg(convert_to(a, getdatabaseencoding()) || decode('00', 'hex'), '') FROM unnest(arguments) a)
-      OR is_row AND EXISTS (SELECT FROM fed JOIN pg_trigger ON tgrelid = fed.oid AND tgname::text = name
-        WHERE fed.label = w.label AND tgparentid <> 0 AND tgenabled <> 'A')
-    ORDER BY label NULLS FIRST
-  LOOP
-    IF t.label IS NULL THEN
-      EXECUTE format('DROP TRIGGER %%I ON %%s', t.tgname, t.relation);
-      CONTINUE;
-    END IF;
-    EXECUTE format('CREATE OR REPLACE TRIGGER %%I %%s ON %%s FOR EACH %%s EXECUTE FUNCTION riffle.feed_record(%%s)', t.name, t.event, t.relation,
-      CASE WHEN t.is_row THEN 'ROW' ELSE 'STATEMENT' END, (SELECT string_agg(quote_literal(a), ', ') FROM unnest(t.arguments) a));
-    EXECUTE format('ALTER TABLE %%s ENABLE ALWAYS TRIGGER %%I', t.relation, t.name);
-    IF t.is_row AND t.tgenabled IS DISTINCT FROM 'A' THEN
-      EXECUTE format('SELECT EXISTS (SELECT FROM %%s)', t.relation) INTO filled;
-      IF filled THEN RETURN NEXT t.label; END IF;
-    END IF;
-  END LOOP;
-END $f$;
-GRANT EXECUTE ON FUNCTION riffle.feed_attach() TO PUBLIC;`
 
 // CreateFeed makes the feed's tables and functions, in one transaction.
 func (*Engine) CreateFeed(admin db.Conn, o db.FeedObjects) error {
 	_, err := db.Exec(admin, fmt.Sprintf(`DO $$ BEGIN IF pg_catalog.to_regclass('%[3]s') IS NULL THEN`+
-		feedTablesSQL+feedSequencerSQL+feedRecorderSQL+feedAttacherSQL+`END IF; END $$`, o.Pending, o.Log, o.Bounds, o.Sequencer))
+		feedTablesSQL+feedTurnsSQL+feedSequencerSQL+feedSpellerSQL+feedRecorderSQL+feedAttacherSQL+
+		`END IF; END $$`, o.Pending, o.Log, o.Bounds, o.Sequencer))
 	return err
 }
 
@@ -143,18 +73,24 @@ func encodeFedTables(tables []db.FedTable) string {
 	return fmt.Sprintf("%x", text)
 }
 
-// AttachFeed stores the list, and has the server attach it.
-func (e *Engine) AttachFeed(admin db.Conn, _ db.FeedObjects, tables []db.FedTable) (unrecorded []string, err error) {
+// AttachFeed stores the list, and has the server attach it in one transaction with what unrecorded writes.
+func (*Engine) AttachFeed(admin db.Conn, _ db.FeedObjects, tables []db.FedTable, unrecorded func(label string) error) error {
 	if _, err := db.Exec(admin, `WITH fed AS (SELECT * FROM `+fedTablesSQL+`),
 		gone AS (DELETE FROM riffle.feed_tables WHERE label NOT IN (SELECT label FROM fed))
 		INSERT INTO riffle.feed_tables SELECT * FROM fed ON CONFLICT DO NOTHING`, encodeFedTables(tables)); err != nil {
-		return nil, err
+		return err
 	}
-	rows, err := db.Strings(admin, e.ReattachFeed())
+	admin.Queue("BEGIN")
+	rows, err := db.Strings(admin, "SELECT DISTINCT * FROM riffle.feed_mend(true)")
+	for i := 0; i < len(rows) && err == nil; i++ {
+		err = unrecorded(rows[i][0])
+	}
+	end := "COMMIT"
 	if err != nil {
-		return nil, err
+		end = "ROLLBACK"
 	}
-	return slices.Concat(rows...), nil
+	_, endErr := db.Exec(admin, end)
+	return cmp.Or(err, endErr)
 }
 
 // ReattachFeed calls a function that takes no argument, so a client can only ask it for what is wanted anyway.
@@ -184,9 +120,14 @@ func (*Engine) Micros(expr string) string {
 	return "CAST(pg_catalog.date_part('epoch', " + expr + ") * 1000000 AS bigint)"
 }
 
-// FeedAccess asks for the rights of the session's present role.
+// FeedAccess asks for the rights of the session's present role. A grant on a table does not cover the columns that an heir adds.
 func (*Engine) FeedAccess(reader db.Conn, _ *catalog.Catalog, tables []db.FedTable, isAdmin bool) (access db.FeedAccess, err error) {
 	rows, err := db.Strings(reader, `SELECT position, pg_catalog.has_table_privilege(c.oid, 'SELECT') AND NOT pg_catalog.row_security_active(c.oid)
+			AND NOT (c.relkind = 'r' AND c.relhassubclass AND EXISTS (
+				WITH RECURSIVE family(oid) AS (SELECT c.oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits, family WHERE inhparent = family.oid)
+				SELECT FROM family JOIN pg_catalog.pg_attribute ON attrelid = family.oid AND attnum > 0 AND NOT attisdropped
+				WHERE attname NOT IN (SELECT attname FROM pg_catalog.pg_attribute WHERE attrelid = c.oid)
+					AND NOT pg_catalog.has_column_privilege(attrelid, attnum, 'SELECT')))
 		FROM (SELECT pg_catalog.row_number() OVER () - 1 AS position, * FROM `+fedTablesSQL+`) fed
 		JOIN pg_catalog.pg_namespace s ON s.nspname = schema_name::name
 		JOIN pg_catalog.pg_class c ON c.relnamespace = s.oid AND c.relname = table_name::name

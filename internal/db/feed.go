@@ -9,7 +9,8 @@ type FeedObjects struct {
 	Pending string
 	// Log (seq, listed_at, and the same four) has the committed changes. A seq becomes visible after all lower ones.
 	Log string
-	// Bounds (head, trimmed) has one row: the log is whole after trimmed, and up to head.
+	// Bounds (head, trimmed, stamp, torn) has one row: the log is whole after trimmed, and up to head.
+	// stamp is that of the entry at trimmed. torn is 1 from when a trigger is found missing until cursors have expired.
 	Bounds string
 	// Sequencer is the routine that moves changes from Pending to Log.
 	Sequencer string

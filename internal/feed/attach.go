@@ -72,19 +72,20 @@ func (f *Feed) attach(s *shard, admin db.Conn, v *view) error {
 		return err
 	}
 	tables := v.tablesOn(s.index)
-	var unrecorded []string
-	attachErr := f.cluster.Impatiently(admin, func() (err error) {
-		unrecorded, err = f.engine.AttachFeed(admin, f.objects, tables)
-		return err
-	})
-	if i := slices.IndexFunc(unrecorded, func(label string) bool { return slices.Contains(promised, label) }); i >= 0 {
-		slog.Error("a table had no trigger, so changes may be missing and the feed's cursors expire", "shard", s.name, "table", unrecorded[i])
-		if _, err := db.Exec(admin, "UPDATE "+f.objects.Bounds+" SET trimmed = head + 1, head = head + 1"); err != nil {
+	// A hole is noted before it is closed, and cursors expire afterwards, so a crash in between hides nothing.
+	if err := f.cluster.Impatiently(admin, func() error {
+		return f.engine.AttachFeed(admin, f.objects, tables, func(label string) error {
+			if !slices.Contains(promised, label) {
+				return nil
+			}
+			slog.Error("a table had no trigger, so changes may be missing and the feed's cursors expire", "shard", s.name, "table", label)
+			_, err := db.Exec(admin, "UPDATE "+f.objects.Bounds+" SET torn = 1")
 			return err
-		}
-	}
-	if attachErr != nil {
-		return attachErr
+		})
+	}); err != nil {
+		return err
+	} else if err := f.expireIfTorn(admin); err != nil {
+		return err
 	}
 	if _, err := cluster.Update(f.cluster, admin, attachedName, func(labels *[]string) error {
 		*labels = nil
@@ -96,6 +97,16 @@ func (f *Feed) attach(s *shard, admin db.Conn, v *view) error {
 		return err
 	}
 	return f.check(s, admin, tables)
+}
+
+// expireIfTorn looks before it writes, since on MySQL even an UPDATE of no row would wait for the sequencer.
+func (f *Feed) expireIfTorn(admin db.Conn) error {
+	var torn int64
+	err := readNumbers(admin.Start(&db.Query{SQL: "SELECT torn FROM " + f.objects.Bounds}), &torn)
+	if torn != 0 {
+		_, err = db.Exec(admin, "UPDATE "+f.objects.Bounds+" SET trimmed = head + 1, head = head + 1, torn = 0, stamp = "+f.stampOf("CURRENT_TIMESTAMP(6)"))
+	}
+	return err
 }
 
 // check notes a table that was changed, behind Riffle's back, into one that cannot be recorded.

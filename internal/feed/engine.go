@@ -14,8 +14,8 @@ type Engine interface {
 	// CheckFed refuses a table whose changes cannot all be recorded. One that does not exist passes.
 	CheckFed(admin db.Conn, table db.FedTable) error
 	// AttachFeed gives these tables, and no others, triggers that fit their columns. It takes no lock if all is well.
-	// It returns the labels of those that had rows and no trigger, even with an error.
-	AttachFeed(admin db.Conn, o db.FeedObjects, tables []db.FedTable) (unrecorded []string, err error)
+	// It calls unrecorded, which may write on admin, before it commits a trigger to a table that had rows and lacked it.
+	AttachFeed(admin db.Conn, o db.FeedObjects, tables []db.FedTable, unrecorded func(label string) error) error
 	// ReattachFeed is a statement that any login may run to attach the same tables again,
 	// inside a transaction that has changed the schema. It is empty without the TransactionalDDL trait.
 	ReattachFeed() string

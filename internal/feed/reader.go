@@ -1,7 +1,6 @@
 package feed
 
 import (
-	"encoding/binary"
 	"io"
 	"math"
 	"slices"
@@ -104,7 +103,7 @@ func (r *reader) readPosition() (db.Rows, error) {
 		return nil, err
 	}
 	for i := range r.streams {
-		r.streams[i].place = logs[i].head
+		r.streams[i].place, r.streams[i].end = logs[i].head, mark{logs[i].head, logs[i].stamp}
 	}
 	if err := r.describe(); err != nil {
 		return nil, err
@@ -148,8 +147,7 @@ func (r *reader) readArguments() (wait time.Duration, err error) {
 	}
 	places := from.Values[0]
 	for i := range r.streams {
-		place, size := binary.Varint(places)
-		r.streams[i].place, r.streams[i].reached, places = place, place, places[size:]
+		places = r.streams[i].readPlace(places)
 	}
 	return wait, nil
 }
@@ -192,7 +190,7 @@ func (r *reader) catchUp() ([]bounds, error) {
 			if problem := s.problem.Load(); problem != nil {
 				return problem
 			}
-			logs[s.index], err = r.feed.catchUp(s, cancelled)
+			logs[s.index], err = r.feed.catchUp(s, r.streams[s.index].proof().seq, cancelled)
 			return err
 		})
 	})
@@ -207,12 +205,12 @@ func (r *reader) open(deadline time.Time) error {
 		}
 		for i, log := range logs {
 			s := &r.streams[i]
-			if s.head = log.head; s.reached > log.head {
-				return sqlerr.New(sqlerr.Expired, "the cursor lies beyond the end of the feed on shard %s", r.feed.shards[i].name).
-					Because("the shard has lost commits, as after a restore").WithHint(startAgain)
+			if s.start = s.proof(); !log.hold(s.start) {
+				return r.lostCommits(i)
 			} else if _, err := r.checkTrimmed(i, log.trimmed); err != nil {
 				return err
 			}
+			s.end = mark{log.head, log.stamp}
 		}
 		if err := r.fill(); err != nil {
 			return err
@@ -232,6 +230,11 @@ func (r *reader) open(deadline time.Time) error {
 }
 
 const startAgain = "take riffle_feed_position(), copy the tables anew, and go on from that position"
+
+func (r *reader) lostCommits(shard int) error {
+	return sqlerr.New(sqlerr.Expired, "the feed on shard %s is no longer the one that this cursor was read from", r.feed.shards[shard].name).
+		Because("the shard has lost commits, as after a restore or the promotion of a replica that lagged").WithHint(startAgain)
+}
 
 // checkTrimmed fails if changes that the stream has yet to read are gone. A loose stream moves past them instead.
 func (r *reader) checkTrimmed(shard int, trimmed int64) (moved bool, err error) {
@@ -279,7 +282,7 @@ func (r *reader) fillCursors(row db.Row) {
 		if isCursor && len(r.cell) == 0 {
 			r.places = r.places[:0]
 			for i := range r.streams {
-				r.places = binary.AppendVarint(r.places, r.streams[i].place)
+				r.places = r.streams[i].appendPlace(r.places)
 			}
 			r.minted.Values[0] = r.places
 			r.cell = r.feed.cluster.Sealer().Append(r.cell, r.binding(), &r.minted, time.Time{})

@@ -35,7 +35,7 @@ type shard struct {
 	index int
 	name  string
 	lag   prometheus.Gauge
-	// head is the highest that has been seen.
+	// head is the last that was seen.
 	head    atomic.Int64
 	problem atomic.Pointer[sqlerr.Error]
 	// wake says that a reader has begun to wait.
@@ -47,7 +47,25 @@ func newShard(index int, name string) *shard {
 }
 
 // bounds say that a log is whole after trimmed, and up to head.
-type bounds struct{ head, trimmed int64 }
+// stamp is that of the entry at head, and asked is that of the entry which the caller named.
+type bounds struct{ head, trimmed, stamp, asked int64 }
+
+// A mark names one history of a log. A shard that loses commits gives their numbers out again, with other stamps.
+type mark struct{ seq, stamp int64 }
+
+// hold reports whether the log, which was asked for the mark's entry, has that history. If the entry is gone, so is the reader's place.
+func (b bounds) hold(m mark) bool { return m.seq == 0 || m.seq < b.trimmed || b.asked == m.stamp }
+
+// stampOf shortens the time at which an entry was listed.
+func (f *Feed) stampOf(listedAt string) string {
+	return "MOD(" + f.engine.Micros(listedAt) + ", 2147483647)"
+}
+
+// stampAt is an expression over the bounds for an entry's stamp. It is -1 if there is no such entry.
+func (f *Feed) stampAt(seq string) string {
+	return fmt.Sprintf("CASE WHEN trimmed = %s THEN stamp ELSE COALESCE((SELECT %s FROM %s WHERE seq = %[1]s), -1) END",
+		seq, f.stampOf("listed_at"), f.objects.Log)
+}
 
 // tend looks after one shard. On a cluster with no feed it sends nothing.
 func (f *Feed) tend(ctx context.Context, s *shard) {
@@ -78,7 +96,7 @@ func (f *Feed) tend(ctx context.Context, s *shard) {
 			continue
 		}
 		if err == nil {
-			_, err = f.catchUp(s, ctx.Done())
+			_, err = f.catchUp(s, 0, ctx.Done())
 		}
 		if err == nil && time.Since(trimmed) > min(trimInterval, v.Keep/4) {
 			var more bool
@@ -96,12 +114,13 @@ func (f *Feed) tend(ctx context.Context, s *shard) {
 }
 
 // catchUp returns the log's bounds once it has all that was committed before the call.
-func (f *Feed) catchUp(s *shard, cancelled <-chan struct{}) (bounds, error) {
+func (f *Feed) catchUp(s *shard, ask int64, cancelled <-chan struct{}) (bounds, error) {
 	pending := func(column, order string) string {
 		return "COALESCE((SELECT " + column + " FROM " + f.objects.Pending + " ORDER BY n" + order + " LIMIT 1), 0)"
 	}
 	age := f.engine.Micros("CURRENT_TIMESTAMP(6)") + " - " + f.engine.Micros("changed_at")
-	state := "SELECT head, trimmed, " + pending("n", "") + ", " + pending("n", " DESC") + ", " + pending(age, "") + " FROM " + f.objects.Bounds
+	state := "SELECT head, trimmed, " + f.stampAt("head") + ", " + f.stampAt(fmt.Sprint(ask)) + ", " +
+		pending("n", "") + ", " + pending("n", " DESC") + ", " + pending(age, "") + " FROM " + f.objects.Bounds
 	var b bounds
 	for round, goal, done := 0, int64(0), false; !done; round++ {
 		if err := f.cluster.Admin(s.index, func(admin db.Conn) error {
@@ -111,7 +130,7 @@ func (f *Feed) catchUp(s *shard, cancelled <-chan struct{}) (bounds, error) {
 				}
 			}
 			var oldest, newest, micros int64
-			err := readNumbers(admin.Start(&db.Query{SQL: state}), &b.head, &b.trimmed, &oldest, &newest, &micros)
+			err := readNumbers(admin.Start(&db.Query{SQL: state}), &b.head, &b.trimmed, &b.stamp, &b.asked, &oldest, &newest, &micros)
 			if round == 0 && err == nil {
 				goal = newest
 				s.lag.Set(float64(max(micros, 0)) / 1e6)
@@ -156,7 +175,7 @@ func (f *Feed) trim(s *shard, keep time.Duration) (more bool, err error) {
 			if more = count == trimBatch; err != nil || count == 0 {
 				return err
 			}
-			if _, err = db.Exec(admin, fmt.Sprintf("UPDATE %s SET trimmed = %d WHERE trimmed < %[2]d", o.Bounds, last)); err == nil {
+			if _, err = db.Exec(admin, fmt.Sprintf("UPDATE %s SET stamp = %s, trimmed = %d WHERE trimmed < %[3]d", o.Bounds, f.stampAt(fmt.Sprint(last)), last)); err == nil {
 				_, err = db.Exec(admin, fmt.Sprintf("DELETE FROM %s WHERE seq <= %d", o.Log, last))
 			}
 			return err
@@ -165,7 +184,7 @@ func (f *Feed) trim(s *shard, keep time.Duration) (more bool, err error) {
 	return more, err
 }
 
-// await returns when a log has grown past these bounds, at the deadline, or when cancelled.
+// await returns when a log no longer ends at these bounds, at the deadline, or when cancelled.
 func (f *Feed) await(seen []bounds, deadline time.Time, cancelled <-chan struct{}) error {
 	if f.waiters.Add(1) == 1 {
 		for _, s := range f.shards {
@@ -181,7 +200,7 @@ func (f *Feed) await(seen []bounds, deadline time.Time, cancelled <-chan struct{
 		news := f.news
 		f.mu.Unlock()
 		for i, s := range f.shards {
-			if s.head.Load() > seen[i].head {
+			if s.head.Load() != seen[i].head {
 				return nil
 			}
 		}

@@ -3,6 +3,7 @@ package feed
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -25,9 +26,11 @@ const (
 
 // stream is a reader's progress through one shard's log.
 type stream struct {
-	// All that the reader wants has been returned up to place, and fetched up to reached. It ends at head.
-	place, reached, head int64
-	width                int64
+	// All that the reader wants has been returned up to place, and fetched up to reached.
+	place, reached int64
+	// start is the mark that the stream began with. end is the log's head at that time, where the stream ends.
+	start, end mark
+	width      int64
 
 	changes []change
 	next    int
@@ -49,8 +52,33 @@ func (s *stream) take(columns int) db.Row {
 	return row
 }
 
-// end is where the next window ends.
-func (s *stream) end() int64 { return min(s.head, s.reached+s.width) }
+// proof is the earliest known mark that vouches for all up to place.
+func (s *stream) proof() mark {
+	if s.place <= s.start.seq {
+		return s.start
+	}
+	return s.end
+}
+
+// appendPlace writes the stream's part of a cursor.
+func (s *stream) appendPlace(dst []byte) []byte {
+	proof := s.proof()
+	return binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(dst, s.place), proof.seq-s.place), proof.stamp)
+}
+
+// readPlace undoes appendPlace, and returns the rest.
+func (s *stream) readPlace(src []byte) []byte {
+	next := func() int64 {
+		n, size := binary.Varint(src)
+		src = src[size:]
+		return n
+	}
+	s.place = next()
+	s.reached, s.start = s.place, mark{s.place + next(), next()}
+	return src
+}
+
+func (s *stream) windowEnd() int64 { return min(s.end.seq, s.reached+s.width) }
 
 // add keeps a row of Query.over.
 func (s *stream) add(row db.Row) error {
@@ -73,7 +101,7 @@ func (r *reader) fill() error {
 	for r.left > 0 {
 		var hungry []int
 		for i := range r.streams {
-			if s := &r.streams[i]; !s.hasRow() && s.reached < s.head {
+			if s := &r.streams[i]; !s.hasRow() && s.reached < s.end.seq {
 				if s.width == 0 {
 					s.width = min(min(r.left, maxWindow)/int64(len(r.streams))+minWindow, usualWindow)
 				}
@@ -97,12 +125,17 @@ func (r *reader) fill() error {
 // window is a query for the next changes of a stream, with the columns of Engine.InlineChanges.
 func (r *reader) window(s *stream) string {
 	return fmt.Sprintf("SELECT seq, %s AS micros, table_name, operation, row_data, changed_at FROM %s WHERE seq > %d AND seq <= %d",
-		r.feed.engine.Micros("changed_at"), r.feed.objects.Log, s.reached, s.end())
+		r.feed.engine.Micros("changed_at"), r.feed.objects.Log, s.reached, s.windowEnd())
 }
 
-// askBound shows whether a window was read whole: by the head before it is read, and by what is trimmed afterwards.
+// askBound shows whether a window was read whole: by the head before it is read, and by askAfter.
 func (r *reader) askBound(conn db.Conn, column string) db.Rows {
 	return conn.Start(&db.Query{SQL: "SELECT " + column + " FROM " + r.feed.objects.Bounds + " LIMIT 1"})
+}
+
+// askAfter asks what is trimmed, and whether the server still has the history that the stream began on.
+func (r *reader) askAfter(conn db.Conn, s *stream) db.Rows {
+	return r.askBound(conn, "trimmed, "+r.feed.stampAt(fmt.Sprint(s.end.seq)))
 }
 
 // fetchDirect runs the statement over a window of each shard's log, on the session's own connections.
@@ -117,17 +150,17 @@ func (r *reader) fetchDirect(shards []int) error {
 	return r.Client.OnShards(shards, func(conns []db.Conn) (err error) {
 		replies := make([][3]db.Rows, len(conns))
 		for i, conn := range conns {
-			replies[i] = [3]db.Rows{r.askBound(conn, "head"), conn.Start(queries[i]), r.askBound(conn, "trimmed")}
+			replies[i] = [3]db.Rows{r.askBound(conn, "head"), conn.Start(queries[i]), r.askAfter(conn, &r.streams[shards[i]])}
 			conn.Flush()
 		}
 		for i, shard := range shards {
 			var seen bounds
 			s, headErr := &r.streams[shard], readNumbers(replies[i][0], &seen.head)
-			end, loadErr := r.load(s, replies[i][1], s.end())
-			if err = cmp.Or(err, headErr, loadErr, readNumbers(replies[i][2], &seen.trimmed)); err == nil && seen.head >= end {
+			end, loadErr := r.load(s, replies[i][1], s.windowEnd())
+			if err = cmp.Or(err, headErr, loadErr, readNumbers(replies[i][2], &seen.trimmed, &seen.asked)); err == nil && seen.head >= end && seen.hold(s.end) {
 				err = r.advance(shard, end, seen.trimmed)
 			} else {
-				s.changes, r.direct = s.changes[:0], false // the connection is to a server that lags
+				s.changes, r.direct = s.changes[:0], false // the connection may be to a server that lags
 			}
 		}
 		return err
@@ -148,9 +181,9 @@ type inlineChange struct {
 func (r *reader) fetchRelayed(shards []int) error {
 	for _, shard := range shards {
 		s := &r.streams[shard]
-		changes, size, end, trimmed := []inlineChange{}, 0, s.end(), int64(0)
+		changes, size, end, seen := []inlineChange{}, 0, s.windowEnd(), bounds{}
 		if err := r.feed.cluster.Admin(shard, func(admin db.Conn) error {
-			rows, bound := admin.Start(&db.Query{SQL: r.window(s) + " ORDER BY seq"}), r.askBound(admin, "trimmed")
+			rows, bound := admin.Start(&db.Query{SQL: r.window(s) + " ORDER BY seq"}), r.askAfter(admin, s)
 			_, err := db.Each(rows, func(row db.Row) error {
 				if size > windowBytes {
 					end = changes[len(changes)-1].Seq
@@ -162,16 +195,18 @@ func (r *reader) fetchRelayed(shards []int) error {
 				}
 				return nil
 			})
-			return cmp.Or(err, readNumbers(bound, &trimmed))
+			return cmp.Or(err, readNumbers(bound, &seen.trimmed, &seen.asked))
 		}); err != nil {
 			return err
+		} else if !seen.hold(s.end) {
+			return r.lostCommits(shard)
 		}
 		encoded, err := json.Marshal(changes)
-		if err == nil {
+		if s.changes, s.next = s.changes[:0], 0; err == nil && len(changes) > 0 {
 			end, err = r.evaluate(s, base64.StdEncoding.EncodeToString(encoded), end)
 		}
 		if err == nil {
-			err = r.advance(shard, end, trimmed)
+			err = r.advance(shard, end, seen.trimmed)
 		}
 		if err != nil {
 			return err
@@ -230,7 +265,7 @@ func (r *reader) advance(shard int, end, trimmed int64) error {
 		s.changes = s.changes[:0]
 		return err
 	}
-	if end < s.end() {
+	if end < s.windowEnd() {
 		s.width = end - s.reached
 	} else if len(s.changes) < usualWindow/2 && len(s.data) < windowBytes/2 {
 		s.width = min(2*s.width, maxWindow)
