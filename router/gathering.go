@@ -72,7 +72,7 @@ func (g *gathering) resolve() error {
 }
 
 func (g *gathering) cautiously(otherwise error) error {
-	return &replan{sqlrewrite.Options{Cautious: true, Isolated: g.options.Isolated}, otherwise}
+	return &replan{sqlrewrite.Options{Cautious: true, Isolated: g.options.Isolated, Stored: g.options.Stored}, otherwise}
 }
 
 func (g *gathering) scope() (scope txn.Scope) {
@@ -136,7 +136,7 @@ func (g *gathering) take(read *sqlrewrite.Read, in *sqlrewrite.Input, m *merging
 	case read.NeedsSession && r.txn.InTransaction():
 		return tooLarge.Because("the query calls a function that must see this transaction")
 	case read.Resident && (r.txn.InTransaction() || r.Private):
-		return &replan{sqlrewrite.Options{Cautious: g.options.Cautious, Isolated: true}, tooLarge.Because("the query reads a temporary table")}
+		return &replan{sqlrewrite.Options{Cautious: g.options.Cautious, Isolated: true, Stored: g.options.Stored}, tooLarge.Because("the query reads a temporary table")}
 	}
 	return g.stage(in, m, buffer)
 }
@@ -160,6 +160,9 @@ func (g *gathering) inline(in *sqlrewrite.Input, m *merging, buffer *merge.Buffe
 		}
 		t := m.ExportTypes[column]
 		_, saved := save(t, nil, cell)
+		if t.Inline != nil {
+			t = t.Inline
+		}
 		return t.Restore(v.Supply(t.Load(saved)))
 	})
 }
@@ -173,7 +176,10 @@ func (g *gathering) stage(in *sqlrewrite.Input, m *merging, buffer *merge.Buffer
 	if err := in.Merge.Like().Render(like, &r.values); err != nil {
 		return err
 	}
-	table := "riffle_input" + strconv.Itoa(in.Index+1)
+	table, err := r.use.StagedName("riffle_input" + strconv.Itoa(in.Index+1))
+	if err != nil {
+		return err
+	}
 	in.Stage(&r.values, table)
 	return g.scratch.Stage(table, like, m.stagedTypes(), in.Searched, &stagedRows{gathering: g, merging: m, buffer: buffer})
 }

@@ -46,6 +46,19 @@ func (e *Engine) AllowCommits(admin, other db.Conn, tables db.CommitTables) erro
 	return e.grant(admin, other, "take part in transactions across shards", "SELECT ON "+tables.Gates, "INSERT (id, proof) ON "+tables.Decisions)
 }
 
+// AllowStaging turns to Riffle's own database for an account that may not make temporary tables in the application's.
+func (e *Engine) AllowStaging(admin, other db.Conn) (qualifier string, err error) {
+	for _, qualifier = range []string{"", "riffle."} {
+		_, err := other.Describe("CREATE TEMPORARY TABLE "+qualifier+"riffle_probe (n int)", nil)
+		if other.Broken() {
+			return "", err
+		} else if !hasCode(err, codes.ER_DBACCESS_DENIED_ERROR, codes.ER_TABLEACCESS_DENIED_ERROR) {
+			return qualifier, nil
+		}
+	}
+	return qualifier, e.grant(admin, other, "gather this many rows", "CREATE TEMPORARY TABLES ON riffle.*")
+}
+
 // grant gives the other connection's account the rights that it needs for a purpose.
 func (e *Engine) grant(admin, other db.Conn, purpose string, rights ...string) error {
 	// As bytes, the name does not depend on the session's character set.

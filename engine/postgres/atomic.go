@@ -34,6 +34,9 @@ func (*Engine) SetUpCommits(admin db.Conn, tables db.CommitTables, _ string) err
 // AllowCommits has nothing to do, as the grant is to every role: a session may take on any with SET ROLE.
 func (*Engine) AllowCommits(_, _ db.Conn, _ db.CommitTables) error { return nil }
 
+// AllowStaging has nothing to do, as every role may make temporary tables unless that was revoked on purpose.
+func (*Engine) AllowStaging(_, _ db.Conn) (string, error) { return "", nil }
+
 // HasWritten asks whether the transaction was given an id, which its first change does.
 func (*Engine) HasWritten(conn db.Conn) (bool, error) {
 	rows, err := db.Strings(conn, "SELECT 1 WHERE pg_catalog.pg_current_xact_id_if_assigned() IS NOT NULL")

@@ -37,6 +37,8 @@ type AtomicSQL interface {
 	SetUpCommits(admin db.Conn, tables db.CommitTables, shard string) error
 	// AllowCommits lets the login of the other connection run RecordCommit and TakeSnapshot.
 	AllowCommits(admin, other db.Conn, tables db.CommitTables) error
+	// AllowStaging lets that login stage tables, and returns what their names must start with.
+	AllowStaging(admin, other db.Conn) (qualifier string, err error)
 	// HasWritten is false only if the open transaction is sure to have changed nothing.
 	HasWritten(conn db.Conn) (bool, error)
 

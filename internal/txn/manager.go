@@ -48,6 +48,7 @@ type Manager struct {
 	shards   []shardmap.Shard
 	tables   db.CommitTables
 	allowed  sync.Map // of grantee
+	staging  sync.Map // from grantee to qualifier
 	cuts     cuts
 	logins   atomic.Pointer[[]db.Login] // all that there have been
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
@@ -17,9 +18,13 @@ const stageBatch = 256 << 10
 
 // Stage implements db.Conn.
 func (c *Conn) Stage(name string, like *db.Query, types []*db.Type, indexed []int, rows db.Rows) error {
-	name = quoteName(name)
+	if schema, table, qualified := strings.Cut(name, "."); qualified {
+		name = quoteName(schema) + "." + quoteName(table)
+	} else {
+		name = quoteName(name)
+	}
 	writable := map[string]string{c.canonical("transaction_read_only"): "0"}
-	if err := c.under(writable, func() error { return c.createStaged(name, like, indexed) }); err != nil {
+	if err := c.under(writable, func() error { return c.createStaged(name, like, types, indexed) }); err != nil {
 		_ = rows.Close() // the first error is the one that explains
 		return err
 	}
@@ -39,26 +44,38 @@ func (c *Conn) under(overrides map[string]string, work func() error) error {
 	return cmp.Or(err, work(), c.apply(before))
 }
 
-func (c *Conn) createStaged(name string, like *db.Query, indexed []int) error {
+func (c *Conn) createStaged(name string, like *db.Query, types []*db.Type, indexed []int) error {
 	columns, _, err := c.first(like.SQL, like.Args...)
 	if err != nil {
 		return err
 	}
-	var keys []string
-	for _, i := range indexed {
-		if part := keyPart(&columns[i]); part != "" {
-			keys = append(keys, "KEY ("+part+")")
+	var definitions []string
+	for i := range columns {
+		if wire.IsMariaJSON(&columns[i]) {
+			definitions = append(definitions, jsonColumn(&columns[i], types[i].Signature))
+		} else if part := keyPart(&columns[i]); part != "" && slices.Contains(indexed, i) {
+			definitions = append(definitions, "KEY ("+part+")")
 		}
 	}
 	sql := "CREATE TEMPORARY TABLE " + name
-	if keys != nil {
-		sql += " (" + strings.Join(keys, ", ") + ")"
+	if definitions != nil {
+		sql += " (" + strings.Join(definitions, ", ") + ")"
 	}
 	if err := c.exec(sql+" SELECT riffle_like.*"+withRow(like.SQL)+" LIMIT 0", like.Args...); err != nil {
 		return err
 	}
 	c.staged = append(c.staged, name)
 	return nil
+}
+
+// jsonColumn defines a column of MariaDB's JSON. That is text with this very check, which a copy of it would lack.
+func jsonColumn(column *db.Column, collation string) string {
+	const longestVarchar = 2000
+	field, name, kind := wire.FieldOf(column), quoteName(column.Name), "LONGTEXT"
+	if field.Kind == proto.MYSQL_TYPE_VAR_STRING && field.Length <= longestVarchar {
+		kind = fmt.Sprintf("VARCHAR(%d)", field.Length)
+	}
+	return fmt.Sprintf("%s %s COLLATE %s CHECK (JSON_VALID(%s))", name, kind, collation, name)
 }
 
 // keyPart writes a column as an index takes it, or gives "" if none does.
