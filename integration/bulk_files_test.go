@@ -149,8 +149,9 @@ func generatesIDs(b *bulkBed) {
 	c.wantRows(2, b.intoTable("slips"), "900000\t1\n900001\t2\n")
 	c.wantRows(1, b.intoColumns("slips", "till"), "77\n")
 	b.Riffle.WantValue("SELECT count(*) FROM slips WHERE till = 77 AND id > 900001", "1")
-	repeats := numberedLines(9, func(n int) string { return fmt.Sprint("950000\t", n) })
-	c.wantError(b.engine.Pick("23505", "0A000"), b.intoTable("slips"), repeats, "950000", "in line")
+	c.wantRows(count, b.intoTable("slips"), numberedLines(count, func(n int) string { return fmt.Sprint(2_000_000+n, "\t", n%50) }))
+	repeats := numberedLines(2, func(n int) string { return "950000\t" + b.shards[n].Value("SELECT min(till) FROM slips") })
+	c.wantError(b.engine.Pick("23505", "0A000"), b.intoTable("slips"), repeats, "950000", "in line 2")
 }
 
 func evaluatesDefaults(b *bulkBed) {

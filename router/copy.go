@@ -150,14 +150,14 @@ func (l *loading) lay(target *sqlrewrite.Target) (err error) {
 		}
 	}
 	for _, column := range target.Columns {
-		if column.Computed || slices.Contains(l.Import.Assigns, column.Name) {
+		if column.Computed || slices.Contains(l.Assigns, column.Name) {
 			return sqlerr.Refuse("cannot load "+table.Name.Name+"."+column.Name+" from an expression", "Riffle needs its value to place or number the row",
 				"give it a field of its own in the file")
 		}
 		layout.Watched = append(layout.Watched, column.Column)
 	}
 	for i := 0; !target.IsSplit() && i < len(table.Columns); i++ {
-		if c := &table.Columns[i]; c.Unsteady && c.Default != "" && !c.Auto && !c.Computed && !slices.Contains(l.Import.Assigns, c.Name) {
+		if c := &table.Columns[i]; c.Unsteady && c.Default != "" && !c.Auto && !c.Computed && !slices.Contains(l.Assigns, c.Name) {
 			layout.Watched = append(layout.Watched, c)
 		}
 	}

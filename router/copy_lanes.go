@@ -121,9 +121,8 @@ func (to *lane) wait() (outcome db.Outcome, err error) {
 // endRound lets the shards finish. Of their errors it returns that of the earliest line.
 func (l *loading) endRound() (line int64, err error) {
 	for shard := range l.lanes {
-		if to := &l.lanes[shard]; l.flush(to, shard) || to.loader != nil {
-			to.finish()
-		}
+		l.flush(&l.lanes[shard], shard)
+		l.lanes[shard].finish()
 	}
 	line, l.roundRows = unknownLine, 0
 	for shard := range l.lanes {

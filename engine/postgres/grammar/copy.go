@@ -102,7 +102,7 @@ func copyFormat(options []*pg.Node) (f *copydata.Format, doubt error) {
 		return f, doubt
 	}
 	f.Delimiter, f.Quote, f.Escape = delimiter[0], quote[0], escape[0]
-	if !f.Binary && !f.CSV && kind != "text" || len(copyOption(options, "header", "")) > 0 && !isHeaderChoice(copyOption(options, "header", "")) {
+	if !f.Binary && !f.CSV && kind != "text" || !isHeaderChoice(copyOption(options, "header", "")) {
 		refuse("Riffle does not know its FORMAT or HEADER", "use text, csv or binary, with one line of header at most")
 	}
 	for _, node := range options {
@@ -119,7 +119,7 @@ var copyOptions = []string{"format", "freeze", "delimiter", "null", "default", "
 	"force_quote", "force_not_null", "force_null", "on_error", "encoding", "log_verbosity"}
 
 func isHeaderChoice(word string) bool {
-	return slices.Contains([]string{"0", "1", "true", "false", "on", "off", "match"}, strings.ToLower(word))
+	return slices.Contains([]string{"", "0", "1", "true", "false", "on", "off", "match"}, strings.ToLower(word))
 }
 
 // copyOption gives an option's value as text, however it was written.
