@@ -110,7 +110,7 @@ func (c *checker) checkAccess(ctx context.Context) {
 func (c *checker) tryLogin(ctx context.Context, shard int, user config.User) error {
 	ctx, cancel := context.WithTimeout(ctx, c.cfg.ShardTimeout)
 	defer cancel()
-	conn, err := c.engine.Dial(ctx, db.Target{Shard: c.name(shard), URL: c.cfg.Shards[shard].URL, Login: db.Login{User: user.Name, Password: user.Password}})
+	conn, err := c.engine.Dial(ctx, db.Target{Shard: c.name(shard), URL: c.Primary(shard), Login: db.Login{User: user.Name, Password: user.Password}})
 	if err == nil {
 		conn.Close()
 	}

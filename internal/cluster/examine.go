@@ -55,6 +55,9 @@ func (e *Examination) connect(s *shard) error {
 	return err
 }
 
+// Primary is the URL by which a shard was read.
+func (e *Examination) Primary(shard int) string { return e.cluster.Primary(shard) }
+
 // Close ends the connections.
 func (e *Examination) Close() { e.cluster.stop() }
 
