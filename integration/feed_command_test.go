@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -67,17 +68,23 @@ func (b feedBed) command(t *testing.T) {
 		t.Fatal("cannot start the follower", err)
 	}
 	lines := bufio.NewScanner(pipe)
-	for coins := 4; coins <= 5; coins++ {
+	follow := func(coins int, meanwhile func()) {
 		before, _ := os.ReadFile(position)
-		if c.Exec(addWallet(far(200+coins), coins)); !lines.Scan() || printedCoins(t, lines.Text()) != coins {
+		c.Exec(addWallet(far(200+coins), coins))
+		if meanwhile(); !lines.Scan() || printedCoins(t, lines.Text()) != coins {
 			t.Fatalf("the follower printed %q, want %d coins", lines.Text(), coins)
 		}
 		testbed.Eventually(t, "the position is saved", func() bool {
 			now, _ := os.ReadFile(position)
 			return !slices.Equal(now, before)
 		})
-		b.named.Restart(t)
 	}
+	follow(4, func() {})
+	b.named.Restart(t)
+	follow(5, func() {})
+	b.named.Signal(t, syscall.SIGTERM)
+	follow(7, func() { b.named.Stop(t); b.named.Restart(t) })
+	follow(8, func() {})
 	if err := follower.Process.Kill(); err != nil || follower.Wait() == nil {
 		t.Fatal("the follower had ended by itself", err)
 	}

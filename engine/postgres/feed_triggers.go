@@ -21,7 +21,8 @@ BEGIN
   was := set_config('riffle_feed.was', was, true);
   now := set_config('riffle_feed.now', now, true);
   RETURN NULL;
-END $f$;`
+END $f$;
+REVOKE ALL ON FUNCTION riffle.feed_spell() FROM PUBLIC;`
 
 // feedRecorderSQL is the second trigger, which only Riffle can give a table. Its arguments are the table's label,
 // and whether its changes take turns. An upsert reads the turn, where a SELECT would make serializable writers conflict.

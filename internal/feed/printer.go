@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,6 +30,9 @@ const (
 	followWait     = 20 * time.Second
 	followPatience = 2 * time.Minute
 )
+
+// outages are the SQLSTATEs that a follower outlasts. The last two are those of a Riffle that shuts down.
+var outages = []string{sqlerr.ShardDown, sqlerr.NoConnection, sqlerr.NoMemory, "57P01", "08S01"}
 
 var cursorPattern = regexp.MustCompile(`^[\w-]*$`)
 
@@ -55,6 +59,8 @@ type Printer struct {
 	Follow  bool
 
 	position, saved string
+	// behind says that the last page was full, so the present is of no use yet.
+	behind bool
 }
 
 type line struct {
@@ -87,7 +93,7 @@ func (p *Printer) Run(ctx context.Context) error {
 			}
 			passing = false
 		}
-		passing = passing || sqlerr.Is(err, sqlerr.ShardDown) || sqlerr.Is(err, sqlerr.NoConnection) || sqlerr.Is(err, sqlerr.NoMemory)
+		passing = passing || slices.ContainsFunc(outages, func(state string) bool { return sqlerr.Is(err, state) })
 		if !passing || !p.Follow || !served || ctx.Err() != nil {
 			return struct{}{}, backoff.Permanent(err)
 		}
@@ -126,9 +132,11 @@ func (p *Printer) save() error {
 
 func (p *Printer) printPage(conn db.Conn) (more bool, err error) {
 	conn.SetDeadline(time.Now().Add(followWait + followPatience))
-	present, err := db.Strings(conn, "SELECT "+positionFunction+"()")
-	if err != nil {
-		return false, err
+	var present [][]string
+	if !p.behind {
+		if present, err = db.Strings(conn, "SELECT "+positionFunction+"()"); err != nil {
+			return false, err
+		}
 	}
 	if p.FromNow && p.position == "" {
 		p.position = present[0][0]
@@ -148,10 +156,11 @@ func (p *Printer) printPage(conn db.Conn) (more bool, err error) {
 	if flushErr := out.Flush(); flushErr != nil {
 		return false, flushErr
 	}
-	if err == nil && count == 0 {
+	if err == nil && count == 0 && present != nil {
 		p.position = present[0][0] // so that the position of a quiet table does not grow old
 	}
-	return p.Follow || count == p.PageSize, cmp.Or(p.save(), err)
+	p.behind = count == p.PageSize
+	return p.Follow || p.behind, cmp.Or(p.save(), err)
 }
 
 func (p *Printer) query() *db.Query {

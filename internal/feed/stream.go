@@ -103,7 +103,7 @@ func (r *reader) fill() error {
 		for i := range r.streams {
 			if s := &r.streams[i]; !s.hasRow() && s.reached < s.end.seq {
 				if s.width == 0 {
-					s.width = min(min(r.left, maxWindow)/int64(len(r.streams))+minWindow, usualWindow)
+					s.width = firstWidth(r.left, len(r.streams))
 				}
 				hungry = append(hungry, i)
 			}
@@ -120,6 +120,12 @@ func (r *reader) fill() error {
 		}
 	}
 	return nil
+}
+
+// firstWidth splits a shard's share of a page into equal windows, so that the last is not mostly thrown away.
+func firstWidth(page int64, shards int) int64 {
+	share := min(page, maxWindow)/int64(shards) + minWindow
+	return share/((share+usualWindow-1)/usualWindow) + 1
 }
 
 // window is a query for the next changes of a stream, with the columns of Engine.InlineChanges.
