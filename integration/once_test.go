@@ -120,6 +120,12 @@ func TestKeysAreSpentOnlyByTheirCommit(t *testing.T) {
 			c.Exec(step[1])
 		}
 		c.WantState(spend, "0A000")
+		spent := rand.Text()
+		c.Exec("/* riffle_once='"+spent+"' */ UPDATE wallets SET coins = coins + 0", "BEGIN")
+		if r := c.Run("SELECT riffle_once('"+spent+"')", testbed.Plain); r.State != "22023" {
+			t.Errorf("a statement's key, used for a transaction, gave %+v", r)
+		}
+		c.Exec("ROLLBACK")
 		c.WantState("SELECT riffle_once('k') FROM wallets", "0A000")
 		c.WantState("/* riffle_once=k */ DELETE FROM wallets", "22023")
 		c.WantState(newKey()+"TRUNCATE wallets", "0A000")
@@ -212,8 +218,17 @@ func TestKeysOnTheShards(t *testing.T) {
 				clerk.Exec(sql, sql)
 			}
 			app.WantValue(total, "24")
+			if engine == testbed.Postgres {
+				sql := newKey() + fmt.Sprintf(add, 0)
+				app.Exec(sql, "SET ROLE clerk")
+				app.WantState(sql, "22023")
+				app.Exec("RESET ROLE", sql)
+			}
 			for _, shard := range cluster.Shards {
 				direct := asClerk(shard.URL)
+				if direct.Run("INSERT INTO "+table+" VALUES ('never trimmed', 0, '', 0)", testbed.Plain).Err == nil {
+					t.Error("a malformed id was stored")
+				}
 				for _, sql := range []string{"SELECT body FROM " + table, "DELETE FROM " + table, "UPDATE " + table + " SET expires = 0"} {
 					direct.WantState(sql, engine.Pick("42501", "42000"))
 				}

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,9 +28,7 @@ func (k *keyedRun) replay() (reply once.Reply, again bool, err error) {
 			"its reply is not at hand until the commit", "commit first")
 	}
 	if record.Request != k.request {
-		misusedKeys.Inc()
-		return reply, false, sqlerr.New(invalidArgument, "the idempotency key was already used for another request").
-			WithHint("repeat the statement with the same text and values, or use a new key")
+		return reply, false, misusedKey()
 	}
 	if reply, err = once.DecodeReply(record.Reply, k.statement.Verb); err != nil {
 		return reply, false, err
@@ -42,6 +41,12 @@ func (k *keyedRun) replay() (reply once.Reply, again bool, err error) {
 		k.runner.lastInsertID = reply.LastInsertID
 	}
 	return reply, false, k.reformat(&reply)
+}
+
+func misusedKey() error {
+	misusedKeys.Inc()
+	return sqlerr.New(invalidArgument, "the idempotency key was already used for another request").
+		WithHint("repeat that request with the same text, values and role, or use a new key")
 }
 
 // reformat has a shard turn stored cells into the format that the repeat asks for. Some drivers switch between tries.
@@ -124,6 +129,12 @@ func (r *run) spendKey() (db.Rows, error) {
 	if fresh {
 		delete(r.pendingKeys.records, key.ID)
 	} else {
+		record, err := r.proxy.keys.Find(key)
+		if err != nil {
+			return nil, err
+		} else if record = cmp.Or(record, r.pendingKeys.records[key.ID]); record != nil && record.Request != once.Transaction {
+			return nil, misusedKey()
+		}
 		answer = 0
 		repeatedKeys.Inc()
 		r.proxy.sessions.AwaitCommits()

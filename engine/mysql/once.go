@@ -9,12 +9,13 @@ import (
 )
 
 // CreateKeys makes the table of idempotency keys. It looks first, as CREATE would wait for open transactions.
+// The check keeps out ids that trimming would pass over, and in the end be stuck behind.
 func (*Engine) CreateKeys(admin db.Conn, table string) error {
 	if _, err := db.Exec(admin, "SELECT 1 FROM "+table+" LIMIT 0"); err == nil || admin.Broken() {
 		return err
 	}
 	_, err := db.Exec(admin, "CREATE TABLE IF NOT EXISTS "+table+" (id binary(32), part tinyint, body mediumblob NOT NULL,"+
-		" expires bigint NOT NULL, PRIMARY KEY (id, part), KEY (expires)) ENGINE = InnoDB")
+		" expires bigint NOT NULL, PRIMARY KEY (id, part), KEY (expires), CHECK (LENGTH(UNHEX(id)) <=> 16)) ENGINE = InnoDB")
 	return err
 }
 

@@ -20,6 +20,8 @@ type Settings struct {
 	SearchPath []string // the schemas in which a bare name is looked for, in order
 	Isolation  Isolation
 	ReadOnly   bool
+	// Role is the one whose rights the session has now, on engines where that may be another than its login.
+	Role string
 
 	// RowLimit caps a SELECT with no LIMIT of its own, if HasRowLimit. The connection applies it too.
 	RowLimit    int64

@@ -21,10 +21,11 @@ type Decoder interface {
 	Scalar(db.Value) db.Scalar
 }
 
-// Fingerprint covers a statement's text, its values and the schemas that it reads. It leaves out the comments,
+// Fingerprint covers a statement's text, its values, its role and the schemas that it reads. It leaves out the comments,
 // and is the same whether a value that Riffle can read is written out or bound, as text or in binary.
 func Fingerprint(st *sqltext.Statement, args []db.Value, settings *db.Settings, decoder Decoder) Request {
 	f := fingerprint{Hash: sha256.New()}
+	f.add('r', []byte(settings.Role))
 	for _, schema := range settings.SearchPath {
 		f.add('s', []byte(schema))
 	}

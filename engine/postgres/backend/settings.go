@@ -62,6 +62,7 @@ func newSettings(startup []db.Setting, state *reading, reported map[string]strin
 	if user == noRole {
 		user = reported[settingUser]
 	}
+	s.Role = user
 	s.SearchPath = slices.DeleteFunc(splitSearchPath(state.current[settingSearchPath], user),
 		func(schema string) bool { return slices.Contains(state.hiddenSchemas, schema) })
 
