@@ -251,6 +251,15 @@ func TestBatchDoesWhatTheStatementWould(t *testing.T) {
 		}
 		j.fails("--restart", "batch", "DELETE FROM journal WHERE n < 33")
 		j.fails("cannot change seq", "batch", "UPDATE scans SET seq = seq + 100")
+		if engine == testbed.MySQL {
+			c.Exec("CREATE TABLE visits (seen datetime(6) DEFAULT CURRENT_TIMESTAMP(6) ON UPDATE CURRENT_TIMESTAMP(6), n int, PRIMARY KEY (seen))")
+			j.fails("cannot change seen", "batch", "UPDATE visits SET n = n + 1")
+		}
+		for _, shard := range cluster.ConnectShards(t) {
+			shard.Exec(engine.Pick("ALTER TABLE messages ALTER customer_id DROP NOT NULL", "ALTER TABLE messages MODIFY customer_id bigint"),
+				"UPDATE messages SET customer_id = NULL")
+		}
+		j.fails("NULL in the shard key", "batch", "UPDATE messages SET body = 'lost'")
 		j.fails("one UPDATE or DELETE", "batch", "TRUNCATE scans")
 		j.fails("--chunk", "batch", "--chunk=0", "DELETE FROM scans")
 		j.fails("delay", "batch", "--name=overflow", "UPDATE scans SET delay = "+engine.Pick("CAST('delay' || seq AS int)", "'many'"))

@@ -87,6 +87,8 @@ type Column struct {
 	Computed bool
 	// Unsteady says that its default or ON UPDATE value may differ from shard to shard, as now() does.
 	Unsteady bool
+	// Restamped says that the server gives it a new value whenever its row is updated.
+	Restamped bool
 	// DrawsSequence says that its default takes a value from a sequence, although it is not Auto.
 	DrawsSequence bool
 }
@@ -132,6 +134,7 @@ const (
 	UserDefined
 	SetsSequence // as setval does, with the sequence and the value as its first arguments
 	PerShard     // it measures one shard's part of the table that its first argument names, as pg_table_size does
+	HidesSetting // it computes the name of a setting that it changes
 )
 
 // Function is what is known of a function.

@@ -78,7 +78,7 @@ func checkChange(st statement) error {
 
 // checkKey refuses a column that would not lead to each row exactly once.
 func (q *batchQuery) checkKey(w *router.Worker, engine Engine, column *catalog.Column) error {
-	changes := q.Write.Set != nil && column.Computed
+	changes := q.Write.Set != nil && (column.Computed || column.Restamped)
 	for _, assignment := range q.Write.Set {
 		for _, target := range assignment.Columns {
 			target.Walk(func(e *ast.Expr) bool {

@@ -98,6 +98,9 @@ func (k *walk) readKeys(cursor string) (*db.Static, error) {
 	chunk := &db.Static{}
 	chunk.Head, _ = rows.Columns() // Each gives the same error
 	_, err = db.Each(rows, func(row db.Row) error {
+		if key := k.query.shardKey; key >= 0 && row[key] == nil {
+			return fmt.Errorf("a row has NULL in the shard key %s, so no chunk would reach it; give it a value on its shard", k.query.keys[key])
+		}
 		chunk.Left = append(chunk.Left, db.CloneRow(row))
 		return nil
 	})

@@ -105,7 +105,8 @@ func (l *loader) addColumn(row []string) {
 	// MariaDB quotes a constant default; MySQL marks one that is not constant.
 	isExpression := strings.Contains(extra, "default_generated") || l.conn.server.Maria && !strings.HasPrefix(value, "'")
 	column.DrawsSequence = isExpression && strings.Contains(strings.ToLower(value), "nextval(")
-	column.Unsteady = strings.Contains(extra, "on update") || isExpression && grammar.IsUnsteady(value)
+	column.Restamped = strings.Contains(extra, "on update")
+	column.Unsteady = column.Restamped || isExpression && grammar.IsUnsteady(value)
 	switch {
 	case value == "" || l.conn.server.Maria && value == "NULL":
 	case l.conn.server.Maria:
