@@ -3,10 +3,12 @@ package router
 import (
 	"slices"
 
+	"riffle/internal/ast"
 	"riffle/internal/catalog"
 	"riffle/internal/sqlerr"
 	"riffle/internal/sqltext"
 	"riffle/shardmap"
+	"riffle/sqlrewrite"
 )
 
 // codeReach is what a piece of code may do, as far as the names in it tell.
@@ -83,7 +85,9 @@ func (r *commandRun) checkCode(code catalog.Function) (codeReach, error) {
 	case found.effects&catalog.RunsAnySQL != 0 && len(schema.Map.Tables) > 0:
 		err = sqlerr.Refuse("cannot run code that builds its own SQL", "Riffle cannot tell which tables it uses", hint)
 	}
-	if len(schema.Map.Shards) == 1 {
+	if found.effects&catalog.HidesSetting != 0 && r.Kind == ast.Block {
+		err = sqlrewrite.RefuseHiddenSetting("this code")
+	} else if len(schema.Map.Shards) == 1 {
 		err = nil
 	}
 	return found, err

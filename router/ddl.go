@@ -168,6 +168,9 @@ func (c *schemaChange) oneByOne() (reply *db.Static, err error) {
 		answer, err := readWhole(conn.Start(query))
 		switch undefined := c.proxy.engine.IsUndefined(err); {
 		case err == nil:
+			if reply != nil && c.countsRows() {
+				reply.End.Affected, reply.End.Info = reply.End.Affected+answer.End.Affected, sumInfo(reply.End.Info, answer.End.Info)
+			}
 			reply, have = cmp.Or(reply, answer), append(have, shard)
 		case !undefined && !c.proxy.engine.IsDuplicate(err) || shard == 0 && !c.listed && !c.mayExistElsewhere():
 			return nil, c.txn.HalfApplied(err, have, shard, txn.RunAgain)
@@ -184,6 +187,14 @@ func (c *schemaChange) oneByOne() (reply *db.Static, err error) {
 		}
 	}
 	return reply, nil
+}
+
+// countsRows reports whether each shard's count of copied rows is of its own part of a table.
+func (c *schemaChange) countsRows() bool {
+	return slices.ContainsFunc(c.Tables, func(name catalog.Name) bool {
+		placed := c.placementOf(c.before, name)
+		return placed != nil && placed.Placement != shardmap.Reference
+	})
 }
 
 // mayExistElsewhere reports a change of something that is no table, such as a routine, and so belongs on every shard.

@@ -70,7 +70,23 @@ func (c *schemaChange) guardTable(table *catalog.Table) error {
 		return c.unlessEmpty(table, sqlerr.Refuse("cannot fill a column of the reference table "+table.Name.Name+" with changing values",
 			"each shard's copy would get values of its own", "add the column with a constant default or none, and then UPDATE it"))
 	}
+	if function := c.unspreadFunction(); c.Unsteady && function != "" && len(c.before.Map.Shards) > 1 {
+		return c.unlessEmpty(table, sqlerr.Refuse("cannot fill a column of "+table.Name.Name+" from "+function,
+			"each shard would use its own sequences and rows", "change the column without it, and then UPDATE it"))
+	}
 	return nil
+}
+
+// unspreadFunction names a function in the statement that cannot run on each shard by itself, or is "".
+func (c *schemaChange) unspreadFunction() string {
+	for _, name := range sqltext.Mentions(c.statement.SQL) {
+		if f := c.before.Catalog.Functions[name]; f != nil {
+			if found := followCode(c.before, *f); found.sharded != nil || found.effects&catalog.FirstShard != 0 {
+				return name
+			}
+		}
+	}
+	return ""
 }
 
 // guardNewName refuses to give an unlisted table, whose rows lie on the first shard, the name of a listed one.
@@ -137,7 +153,10 @@ func (c *schemaChange) checkResult(after *shardmap.Schema) error {
 			return problem
 		}
 	}
-	return c.checkConversions(after)
+	if err := c.checkConversions(after); err != nil {
+		return err
+	}
+	return c.checkGenerated(after)
 }
 
 // checkMoves catches what a statement does not say outright: a table that joins or leaves a listed one as its
@@ -206,6 +225,9 @@ func (c *schemaChange) foresee() *shardmap.Schema {
 		if len(c.Defines) == 0 {
 			table.Columns = slices.DeleteFunc(slices.Clone(old.Columns), func(column catalog.Column) bool { return slices.Contains(c.Alters, column.Name) })
 		}
+		table.Indexes = slices.DeleteFunc(slices.Clone(table.Indexes), func(index catalog.Index) bool {
+			return len(index.Columns) == 1 && slices.Contains(c.Alters, index.Columns[0]) && table.Column(index.Columns[0]) == nil
+		})
 		if c.Renames && i < len(c.Creates) {
 			delete(cat.Tables, old.Name)
 			table.Name = c.qualify(c.before, c.Creates[i])

@@ -182,6 +182,16 @@ func (r *run) joinCopies(copies *sqlrewrite.Copies) error {
 	return nil
 }
 
+// unlockedCopies says why the shards cannot each run a write to a reference table by themselves, if they cannot.
+// Where the engine has no lock for copies, only the reads of REPEATABLE READ keep other writers out.
+func (r *run) unlockedCopies() error {
+	copies := r.work.Copies
+	if copies == nil || copies.Unlocked == nil || r.txn.Isolation() >= db.RepeatableRead || r.proxy.engine.LockCopies(copies.Table, true) != "" {
+		return nil
+	}
+	return copies.Unlocked
+}
+
 func (r *run) everyShard() []int { return r.shardMap.AppendShards(nil, r.shardMap.All()) }
 
 // writeInSteps runs a statement with writes in its WITH.

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"errors"
 
 	"riffle/internal/db"
@@ -52,8 +53,9 @@ func (r *run) changeOneShard(c *sqlrewrite.Change, safe bool) (db.Rows, error) {
 }
 
 func (r *run) changeAcross(c *sqlrewrite.Change) (db.Rows, error) {
-	if c.OneShardOnly != nil && c.ByKeys == nil {
-		return nil, r.explainRefusal(c.OneShardOnly)
+	unspreadable := cmp.Or(c.OneShardOnly, r.unlockedCopies())
+	if unspreadable != nil && c.ByKeys == nil {
+		return nil, r.explainRefusal(unspreadable)
 	}
 	var err error
 	if len(c.Inputs) > 0 || c.Order != nil || c.ByKeys != nil {
@@ -66,7 +68,7 @@ func (r *run) changeAcross(c *sqlrewrite.Change) (db.Rows, error) {
 	if c.ByKeys != nil && !r.Locks { // a query that locks rows cannot be gathered
 		limit = inlineRows
 	}
-	if err == nil && c.OneShardOnly == nil {
+	if err == nil && unspreadable == nil {
 		sent, err = r.sendInputs(c, limit)
 	}
 	if _, wouldReplan := errors.AsType[*replan](err); err != nil && (!wouldReplan || c.ByKeys == nil) {

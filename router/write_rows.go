@@ -16,7 +16,9 @@ import (
 
 // insert places an INSERT's rows and writes them. With one shard and nothing to look up, that is one request.
 func (r *run) insert(w *sqlrewrite.RowWrite) (db.Rows, error) {
-	if w.Converts {
+	if err := r.unlockedCopies(); err != nil && len(r.shardMap.Shards) > 1 {
+		return nil, r.explainRefusal(err)
+	} else if w.Converts {
 		if _, err := r.ownColumns(); err != nil {
 			return nil, err
 		}

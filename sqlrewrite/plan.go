@@ -213,6 +213,9 @@ func (p *planner) stringLiteral(e *ast.Expr) (text string, known bool) {
 // checkCalls refuses the calls whose answer would be one shard's share.
 func (p *planner) checkCalls() {
 	for _, call := range p.calls {
+		if call.Kind == ast.Call && p.function(call.Op).effects&catalog.HidesSetting != 0 {
+			p.fail(RefuseHiddenSetting(call.Op))
+		}
 		if call.Kind != ast.Call || p.function(call.Op).effects&catalog.PerShard == 0 || len(call.Args) == 0 {
 			continue
 		}
@@ -233,6 +236,13 @@ func (p *planner) checkHiddenCode(u *uses) error {
 			"only one shard's copy would change", "send the write as a statement, or declare the function STABLE")
 	}
 	return nil
+}
+
+// RefuseHiddenSetting is the refusal of code that has the effect catalog.HidesSetting.
+func RefuseHiddenSetting(code string) *sqlerr.Error {
+	return sqlerr.Refuse("cannot run "+code+", which computes the name of a setting",
+		"no shard can list custom settings, so this one would not follow the session",
+		"write the name out in the code, or call set_config in the statement itself")
 }
 
 func refuseHiddenCode(name string) error {

@@ -99,7 +99,7 @@ func (p *planner) function(name string) *uses {
 }
 
 // inherited are the effects that a function passes on to those that call it.
-const inherited = catalog.Writes | catalog.SetsSettings | catalog.Pins | catalog.FirstShard | catalog.RunsAnySQL
+const inherited = catalog.Writes | catalog.SetsSettings | catalog.Pins | catalog.FirstShard | catalog.RunsAnySQL | catalog.HidesSetting
 
 // code follows the names in a body to the tables and functions that it may reach. own is a table that does not count.
 func (p *planner) code(name string, body *catalog.Function, own *catalog.Table) *uses {

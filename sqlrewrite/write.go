@@ -57,6 +57,8 @@ type Copies struct {
 	Exclusive bool
 	// Reads are the reference tables that each shard reads by itself meanwhile, so that none may be changing.
 	Reads []catalog.Name
+	// Unlocked is the refusal for when nothing can hold those still, if it is the statement itself that reads them.
+	Unlocked error
 	// PinsClock says that the server's own code will ask for the time.
 	PinsClock bool
 	// ReadsNow says that the table has a column in which the string 'now' would be each shard's own time.

@@ -267,7 +267,7 @@ func (w *writing) changeCopies(c *Change, guards edits) {
 		}
 	}
 	context.edits = append(context.edits, w.guardsWithin(context)...)
-	if w.finishSpread(c, context); steady && c.OneShardOnly == nil && len(c.Inputs) == 0 {
+	if w.finishSpread(c, context); steady && c.OneShardOnly == nil && len(c.Inputs) == 0 && w.copies().Unlocked == nil {
 		return
 	}
 	if c.ByKeys = w.byKeys(); !steady {

@@ -102,7 +102,7 @@ func (w *writing) check() {
 	}
 	w.checkFunctions()
 	if isReference(w.target) {
-		w.copies().Reads = w.copiesRead()
+		w.findCopiesRead(w.copies())
 		changes := w.stmt.Verb == "update" || w.stmt.Conflict != nil && w.stmt.Conflict.Set != nil
 		w.copies().PinsClock = w.copies().PinsClock ||
 			changes && w.Dialect.PinsClock() && slices.ContainsFunc(w.target.table.Columns, func(c catalog.Column) bool { return c.Unsteady })
@@ -120,24 +120,27 @@ func (w *writing) copies() *Copies {
 	return w.out.Copies
 }
 
-// copiesRead lists the reference tables that the statement reads, other than for new rows, which are worked out once.
-func (w *writing) copiesRead() (names []catalog.Name) {
+// findCopiesRead notes the reference tables that the statement reads, other than for new rows, which are worked out once.
+func (w *writing) findCopiesRead(c *Copies) {
 	inRows := func(span ast.Span) bool { return w.stmt.Rows != nil && w.stmt.Rows.Holds(span) }
 	for _, r := range w.relations {
 		if isReference(r) && r != w.target && !inRows(r.source.Span) {
-			names = union(names, []catalog.Name{r.placement.Name})
+			c.Reads = union(c.Reads, []catalog.Name{r.placement.Name})
 		}
 	}
-	triggers := w.target.table.Triggers
-	if triggers != nil && w.code("", triggers, w.target.table).hiddenReference ||
-		slices.ContainsFunc(w.calls, func(call *ast.Expr) bool { return w.function(call.Op).hiddenReference && !inRows(call.Span) }) {
-		for _, table := range w.Schema.Catalog.Tables {
-			if placed := w.Schema.Placement(table); placed != nil && placed.Placement == shardmap.Reference {
-				names = union(names, []catalog.Name{placed.Name})
-			}
+	inCalls := slices.ContainsFunc(w.calls, func(call *ast.Expr) bool { return w.function(call.Op).hiddenReference && !inRows(call.Span) })
+	if c.Reads != nil || inCalls {
+		c.Unlocked = sqlerr.Refuse("cannot read a reference table in this write to "+c.Table.Name+" under READ COMMITTED",
+			"a write to it meanwhile would make the copies differ", "use REPEATABLE READ, or read first and pass the result as a value")
+	}
+	if !inCalls && !w.code("", w.target.table.Triggers, w.target.table).hiddenReference {
+		return
+	}
+	for _, table := range w.Schema.Catalog.Tables {
+		if placed := w.Schema.Placement(table); placed != nil && placed.Placement == shardmap.Reference {
+			c.Reads = union(c.Reads, []catalog.Name{placed.Name})
 		}
 	}
-	return names
 }
 
 func (w *writing) checkFunctions() {

@@ -109,13 +109,16 @@ func (w *writing) keyedHead(fetch func(expr string, column *catalog.Column) stri
 
 // foreignParts finds the least of a new value that must be fetched. The rest reads the row as it is when it is written.
 func (w *writing) foreignParts(value *ast.Expr) (parts []*ast.Expr) {
-	isLocal := func(e *ast.Expr) bool { return w.isOwn(e) && (!isReference(w.target) || w.varianceOf(e) == 0) }
+	isLocal := func(e *ast.Expr) bool {
+		u := w.exprUses(e)
+		return w.isOwn(e) && (!isReference(w.target) || w.varianceOf(e) == 0 && !u.reference && !u.hiddenReference)
+	}
 	value.Walk(func(e *ast.Expr) bool {
 		if isLocal(e) {
 			return false
 		}
 		isCause := e.Query != nil || e.Kind == ast.Any || !slices.ContainsFunc(e.Args, func(arg *ast.Expr) bool { return !isLocal(arg) }) ||
-			e.Kind == ast.Call && (w.function(e.Op).home() || w.variance(e.Op) != 0)
+			e.Kind == ast.Call && (w.function(e.Op).home() || isReference(w.target) && w.function(e.Op).hiddenReference || w.variance(e.Op) != 0)
 		if isCause {
 			parts = append(parts, e)
 		}

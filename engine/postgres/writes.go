@@ -59,9 +59,9 @@ func (*Engine) NoteSetting(function, name string) string {
 	if function != "set_config" || strings.Contains(name, backend.NotedSettings) {
 		return ""
 	}
-	return fmt.Sprintf("pg_catalog.split_part(pg_catalog.set_config('%[1]s', "+
+	return fmt.Sprintf("NULLIF(pg_catalog.split_part(pg_catalog.set_config('%[1]s', "+
 		"pg_catalog.concat_ws(pg_catalog.chr(10), COALESCE(CAST(%[2]s AS pg_catalog.text), ''), pg_catalog.current_setting('%[1]s', true)), false), "+
-		"pg_catalog.chr(10), 1)", backend.NotedSettings, name)
+		"pg_catalog.chr(10), 1), '')", backend.NotedSettings, name)
 }
 
 // RowInfo is empty, as is every Info.

@@ -110,9 +110,14 @@ func (r *codeReader) keyword(i int) {
 			r.readsRows = r.readsRows || !strings.HasPrefix(parts[0], "pg_") && parts[0] != "information_schema"
 		}
 	case "set_config":
-		if r.Effects |= catalog.SetsSettings; next == "(" && r.tokens[i+2].Kind == sqltext.String {
+		if r.Effects |= catalog.SetsSettings; next != "(" {
+			break
+		}
+		if r.tokens[i+2].Kind == sqltext.String && (r.text(i+3) == "," || r.text(i+3) == "::" && r.text(i+5) == ",") {
 			name, _ := sqltext.Mode{}.DecodeString(r.text(i + 2))
 			r.Variables = append(r.Variables, strings.ToLower(name))
+		} else {
+			r.Effects |= catalog.HidesSetting
 		}
 	case "current_timestamp", "current_date", "current_time", "localtime", "localtimestamp":
 		r.Effects |= catalog.Clock
