@@ -51,6 +51,10 @@ func (r *run) readAcross() (db.Rows, error) {
 		}
 		rows, err := r.runRead(plan)
 		again, asked := errors.AsType[*replan](err)
+		if _, stranded := errors.AsType[*sqlrewrite.Stranded](err); stranded && !asked {
+			again, asked = &replan{plan.request.Options, err}, true
+			again.options.Stored = true
+		}
 		if !asked {
 			return rows, err
 		} else if again.options == plan.request.Options {

@@ -72,7 +72,9 @@ func (g *gathering) resolve() error {
 }
 
 func (g *gathering) cautiously(otherwise error) error {
-	return &replan{sqlrewrite.Options{Cautious: true, Isolated: g.options.Isolated, Stored: g.options.Stored}, otherwise}
+	again := &replan{g.options, otherwise}
+	again.options.Cautious = true
+	return again
 }
 
 func (g *gathering) scope() (scope txn.Scope) {
@@ -136,9 +138,15 @@ func (g *gathering) take(read *sqlrewrite.Read, in *sqlrewrite.Input, m *merging
 	case read.NeedsSession && r.txn.InTransaction():
 		return tooLarge.Because("the query calls a function that must see this transaction")
 	case read.Resident && (r.txn.InTransaction() || r.Private):
-		return &replan{sqlrewrite.Options{Cautious: g.options.Cautious, Isolated: true, Stored: g.options.Stored}, tooLarge.Because("the query reads a temporary table")}
+		again := &replan{g.options, tooLarge.Because("the query reads a temporary table")}
+		again.options.Isolated = true
+		return again
+	case read.Rereads:
+		again := &replan{g.options, tooLarge.Because("the query reads a volatile CTE twice, and this server opens a temporary table only once")}
+		again.options.Apart = true
+		return again
 	}
-	return g.stage(in, m, buffer)
+	return g.stage(read, in, m, buffer)
 }
 
 func (g *gathering) inline(in *sqlrewrite.Input, m *merging, buffer *merge.Buffer) {
@@ -163,13 +171,21 @@ func (g *gathering) inline(in *sqlrewrite.Input, m *merging, buffer *merge.Buffe
 		if t.Inline != nil {
 			t = t.Inline
 		}
+		if row <= 0 && t.RestoreFirst != nil {
+			return t.RestoreFirst(v.Supply(t.Load(saved)))
+		}
 		return t.Restore(v.Supply(t.Load(saved)))
 	})
 }
 
-func (g *gathering) stage(in *sqlrewrite.Input, m *merging, buffer *merge.Buffer) (err error) {
+func (g *gathering) stage(read *sqlrewrite.Read, in *sqlrewrite.Input, m *merging, buffer *merge.Buffer) (err error) {
 	r := g.run
-	if g.scratch, err = r.use.Scratch(); err != nil {
+	if read.Place.First {
+		g.scratch, err = r.use.ScratchOn(0)
+	} else {
+		g.scratch, err = r.use.Scratch()
+	}
+	if err != nil {
 		return err
 	}
 	like := &db.Query{Epoch: r.epoch}

@@ -32,6 +32,7 @@ func (p *planner) bindQuery(q *ast.Query, outer *scope) {
 		p.bindWrite(q, s)
 	default:
 		for _, part := range parts(q) {
+			p.sets[part] = q.Left != nil && !q.All || p.sets[q] && !isLimited(q) && (q.Inner != nil || q.SetOp == "union")
 			p.bindQuery(part, s)
 		}
 		for _, e := range p.ownExprs(q) {
@@ -179,8 +180,11 @@ func (p *planner) bindItems(items []ast.Item, s *scope) {
 			continue
 		}
 		fields, complete := s.star(item.Expr)
-		for _, f := range fields {
+		for i, f := range fields {
 			r := s.take(&f)
+			if r.column != "" && slices.ContainsFunc(fields[:i], func(twin field) bool { return twin.ref == r }) {
+				b.tangled, b.twins = true, true
+			}
 			complete = complete && r.column != "" && !r.relation.hidden && r.relation.block == b
 			b.outputs = append(b.outputs, output{name: f.name, label: f.name, position: len(b.outputs), item: item, ref: r})
 			if r.relation.block != b {
@@ -207,11 +211,13 @@ func (p *planner) bindEntry(e *ast.Expr, s *scope, whole, inside lookup) {
 	b := s.block
 	switch bare := e.Bare(); {
 	case bare.Kind == ast.Literal && bare.Ref.Kind == sqltext.Int32:
-		if n, _ := strconv.Atoi(p.source(bare.Span)); b.counted && n >= 1 && n <= len(b.outputs) {
+		if n, _ := strconv.Atoi(p.source(bare.Span)); b.counted && !b.twins && n >= 1 && n <= len(b.outputs) {
 			p.refs[bare] = ref{output: &b.outputs[n-1]}
 		} else {
 			b.tangled = true
 		}
+	case bare.Kind == ast.Marker: // it may turn out to be a number
+		b.tangled = true
 	case bare.Kind == ast.Column:
 		p.bindExpr(bare, s, whole)
 	default:
@@ -239,6 +245,19 @@ func (p *planner) bindColumn(e *ast.Expr, s *scope, how lookup) {
 	}
 	if r := s.resolve(e); r.relation != nil {
 		p.refs[e] = r
+	} else if p.traits.AliasesInExpressions && len(e.Names) == 1 {
+		p.bindOuterAlias(e, s)
+	}
+}
+
+// bindOuterAlias ties a subquery to the block whose alias it reads, if it reads one.
+func (p *planner) bindOuterAlias(e *ast.Expr, s *scope) {
+	for at := s.parent; at != nil; at = at.parent {
+		if b := at.block; b != nil && b != s.block && len(b.relations) > 0 &&
+			slices.ContainsFunc(b.outputs, func(o output) bool { return o.name == e.Names[0] }) {
+			p.refs[e], b.lendsAliases = at.wholeRow(&namespace{}), true
+			return
+		}
 	}
 }
 
@@ -269,7 +288,7 @@ func (p *planner) bindExpr(root *ast.Expr, s *scope, how lookup) {
 			}
 		}
 		if e.Query != nil {
-			p.exists[e.Query] = e.Op == "exists"
+			p.exists[e.Query], p.sets[e.Query] = e.Op == "exists", e.Kind == ast.In
 			p.bindQuery(e.Query, s)
 		}
 		return true

@@ -169,6 +169,9 @@ func (p *planner) bindJoin(source *ast.Source, s *scope) names {
 	p.bindExpr(source.On, &scope{parent: s.parent, block: b, names: both}, columnsOnly)
 	p.addConditions(b, source.On, restricts, false)
 	both.fields = p.joinFields(source, b, left, right, restricts)
+	if source.UsingAlias != "" {
+		both.spaces = append(both.spaces, namespace{name: source.UsingAlias, fields: slices.Clone(both.fields[:len(source.Using)])})
+	}
 	if source.Alias != "" {
 		for _, r := range all {
 			r.hidden = true

@@ -33,6 +33,7 @@ func (p *planner) planRead() (*Read, error) {
 		read.Final, read.Inputs = p.writer().template(final), p.schedule(false, final)
 		read.Place = p.placeOf(u, nil)
 		read.Place.Split, read.Resident = false, !p.Options.Isolated && (u.reference || u.unlisted)
+		read.Rereads = p.mode.OpensTemporaryOnce() && slices.ContainsFunc(u.ctes, p.isShared)
 		read.NeedsSession = u.hiddenTables || u.effects&catalog.FirstShard != 0
 	}
 	read.InputCount = len(p.inputs)
@@ -139,6 +140,9 @@ func (p *planner) wholeInput(q *ast.Query, oneIsEnough bool) string {
 	if oneIsEnough && !isLimited(q) && m.Paging == nil {
 		m.Limit = oneRow
 	}
+	if p.sets[q] && !m.shaped && m.Paging == nil && p.mayDropDuplicates(q) {
+		m.head, m.shaped = "SELECT DISTINCT", true
+	}
 	var names, items []string
 	for i := range outputs {
 		// A bare literal stays in the text, where it may still take its type from what it meets.
@@ -152,7 +156,11 @@ func (p *planner) wholeInput(q *ast.Query, oneIsEnough bool) string {
 	if names == nil {
 		names, m.exports, m.columns = []string{"riffle_one"}, []int{len(m.columns)}, append(m.columns, "1")
 	}
-	return "SELECT " + joinEach(items, ", ", plain) + " FROM " + p.newInput(m, names).marker() + " AS riffle_rows"
+	head := "SELECT "
+	if sel := firstSelect(q); sel != nil && !sel.CountsRows.Empty() { // the first SELECT of a UNION says it for all
+		head += p.source(sel.CountsRows) + " "
+	}
+	return head + joinEach(items, ", ", plain) + " FROM " + p.newInput(m, names).marker() + " AS riffle_rows"
 }
 
 func isUntyped(e *ast.Expr) bool {

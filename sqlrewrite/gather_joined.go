@@ -36,13 +36,19 @@ func (p *planner) gatherJoined(c *context, b *block) bool {
 	if k.local = p.localFrom(b); k.local == nil || b.tangled || !b.counted || !k.divideConditions() {
 		return false
 	}
+	computes := len(k.kept) == 0 && !p.Options.Stored
 	switch {
-	case len(k.kept) == 0 && b.grouped() && k.canSplitAggregates():
+	case p.Options.Stored && slices.ContainsFunc(b.relations, func(r *relation) bool { return r.query != nil || r.table == nil }):
+		return false
+	case computes && b.grouped() && k.canSplitAggregates():
 		k.open()
 		k.splitAggregates()
-	case len(k.kept) == 0 && k.canPushDistinct():
+	case computes && k.canPushDistinct():
 		k.open()
 		k.pushDistinct()
+	case len(k.kept) == 0 && k.canPushTop():
+		k.open()
+		k.pushTop()
 	case len(b.relations) > 1:
 		k.open()
 	default:
@@ -105,7 +111,14 @@ func (k *cut) text(e *ast.Expr) string {
 	if o := k.refs[e.Bare()].output; o != nil {
 		return k.outputText(k.inner, o)
 	}
-	return k.render(e.Span, k.inner.edits)
+	changes := slices.Clone(k.inner.edits)
+	e.Walk(func(part *ast.Expr) bool {
+		if o := k.refs[part].output; o != nil {
+			changes.replace(part.Span, "("+k.outputText(k.inner, o)+")")
+		}
+		return true
+	})
+	return k.render(e.Span, changes)
 }
 
 // gather makes sure that the input has a column, and gives its place.
@@ -132,6 +145,7 @@ func (k *cut) column(r ref) string {
 // close points what is left of the SELECT at the input.
 func (k *cut) close(c *context) {
 	b, m := k.block, k.in.Merge
+	b.cut = k
 	k.writeOutStars(&k.outer, b, k.column)
 	for _, root := range slices.Concat(k.ownExprs(b.query), k.kept) {
 		root.Walk(func(e *ast.Expr) bool { return k.redirect(c, root, e) })
@@ -231,7 +245,7 @@ func (k *cut) canSplitAggregates() bool {
 	return !slices.ContainsFunc(b.aggregates, func(e *ast.Expr) bool {
 		ownKind := k.function(e.Op).effects&catalog.UserDefined != 0 && (e.Op != "min" && e.Op != "max")
 		byValue := e.Distinct && (e.Filter != nil || e.Op == "grouping")
-		return combiners[e.Op] == "" || ownKind || byValue || e.Sorted || e.Op == "avg" && k.Options.Cautious || !k.canEvaluate(e.Args...)
+		return combiners[e.Op] == "" || ownKind || byValue || e.Sorted || k.addsHiddenDigits(e) || e.Op == "avg" && k.Options.Cautious || !k.canEvaluate(e.Args...)
 	})
 }
 

@@ -34,6 +34,7 @@ func (p *planner) gatherRelations(c *context, b *block) {
 	}
 	if b.sel != nil {
 		p.groupByDependents(c, b, p.qualified)
+		p.restateStars(c, b)
 	}
 }
 
@@ -42,11 +43,13 @@ func (e edits) covers(span ast.Span) bool {
 }
 
 func (p *planner) gathersByName(r *relation) bool {
-	return p.localRelation(r) != nil && !r.opaque && r.name != "" && len(union(nil, r.columns)) == len(r.columns)
+	return !p.Options.Stored && p.localRelation(r) != nil && !r.opaque && r.name != "" && len(union(nil, r.columns)) == len(r.columns)
 }
 
 func (p *planner) likelySize(r *relation) int {
 	switch {
+	case len(p.relationUses(r).free) > 0:
+		return 4
 	case r.query != nil && p.localRelation(r) == nil, p.leadsPage(r):
 		return 0
 	case p.needOf(r) != nil:
@@ -98,14 +101,7 @@ func (p *planner) gatherRelation(c *context, r *relation, done []*relation) {
 			c.edits.replace(condition.expr.Span, "TRUE")
 		}
 	}
-	for e, column := range p.refs {
-		if column.relation == r && len(e.Names) > 2 { // a derived table has no schema
-			c.edits.replace(e.Span, p.qualified(column))
-		} else if column.relation == r && r.table != nil && e.Kind == ast.Column && column.column == "" && len(e.Names) == 1 && e.Names[0] == r.name {
-			table := p.mode.QuoteName(r.table.Name.Schema) + "." + p.mode.QuoteName(r.table.Name.Name)
-			c.edits.replace(e.Span, "CAST(ROW("+p.mode.QuoteName(r.name)+".*) AS "+table+")") // its whole row keeps the table's type
-		}
-	}
+	p.restateColumns(c, r)
 }
 
 // ownFilters finds the conditions that can be tested where r lies.
@@ -181,7 +177,14 @@ func (p *planner) joinFilters(r *relation, done []*relation) (filters []string) 
 	for _, c := range r.block.conditions {
 		for i := 0; c.equal != nil && i < 2; i++ {
 			own, other := c.equal[i], c.equal[1-i]
-			if own.relation != r || !slices.Contains(c.restricts, r) || !slices.Contains(done, other.relation) || other.relation.name == "" {
+			if own.relation != r || !slices.Contains(c.restricts, r) || other.relation.name == "" {
+				continue
+			} else if other.relation.block != r.block {
+				if values := p.outerValues(other); values != "" {
+					filters = append(filters, p.qualified(own)+" IN ("+values+")")
+				}
+				continue
+			} else if !slices.Contains(done, other.relation) {
 				continue
 			}
 			source, u := other.relation, p.relationUses(other.relation)
@@ -199,6 +202,18 @@ func (p *planner) joinFilters(r *relation, done []*relation) (filters []string) 
 		}
 	}
 	return filters
+}
+
+// outerValues is a query for the values that a column of an outer block can have, or "" if that is not yet gathered.
+func (p *planner) outerValues(column ref) string {
+	if k := column.relation.block.cut; k != nil {
+		if at := slices.Index(k.identities, p.columnIdentity(column)); at >= 0 {
+			return "SELECT " + k.name(at) + " FROM " + k.in.marker() + " AS " + k.alias
+		}
+	} else if in := p.tableInputs[column.relation]; in != nil {
+		return "SELECT " + p.qualified(column) + " FROM " + in.marker() + p.as(column.relation.name)
+	}
+	return ""
 }
 
 // canSend finishes q for a remote context, and reports whether that worked. A failure leaves the plan as it was.

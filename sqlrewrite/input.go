@@ -23,6 +23,8 @@ type Read struct {
 	NeedsSession bool
 	// Resident says that Final reads reference or unlisted tables where they lie.
 	Resident bool
+	// Rereads says that Final may read an input twice, on a server where a staged one cannot be.
+	Rereads bool
 }
 
 // Input is rows that are gathered from the shards, to be given to other SQL as a derived table.
@@ -91,7 +93,7 @@ func (p *planner) inputsIn(texts ...string) (inputs []*Input) {
 
 func (m *Merge) texts() []string {
 	columns, _ := m.allColumns()
-	return append(columns, m.with, m.list, m.from, m.where, m.tail)
+	return append(columns, m.with, m.head, m.list, m.from, m.where, m.tail)
 }
 
 // schedule lists the inputs that these texts need, each after those that it needs itself.

@@ -41,7 +41,7 @@ func (p *planner) localBody(q *ast.Query) *locality {
 	switch b := p.blocks[q]; {
 	case q.Select != nil:
 		l = p.localFrom(b)
-		if l != nil && (!p.staysInSlots(b) || !p.confineWhere(b, l) || !p.confine(l, p.ownExprs(q)...)) {
+		if l != nil && (b.lendsAliases || !p.staysInSlots(b) || !p.confineWhere(b, l) || !p.confine(l, p.ownExprs(q)...)) {
 			l = nil
 		}
 	case q.Inner != nil && q.Inner.OrderBy == nil:
@@ -156,6 +156,9 @@ func (p *planner) confine(l *locality, exprs ...*ast.Expr) bool {
 		root.Walk(func(e *ast.Expr) bool {
 			if e.Kind == ast.Call || e.Kind == ast.Operator {
 				confined = confined && !p.function(e.Op).home()
+			}
+			if o := p.refs[e].output; o != nil && confined {
+				confined = p.confine(l, o.expr)
 			}
 			if e.Query != nil && confined {
 				confined = p.confineKeyIn(l, e) || p.confineQuery(l, e.Query)

@@ -35,7 +35,9 @@ type Merge struct {
 	unions bool
 	// keysAfterWhere says that a key is an aggregate or depends on a window, so WHERE cannot test it.
 	keysAfterWhere bool
-	resolutions    resolutions
+	// withTies says that each shard goes on past its limit while the keys tie.
+	withTies    bool
+	resolutions resolutions
 }
 
 // Skip is a way to reach a deep OFFSET.
@@ -104,7 +106,7 @@ func (b *body) restAlongOrder(ask Ask, condition string) string {
 // mergeOf plans q as a merge, or returns nil.
 func (p *planner) mergeOf(q *ast.Query, exported bool) *Merge {
 	u, paging := p.usesOf(q), p.pagings[q]
-	if len(u.free) > 0 || q.Write != nil {
+	if len(u.free) > 0 || q.Write != nil || p.Options.Stored && paging == nil {
 		return nil
 	} else if !u.split && !u.paged {
 		return p.wholeOnOneShard(q)
@@ -231,6 +233,10 @@ func (p *planner) takeSelect(m *Merge, c *context, b *block, exported bool) bool
 	if (order != nil || exported) && (!b.counted || b.tangled && p.hasUnboundEntry(b)) {
 		return false
 	}
+	filters := p.havingFilters(b)
+	if b.twins && (exported || b.shaped()) || !filters && p.havingNeedsAlias(b) {
+		return false
+	}
 	if !sel.CountsRows.Empty() {
 		c.edits.replace(sel.CountsRows, "")
 	}
@@ -250,10 +256,12 @@ func (p *planner) takeSelect(m *Merge, c *context, b *block, exported bool) bool
 			}
 		}
 	}
-	m.where, m.joins = and(conjuncts...), and(joins...)
-	if !sel.Tail.Empty() {
+	if filters {
+		conjuncts = append(conjuncts, p.render(sel.Having.Span, c.edits))
+	} else if !sel.Tail.Empty() {
 		m.tail = " " + p.render(sel.Tail, c.edits)
 	}
+	m.where, m.joins = and(conjuncts...), and(joins...)
 	if !q.Lock.Empty() {
 		m.lock = " " + p.source(q.Lock)
 	}

@@ -25,6 +25,8 @@ type planner struct {
 	ctes      map[*ast.CTE]*cte
 	// exists marks the subqueries of which one row is enough.
 	exists map[*ast.Query]bool
+	// sets marks the queries whose duplicate rows do not count.
+	sets map[*ast.Query]bool
 
 	queryUses  map[*ast.Query]*uses
 	localities map[*ast.Query]*locality
@@ -62,8 +64,12 @@ type block struct {
 	// tangled says that its expressions cannot be taken apart: a name may or may not be one of its columns,
 	// or a subquery holds one of its aggregates.
 	tangled bool
+	// twins says that a star stands for two columns that no name tells apart; lendsAliases, that a subquery reads one of its aliases.
+	twins, lendsAliases bool
 
 	anchoring *anchoring
+	// cut is set once its FROM is gathered as one input.
+	cut *cut
 }
 
 func (b *block) grouped() bool {

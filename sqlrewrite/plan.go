@@ -37,6 +37,10 @@ type Options struct {
 	Cautious bool
 	// Isolated gathers reference and unlisted tables too, so that the last step needs nothing of the client's transaction.
 	Isolated bool
+	// Stored gathers only the columns of tables, for a query with a value whose type cannot leave its shard.
+	Stored bool
+	// Apart gives each reader of a CTE a copy of its own, so that no input is read twice.
+	Apart bool
 }
 
 // Place is where something runs.
@@ -140,7 +144,7 @@ func read(request *Request, shape string) (*planner, error) {
 		refs: map[*ast.Expr]ref{}, blocks: map[*ast.Query]*block{}, ctes: map[*ast.CTE]*cte{}, exists: map[*ast.Query]bool{},
 		queryUses: map[*ast.Query]*uses{}, localities: map[*ast.Query]*locality{}, pagings: map[*ast.Query]*Paging{},
 		wholeInputs: map[*ast.Query]string{}, tableInputs: map[*relation]*Input{}}
-	p.functions = map[string]*uses{}
+	p.functions, p.sets = map[string]*uses{}, map[*ast.Query]bool{}
 	var err error
 	if p.root, err = sqlparse.Parse(shape, 0, p.mode); err != nil {
 		return nil, err
@@ -256,6 +260,8 @@ func (p *planner) oneShardOnly(plan *Plan, u *uses) error {
 	switch {
 	case u.hiddenSplit != "":
 		return refuseHiddenCode(u.hiddenSplit)
+	case p.mode.Maria && slices.ContainsFunc(p.calls, func(e *ast.Expr) bool { return e.Op == "rownum" }):
+		return sqlerr.Refuse("cannot run ROWNUM across shards", "each would count its own rows", "use LIMIT, or ROW_NUMBER() OVER ()")
 	case plan.Effects&(catalog.SetsSettings|catalog.Pins|catalog.Writes) != 0:
 		return sqlerr.Refuse("cannot read from several shards in a query that changes state",
 			"it assigns a variable, takes a lock or calls a function that writes, which each shard would do by itself",

@@ -116,13 +116,25 @@ func (m *Merge) inspect(exprs []string) *Template {
 	return NewTemplate(m.with+"SELECT "+named(exprs, "c", 0)+from+" LIMIT 0", m.traits)
 }
 
+// Stranded is the refusal of a type that cannot be used outside its shard. A plan with Options.Stored may do without it.
+type Stranded struct{ refusal error }
+
+func (s *Stranded) Error() string { return s.refusal.Error() }
+func (s *Stranded) Unwrap() error { return s.refusal }
+
 // Resolve lays out the rows for these types, and remembers that as the given variant.
 func (m *Merge) Resolve(variant uint64, types []*db.Type) (*Resolved, error) {
 	r, hash := m.layOutFor(types), xxhash.New()
+	for _, t := range r.ExportTypes {
+		if t.Stranded {
+			return nil, &Stranded{sqlerr.Refuse("cannot gather a column of type "+t.Signature,
+				"no shard can be handed such a value", "cast it to a named type, or select its fields")}
+		}
+	}
 	for i, t := range r.KeyTypes {
 		if t.Compare == nil && t.Rank == nil || m.Keys[i].volatile && t.Sort != nil {
-			return nil, sqlerr.Refuse("cannot merge the shards' rows by sort key "+strconv.Itoa(i+1),
-				"values of type "+t.Signature+" cannot be ordered outside their shard", "cast the key to a plain type, or filter by one shard key")
+			return nil, &Stranded{sqlerr.Refuse("cannot merge the shards' rows by sort key "+strconv.Itoa(i+1),
+				"values of type "+t.Signature+" cannot be ordered outside their shard", "cast the key to a plain type, or filter by one shard key")}
 		}
 		_, _ = hash.WriteString(t.Signature + "\x00")
 	}

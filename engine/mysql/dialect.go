@@ -16,7 +16,7 @@ func (*Engine) Traits() db.Traits {
 	return db.Traits{
 		BeginCommits: true, SetsNextTransaction: true, ClockPerStatement: true,
 		NullsSortLow: true, NamesFromText: true, LooseGrouping: true, AliasesInExpressions: true,
-		NullGeneratesID: true, ClientsCountIDs: true, IndexesHoldPrimaryKey: true, ForcesIndexes: true,
+		NullGeneratesID: true, ClientsCountIDs: true, IndexesHoldPrimaryKey: true, ForcesIndexes: true, QuotientsHideDigits: true,
 	}
 }
 

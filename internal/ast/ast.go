@@ -97,6 +97,7 @@ type Window struct {
 	Name, Base string
 	Partition  []*Expr
 	Rest       []*Expr // of its ORDER BY and frame
+	Framed     bool
 }
 
 // SourceKind says what an entry of FROM is.
@@ -141,6 +142,8 @@ type Source struct {
 	On          *Expr
 	Using       []string
 	Natural     bool
+	// UsingAlias qualifies the columns of Using.
+	UsingAlias string
 }
 
 // Write is an INSERT, REPLACE, UPDATE or DELETE.

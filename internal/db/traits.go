@@ -33,6 +33,8 @@ type Traits struct {
 	IndexesHoldPrimaryKey bool
 	// ForcesIndexes: FORCE INDEX exists, and without it a descending range may be read from the end of its index.
 	ForcesIndexes bool
+	// QuotientsHideDigits says that a quotient is added up with more digits than its type shows.
+	QuotientsHideDigits bool
 	// NamesFromText: a result column without an alias is named by the text of its expression.
 	NamesFromText bool
 	// LooseGrouping: a grouped query may select columns that its groups do not determine.

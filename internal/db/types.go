@@ -31,6 +31,12 @@ type Type struct {
 	Restore func(placeholder string) string
 	// Inlines says that a UNION ALL of Restore expressions has this very type, so few rows need no staged table.
 	Inlines bool
+	// Inline, if set, has the Load and Restore for those rows, whose collation must weigh in a comparison as the original's did.
+	Inline *Type
+	// RestoreFirst, if set, takes the place of Restore in the first of those rows, and gives the others their type.
+	RestoreFirst func(placeholder string) string
+	// Stranded says that no parameter can hold its values, so Load and Restore are of no use.
+	Stranded bool
 
 	// Condition writes `expr op value` so that it agrees with ORDER BY and can use an index; op is <, = or >.
 	// nil means the plain comparison with Restore(placeholder).

@@ -58,6 +58,10 @@ func (p *parser) primary() *ast.Expr {
 		p.array(e)
 	case p.accept("case"):
 		p.caseArms(e)
+	case p.Backticks && p.accept("{"): // an ODBC escape, such as {d '2025-01-31'} or {fn now()}
+		p.rawName()
+		e.Args = []*ast.Expr{p.expr()}
+		p.expect("}")
 	case p.Backticks && p.accept("interval"):
 		p.interval(e)
 	case !p.typedLiteral(e):
@@ -83,7 +87,7 @@ func (p *parser) typedLiteral(e *ast.Expr) bool {
 	if p.kind() != sqltext.Word || reserved[word] || p.Backticks && !temporalTypes[word] && word[0] != '_' {
 		return false
 	}
-	if !p.isString(1) && (p.Backticks || !temporalTypes[word] && !typeWords[p.word(1)]) || p.word(1) == "(" && p.word(3) != ")" {
+	if !p.isString(1) && (p.Backticks || !p.seesLongType()) {
 		return false
 	}
 	name := p.typeName()
@@ -99,6 +103,24 @@ func (p *parser) typedLiteral(e *ast.Expr) bool {
 	}
 	e.Op = name
 	return true
+}
+
+// seesLongType reports whether a type of more than one token may come next, with a string after it.
+func (p *parser) seesLongType() bool {
+	ahead := 1
+	for p.word(ahead) == "." && p.word(ahead+1) != "*" {
+		ahead += 2
+	}
+	if p.word(ahead) == "(" {
+		for ahead++; p.word(ahead) == "," || p.token(ahead).Kind == sqltext.Int32 || p.token(ahead).Kind == sqltext.Marker; {
+			ahead++
+		}
+		if p.word(ahead) != ")" {
+			return false
+		}
+		ahead++
+	}
+	return p.isString(ahead) || typeWords[p.word(ahead)] || temporalTypes[p.word(0)] && p.word(ahead+1) == "time"
 }
 
 // interval reads INTERVAL n UNIT, or the function of that name.
@@ -141,7 +163,10 @@ func (p *parser) caseArms(e *ast.Expr) {
 // named reads a column, a star or a call.
 func (p *parser) named(e *ast.Expr) {
 	word := p.word(0)
-	if reserved[word] && !(word == "values" && p.Backticks) {
+	if p.accept("collation", "for") {
+		e.Kind, e.Op, e.Args = ast.Call, "pg_collation_for", p.bracketedList()
+		return
+	} else if reserved[word] && word != "values" {
 		p.fail()
 	}
 	last := p.rawName()
@@ -178,6 +203,7 @@ func (p *parser) call(e *ast.Expr) {
 		p.next()
 		p.acceptAny(separators)
 	}
+	p.skipLeadingWords(e)
 	p.arguments(e)
 	p.expect(")")
 	if p.stopAtIn = stopAtIn; p.accept("against", "(") {
@@ -195,6 +221,9 @@ func (p *parser) call(e *ast.Expr) {
 		e.Args = append(e.Args, e.Filter)
 		p.expect(")")
 	}
+	if p.Backticks && e.Op == "nth_value" {
+		p.accept("from", "first")
+	}
 	_ = p.accept("respect", "nulls") || p.accept("ignore", "nulls")
 	if p.sees("over", "(") {
 		p.next()
@@ -205,9 +234,32 @@ func (p *parser) call(e *ast.Expr) {
 	}
 }
 
+var trims = map[string]string{"leading": "ltrim", "trailing": "rtrim"}
+
+// skipLeadingWords passes the words that some functions have before their first value.
+func (p *parser) skipLeadingWords(e *ast.Expr) {
+	switch {
+	case p.Backticks:
+	case p.sees("returning"):
+		p.skipArgument()
+	case e.Op == "trim" && trims[p.word(0)] != "":
+		e.Op = trims[p.word(0)]
+	case (e.Op == "xmlelement" || e.Op == "xmlpi") && p.accept("name"):
+		p.next()
+		p.accept(",")
+	case e.Op == "xmlparse" || e.Op == "xmlserialize":
+		p.next()
+	}
+}
+
 func (p *parser) arguments(e *ast.Expr) {
+	if start := p.start(); e.Op == "json_array" && (p.sees("select") || p.sees("with")) {
+		query := p.query()
+		e.Args, e.Arity = []*ast.Expr{{Span: p.from(start), Kind: ast.Subquery, Op: "array", Query: query}}, 1
+		p.skipArgument()
+	}
 	for !p.sees(")") {
-		for p.acceptAny(leadingNoise) {
+		for p.acceptAny(leadingNoise) || p.accept("by", "ref") || p.accept("by", "value") {
 		}
 		if p.isName() && (p.word(1) == "=>" || p.word(1) == ":=") {
 			p.at += 2
@@ -221,6 +273,14 @@ func (p *parser) arguments(e *ast.Expr) {
 			p.sortArguments(e)
 		}
 		switch {
+		case e.Op == "cast" && !p.Backticks && p.accept("as"):
+			e.Kind, e.Op = ast.Cast, p.typeName()
+		case e.Op == "xmltable" && p.sees("columns"):
+			for !p.sees(")") {
+				p.skipOne()
+			}
+		case e.Op == "cast" && p.Backticks && p.accept("at", "time", "zone"):
+			p.skipArgument()
 		case e.Op == "cast" && p.accept("as"):
 			start := p.at
 			p.skipArgument()
@@ -238,12 +298,12 @@ func (p *parser) arguments(e *ast.Expr) {
 	}
 }
 
-var argumentOptions = words(`as using returning columns null absent with without format error level`)
+var argumentOptions = words(`as using returning columns null absent with without format error level
+	default empty true false unknown keep omit preserve strip by`)
 
-// castName spells the type of CAST(x AS type) as typeName does.
+// castName spells the type of CAST(x AS type) as typeName does, where such types have a grammar of their own.
 func castName(parts []string) string {
 	name := strings.Join(parts, " ")
-	name = strings.NewReplacer(" with time zone", " zone", " without time zone", "", " [ ]", "[]").Replace(name)
 	if before, _, modified := strings.Cut(name, " ("); modified {
 		return before + "()"
 	}
@@ -273,7 +333,7 @@ func (p *parser) window() *ast.Window {
 	for _, o := range p.orderBy() {
 		w.Rest = append(w.Rest, o.Expr)
 	}
-	for !p.accept(")") {
+	for w.Framed = !p.sees(")"); !p.accept(")"); {
 		if !p.acceptAny(frameWords) {
 			w.Rest = append(w.Rest, p.exprAbove(levelPredicate))
 		}

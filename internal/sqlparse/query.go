@@ -18,7 +18,7 @@ func (p *parser) seesQuery() bool {
 	for p.word(opens) == "(" {
 		opens++
 	}
-	if opens == 0 || !startsQuery[p.word(opens)] || p.Backticks && p.word(opens) == "values" && p.seesValuesCall(opens) {
+	if opens == 0 || !startsQuery[p.word(opens)] || p.word(opens) == "values" && !p.seesRows(opens) {
 		return false
 	}
 	for ahead, depth := opens, opens; opens > 1; ahead++ {
@@ -37,6 +37,11 @@ func (p *parser) seesQuery() bool {
 		}
 	}
 	return true
+}
+
+// seesRows reports whether the word VALUES starts a list of rows. It may name a column, too.
+func (p *parser) seesRows(ahead int) bool {
+	return (p.word(ahead+1) == "(" || p.word(ahead+1) == "row") && (!p.Backticks || !p.seesValuesCall(ahead))
 }
 
 // seesValuesCall tells VALUES(column), which an upsert uses, from a list of rows.
@@ -233,7 +238,7 @@ func (p *parser) groupList(s *ast.Select, inSets bool) {
 func (p *parser) items() (items []ast.Item) {
 	for more := true; more; more = p.accept(",") {
 		item := ast.Item{Expr: p.expr()}
-		if p.accept("as") || p.seesAlias() || p.Backticks && p.kind() == sqltext.String {
+		if p.accept("as") || p.seesAlias() || p.seesLastWord() || p.Backticks && p.kind() == sqltext.String {
 			if p.kind() == sqltext.String {
 				label, _ := p.DecodeString(p.tokenText())
 				p.next()
@@ -247,6 +252,11 @@ func (p *parser) items() (items []ast.Item) {
 		items = append(items, item)
 	}
 	return items
+}
+
+// seesLastWord reports whether one word is left of an item. No clause is that short, so even a keyword is then an alias.
+func (p *parser) seesLastWord() bool {
+	return p.kind() == sqltext.Word && (p.word(1) == "," || p.word(1) == "from")
 }
 
 // into reads INTO @a, @b. No other INTO is a query.

@@ -40,17 +40,49 @@ func (p *parser) joinsAfter(left *ast.Source) *ast.Source {
 		if needsCondition && p.seesJoin() && (!p.Backticks || join.Join != ast.InnerJoin) {
 			join.Right = p.joinsAfter(join.Right)
 		}
-		takesCondition := needsCondition || p.Backticks && !join.Natural
-		switch {
-		case takesCondition && !p.sees("on", "duplicate", "key") && p.accept("on"):
-			join.On = p.expr()
-		case takesCondition && p.accept("using"):
-			join.Using = p.columnNames()
+		if needsCondition || p.Backticks && !join.Natural {
+			p.joinCondition(join)
 		}
-		join.Span, left = p.from(left.Start), join
+		for join.Span, left = p.from(left.Start), join; p.Backticks && p.seesOn() && nestUnconditioned(left); {
+			p.joinCondition(left)
+			left.Span = p.from(left.Start)
+		}
 	}
 	p.depth--
 	return left
+}
+
+func (p *parser) seesOn() bool { return p.sees("on") && !p.sees("on", "duplicate", "key") }
+
+func (p *parser) joinCondition(join *ast.Source) {
+	if p.seesOn() {
+		p.next()
+		join.On = p.expr()
+	} else if p.accept("using") {
+		if join.Using = p.columnNames(); !p.Backticks && p.accept("as") {
+			join.UsingAlias = p.tableName()
+		}
+	}
+}
+
+// nestUnconditioned turns (a JOIN b) JOIN c ON x into a JOIN (b JOIN c ON x), for a further ON to complete.
+// It reports whether there is such a join, in no brackets.
+func nestUnconditioned(top *ast.Source) bool {
+	var above []*ast.Source
+	for join := top; join.Left.Kind == ast.Join && join.Left.Start == join.Left.Left.Start; join = join.Left {
+		above = append(above, join)
+		if open := join.Left; open.On == nil && open.Using == nil && !open.Natural {
+			whole := top.Span
+			join.Left = open.Right
+			for _, moved := range above {
+				moved.Start = open.Right.Start
+			}
+			right := *top
+			*top = ast.Source{Span: whole, Kind: ast.Join, Left: open.Left, Right: &right}
+			return true
+		}
+	}
+	return false
 }
 
 func (p *parser) source() *ast.Source {
@@ -60,10 +92,20 @@ func (p *parser) source() *ast.Source {
 	case p.seesQuery():
 		s.Kind, s.Query = ast.Derived, p.bracketedQuery()
 	case p.accept("("):
-		return p.bracketedJoin(start)
-	case p.accept("rows", "from"):
-		s.Kind, s.Call = ast.Function, &ast.Expr{Args: p.bracketedList()}
+		return p.bracketedJoin(start, ")")
+	case p.Backticks && p.accept("{", "oj"):
+		return p.bracketedJoin(start, "}")
+	case p.accept("rows", "from", "("):
+		s.Kind, s.Call = ast.Function, &ast.Expr{}
+		for more := true; more; more = p.accept(",") {
+			s.Call.Args = append(s.Call.Args, p.expr())
+			p.skipArgument() // the types of its columns
+		}
+		p.expect(")")
 		s.Call.Span = p.from(start)
+	case !p.Backticks && p.accept("only", "("):
+		p.table(s)
+		p.expect(")")
 	default:
 		first := p.at
 		if p.table(s); p.sees("(") {
@@ -81,9 +123,9 @@ func (p *parser) source() *ast.Source {
 	return s
 }
 
-func (p *parser) bracketedJoin(start int) *ast.Source {
+func (p *parser) bracketedJoin(start int, closing string) *ast.Source {
 	list := p.sources()
-	p.expect(")")
+	p.expect(closing)
 	s := list[0]
 	for _, right := range list[1:] {
 		s = &ast.Source{Kind: ast.Join, Left: s, Right: right, Span: ast.Span{Start: s.Start, End: right.End}}

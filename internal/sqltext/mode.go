@@ -56,3 +56,6 @@ func (m Mode) QuoteName(name string) string {
 	}
 	return quote + strings.ReplaceAll(name, quote, quote+quote) + quote
 }
+
+// OpensTemporaryOnce reports whether a statement may read a temporary table in one place only.
+func (m Mode) OpensTemporaryOnce() bool { return m.Backticks && !m.Maria }

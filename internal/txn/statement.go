@@ -333,9 +333,12 @@ func (st *Statement) privateConn(shard int) (db.Conn, error) {
 
 // Scratch returns a further connection, outside the transaction and with the session's login and settings.
 // End drops what was staged on it.
-func (st *Statement) Scratch() (db.Conn, error) {
+func (st *Statement) Scratch() (db.Conn, error) { return st.ScratchOn(st.s.firstUp(0)) }
+
+// ScratchOn is Scratch on a given shard, for a query that reads what no other holds. The first call decides the shard.
+func (st *Statement) ScratchOn(shard int) (db.Conn, error) {
 	if s := st.s; st.scratch == nil {
-		lease, err := s.ownTraces(s.m.Pools.Group(s.login, pool.Scratch)[s.firstUp(0)].Get(s.settings.Key, s.cancel))
+		lease, err := s.ownTraces(s.m.Pools.Group(s.login, pool.Scratch)[shard].Get(s.settings.Key, s.cancel))
 		if err != nil {
 			return nil, err
 		}

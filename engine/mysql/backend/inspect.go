@@ -45,20 +45,22 @@ func (c *Conn) readCollations(q *db.Query, keys []sortkey.Key) error {
 	for i := range keys {
 		if kind := keys[i].Column.Type; kind == wire.Text || kind == wire.Blob {
 			name := quoteName(keys[i].Column.Name)
-			list, texts = list+", CHARSET("+name+"), COLLATION("+name+")", append(texts, &keys[i])
+			list, texts = list+", CHARSET("+name+"), COLLATION("+name+"), COERCIBILITY("+name+")", append(texts, &keys[i])
 		}
 	}
 	if texts == nil {
 		return nil
 	}
-	_, row, err := c.first("SELECT @@max_sort_length"+list+withRow(q.SQL)+" LIMIT 1", q.Args...)
+	_, row, err := c.first("SELECT @@max_sort_length, @@character_set_client, @@collation_connection"+list+withRow(q.SQL)+" LIMIT 1", q.Args...)
 	if err != nil {
 		return err
 	}
 	sortLength, _ := strconv.Atoi(string(row[0]))
 	known := map[string]sortkey.Collation{}
 	for i, key := range texts {
-		charset, name := string(row[1+2*i]), string(row[2+2*i])
+		charset, name := string(row[3+3*i]), string(row[4+3*i])
+		key.Coercibility, _ = strconv.Atoi(string(row[5+3*i]))
+		key.LikeLiterals = charset == string(row[1]) && name == string(row[2])
 		if _, found := known[name]; !found {
 			if known[name], err = c.probeCollation(charset, name); err != nil {
 				return err

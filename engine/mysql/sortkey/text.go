@@ -46,9 +46,32 @@ func (k Key) stringType(field wire.Field) *db.Type {
 		}
 	default:
 		k.weigh(t, long)
+		t.Inline = k.inlineText()
 	}
-	t.Inlines = field.Kind == proto.MYSQL_TYPE_VAR_STRING
+	t.Inlines = field.Kind == proto.MYSQL_TYPE_VAR_STRING && !wire.IsMariaJSON(&k.Column)
 	return t
+}
+
+// The coercibilities of an expression with COLLATE, and of a column. Greater ones are those of literals and their like.
+const (
+	explicit = 0
+	implicit = 2
+)
+
+// inlineText restores text without COLLATE, which would overrule the collation of whatever it is compared with.
+func (k Key) inlineText() *db.Type {
+	c := k.Collation
+	switch {
+	case k.Coercibility == explicit:
+		return nil
+	case k.Coercibility > implicit && k.LikeLiterals:
+		return &db.Type{Load: loader(wire.Text, false), Restore: wrap("CONCAT('', %s)")}
+	case c.Maria:
+		return &db.Type{Load: loader(wire.Hex, false), Restore: wrap("CAST(UNHEX(%s) AS CHAR CHARACTER SET " + c.Charset + " COLLATE " + c.Name + ")")}
+	}
+	// Only a column can have just any collation implicitly. Bytes give way to it.
+	null := "(SELECT c FROM JSON_TABLE('[]', '$[*]' COLUMNS (c VARCHAR(1) CHARACTER SET " + c.Charset + " COLLATE " + c.Name + " PATH '$')) riffle_null)"
+	return &db.Type{Load: loader(wire.Hex, false), Restore: wrap("UNHEX(%s)"), RestoreFirst: wrap("IFNULL(" + null + ", UNHEX(%s))")}
 }
 
 // weigh orders text by its weights.

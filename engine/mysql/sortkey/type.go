@@ -22,6 +22,9 @@ type Key struct {
 	// Strings have these too. SortLength is max_sort_length: how many bytes of a weight a sort looks at.
 	Collation  Collation
 	SortLength int
+	// Coercibility is how readily its collation gives way to another. LikeLiterals says that the client's strings have it.
+	Coercibility int
+	LikeLiterals bool
 }
 
 // notFixed is the least number of decimals that stands for "any".

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"bytes"
+
 	proto "github.com/go-mysql-org/go-mysql/mysql"
 
 	"riffle/internal/db"
@@ -145,6 +147,11 @@ func IsStored(column *db.Column) bool {
 // MariaExtendedTypes is the one of MariaDB's own capabilities that adds to each definition the type behind the
 // protocol's, such as JSON or UUID. Drivers decode by it.
 const MariaExtendedTypes = 1 << 3
+
+// IsMariaJSON reports whether a column is text that MariaDB's JSON functions take as JSON, and do not quote.
+func IsMariaJSON(column *db.Column) bool {
+	return len(column.Detail) > fieldSize && bytes.HasSuffix(column.Detail[:len(column.Detail)-fieldSize-1], []byte("\x01\x04json"))
+}
 
 // AppendColumn appends a column's definition, with or without its extended type.
 func AppendColumn(dst []byte, column *db.Column, extended bool) []byte {

@@ -21,6 +21,7 @@ func newType(f *typeFacts, in encodings) *db.Type {
 		Signature: f.Name + carrier.collate,
 		Binary:    f.Portable,
 		Inlines:   true,
+		Stranded:  f.Pseudo && f.Name != "pg_catalog.void",
 		Number:    datum.NumberKind(f.oid),
 	}
 	if carrier.recoded = in.client != "UTF8" && (datum.IsText(f.oid) || f.Enum); carrier.recoded {

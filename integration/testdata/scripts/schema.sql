@@ -47,3 +47,11 @@ CREATE OR REPLACE VIEW richest AS SELECT id, coins FROM wallets ORDER BY coins D
 UPDATE wallets SET coins = 500 WHERE id = ?{customer 3}
 SELECT * FROM richest
 DROP VIEW richest
+
+# mysql: gathered tables keep their invisible columns out of sight, and their JSON
+CREATE TABLE drafts (id bigint PRIMARY KEY, n int, secret int INVISIBLE, doc json)
+INSERT INTO drafts (id, n, secret, doc) VALUES (#{customer 1}, 1, 2, '{"a": [1]}'), (#{customer 2}, 2, 1, '"x"'), (#{customer 3}, 3, 3, '10')
+SELECT a.*, rank() OVER (ORDER BY secret) FROM drafts a ORDER BY id
+SELECT json_object('k', doc), rank() OVER (ORDER BY id) FROM drafts ORDER BY id
+SELECT id FROM drafts ORDER BY doc, id LIMIT 2
+DROP TABLE drafts

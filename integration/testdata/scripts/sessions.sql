@@ -119,3 +119,7 @@ CREATE TEMPORARY TABLE parcels (id bigint)
 SELECT count(*) FROM parcels
 DROP TABLE parcels
 SELECT count(*) FROM parcels
+
+# mysql: the rows that a UNION would have found
+SELECT SQL_CALC_FOUND_ROWS id FROM parcels UNION SELECT id FROM customers ORDER BY 1 LIMIT 1
+SELECT found_rows()
