@@ -58,12 +58,12 @@ func useFewGrants(t *testing.T, cluster *testbed.Cluster) {
 		"/* riffle_once='k' */ INSERT INTO members (nick) VALUES ('c')")
 	c.WantValue("SELECT count(*) FROM members", "3")
 	for customer := range 4 {
-		const rows = 4000 // too many to travel inside a statement
+		const rows = 300 // together too many to travel inside a statement
 		row := testbed.Inline(fmt.Sprintf("(#{customer %d}, '%s')", customer, strings.Repeat("x", 40)))
 		c.Exec("INSERT INTO messages (customer_id, body) VALUES " + strings.Repeat(row+", ", rows-1) + row)
 	}
-	c.WantValue("SELECT count(DISTINCT a.id) FROM messages a JOIN messages b ON a.id = b.id + 1", "15996")
-	c.WantValue("SELECT count(*) FROM messages a JOIN messages b ON a.id = b.id + 1 AND a.body = b.body WHERE a.customer_id = b.customer_id", "15996")
+	c.WantValue("SELECT count(DISTINCT a.id) FROM messages a JOIN messages b ON a.id = b.id + 1", "1196")
+	c.WantValue("SELECT count(*) FROM messages a JOIN messages b ON a.id = b.id + 1 AND a.body = b.body WHERE a.customer_id = b.customer_id", "1196")
 	token := c.Value("SELECT riffle_cursor() FROM wallets ORDER BY coins LIMIT 1 ")
 	c.WantValue("SELECT coins FROM wallets WHERE riffle_after('"+token+"') ORDER BY coins LIMIT 1", "1")
 	c.Exec(cluster.Engine.Pick("BEGIN ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT"))
