@@ -111,7 +111,10 @@ func firstError(first, second error) error {
 func (g *gathering) take(read *sqlrewrite.Read, in *sqlrewrite.Input, m *merging) error {
 	buffer := merge.NewBuffer(g.run.proxy.budget)
 	g.run.cleanups = append(g.run.cleanups, buffer.Release)
-	fits := !slices.ContainsFunc(m.ExportTypes, func(t *db.Type) bool { return !t.Inlines })
+	fits := true
+	for i, t := range m.ExportTypes {
+		fits = fits && (t.Inlines || t.InlinesToCompare && slices.Contains(in.Compared, i))
+	}
 	isPage := m.Paging != nil && slices.ContainsFunc(m.Paging.Columns, func(f sqlrewrite.PagingFunction) bool { return f != 0 })
 	for size := 0; fits; {
 		row, err := m.Next()
@@ -119,7 +122,8 @@ func (g *gathering) take(read *sqlrewrite.Read, in *sqlrewrite.Input, m *merging
 			g.cells, g.rows = g.cells+buffer.Len()*len(m.ExportTypes), g.rows+int64(buffer.Len())
 			g.inline(in, m, buffer)
 			return nil
-		} else if err == nil {
+		}
+		if err == nil {
 			err = buffer.Add(row)
 		}
 		if err != nil {

@@ -44,7 +44,7 @@ func (m *merging) reset() {
 	clear(m.conns)
 	clear(m.streams)
 	*m = merging{shards: m.shards[:0], conns: m.conns[:0], streams: m.streams[:0], order: m.order[:0], formats: m.formats[:0],
-		pageState: m.pageState.reused(), stream: stream{row: m.row[:0]}}
+		pageState: m.reused(), stream: stream{row: m.row[:0]}}
 }
 
 // check works out where the merge runs and which rows it wants, and applies the cursor's guards. It asks no shard for rows.

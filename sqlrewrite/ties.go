@@ -16,7 +16,7 @@ func (p *planner) breakTies() (changes edits) {
 		}
 		u := p.usesOf(q)
 		readsPage := slices.ContainsFunc(b.relations, func(r *relation) bool { return p.relationUses(r).paged })
-		if !p.isPaged(b) && !readsPage && !(isLimited(q) && u.split && len(u.free) == 0) {
+		if plainPage := isLimited(q) && u.split && len(u.free) == 0; !plainPage && !p.isPaged(b) && !readsPage {
 			continue
 		}
 		last := q.OrderBy[len(q.OrderBy)-1]

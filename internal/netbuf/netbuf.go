@@ -102,7 +102,8 @@ func (c *Conn) fill(n int) error {
 		return err
 	}
 	if c.waited != nil {
-		defer c.addWait(time.Since(origin))
+		began := time.Since(origin)
+		defer c.addWait(began)
 	}
 	for c.end < n {
 		read, err := c.exchange(c.in[c.end:])

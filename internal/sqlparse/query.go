@@ -182,7 +182,7 @@ func (p *parser) selectBody(q *ast.Query) *ast.Select {
 	}
 	s.ItemList = p.from(start)
 	p.into(q)
-	if !(p.Backticks && p.accept("from", "dual")) && p.accept("from") {
+	if dual := p.Backticks && p.accept("from", "dual"); !dual && p.accept("from") {
 		start = p.start()
 		s.From = p.sources()
 		s.FromList = p.from(start)

@@ -178,7 +178,7 @@ func (l *Lexer) scan() (Kind, error) {
 	switch c := l.text[l.at]; {
 	case isNameStart(c), c == '$' && l.Backticks:
 		return l.scanWord()
-	case isDigit(c), c == '.' && isDigit(l.peek(1)) && !(l.Backticks && l.follows(Word, QuotedName)):
+	case isDigit(c), c == '.' && isDigit(l.peek(1)) && (!l.Backticks || !l.follows(Word, QuotedName)):
 		return l.scanNumber(), nil
 	case c == '\'', c == '"' && l.DoubleQuotedStrings:
 		return l.scanString(l.BackslashEscapes)

@@ -115,9 +115,7 @@ CREATE TEMPORARY TABLE picks (n int)
 INSERT INTO picks VALUES (1), (?{4})
 SELECT sum(n) FROM picks
 SELECT count(*) FROM parcels JOIN picks ON n = weight -- refusable
-CREATE TEMPORARY TABLE parcels (id bigint)
-SELECT count(*) FROM parcels
-DROP TABLE parcels
+CREATE TEMPORARY TABLE parcels (id bigint) -- refused
 SELECT count(*) FROM parcels
 
 # mysql: the rows that a UNION would have found
