@@ -22,6 +22,12 @@ func TestGatherLimit(t *testing.T) {
 			"SELECT l.id, t.fee FROM ledger l LEFT JOIN tariffs t ON t.weight = l.zone ORDER BY l.booked, l.id LIMIT 9",
 			"SELECT l.id FROM tariffs t JOIN ledger l ON l.score = t.weight WHERE t.fee > 6 ORDER BY l.id",
 			"SELECT EXISTS (SELECT 1 FROM ledger) AS any_row",
+			"SELECT count(*) FROM ledger WHERE score = (SELECT max(weight) FROM parcels)",
+			"SELECT count(*) FROM ledger WHERE zone IN (SELECT zone FROM ledger WHERE score > ?{5})",
+			"SELECT count(*) FROM ledger WHERE score > (SELECT avg(score) FROM ledger)",
+			"SELECT count(*) FROM ledger WHERE tag IN (SELECT label FROM parcels WHERE weight = 3)",
+			"SELECT count(*) FROM (SELECT * FROM (SELECT id FROM ledger ORDER BY booked) sorted LIMIT 5) page",
+			"SELECT id, (SELECT zone FROM ledger l WHERE l.id = p.recipient_id) AS z FROM parcels p ORDER BY price * 2, id LIMIT 5",
 		} {
 			pair.Same(sql)
 		}

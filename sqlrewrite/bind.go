@@ -275,6 +275,8 @@ func (p *planner) bindExpr(root *ast.Expr, s *scope, how lookup) {
 					p.refs[e] = owner.wholeRow(space)
 				}
 			}
+		case ast.Compare, ast.Between, ast.In, ast.Any:
+			p.markCompared(e)
 		case ast.Operator:
 			if e.Op == ":=" {
 				p.assign(e.Args[0].Op)

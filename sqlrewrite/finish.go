@@ -121,7 +121,7 @@ func (p *planner) finishExprs(c *context, exprs ...*ast.Expr) {
 func (p *planner) gatherWhole(c *context, q *ast.Query) bool {
 	text, tried := p.wholeInputs[q]
 	if !tried {
-		text = p.wholeInput(unwrapped(q), p.exists[q])
+		text = p.wholeInput(unwrapped(q), p.exists[q], p.exists[q] || p.compared[q.Span])
 		p.wholeInputs[q] = text
 	}
 	if text != "" {
@@ -131,7 +131,7 @@ func (p *planner) gatherWhole(c *context, q *ast.Query) bool {
 	return text != ""
 }
 
-func (p *planner) wholeInput(q *ast.Query, oneIsEnough bool) string {
+func (p *planner) wholeInput(q *ast.Query, oneIsEnough, onlyCompared bool) string {
 	m := p.mergeOf(q, true)
 	outputs, _ := p.outputsOf(q)
 	if m == nil {
@@ -156,11 +156,15 @@ func (p *planner) wholeInput(q *ast.Query, oneIsEnough bool) string {
 	if names == nil {
 		names, m.exports, m.columns = []string{"riffle_one"}, []int{len(m.columns)}, append(m.columns, "1")
 	}
+	in := p.newInput(m, names)
+	for i := 0; onlyCompared && i < len(names); i++ {
+		in.Compared = append(in.Compared, i)
+	}
 	head := "SELECT "
 	if sel := firstSelect(q); sel != nil && !sel.CountsRows.Empty() { // the first SELECT of a UNION says it for all
 		head += p.source(sel.CountsRows) + " "
 	}
-	return head + joinEach(items, ", ", plain) + " FROM " + p.newInput(m, names).marker() + " AS riffle_rows"
+	return head + joinEach(items, ", ", plain) + " FROM " + in.marker() + " AS riffle_rows"
 }
 
 func isUntyped(e *ast.Expr) bool {

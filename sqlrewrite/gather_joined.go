@@ -164,6 +164,9 @@ func (k *cut) close(c *context) {
 			u.add(k.exprUses(condition.expr))
 		}
 	}
+	for i := 0; k.passesOnToComparison() && i < len(m.columns); i++ {
+		k.in.Compared = append(k.in.Compared, i)
+	}
 	m.with = k.with(k.inner, u, b.sel.Span, "")
 	k.outer.replace(b.sel.FromList, k.in.marker()+" AS "+k.alias)
 	c.edits = slices.Concat(c.edits, k.outer, rest.edits)

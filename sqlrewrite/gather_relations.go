@@ -130,17 +130,20 @@ func (p *planner) relationInput(r *relation, l *locality, conditions []condition
 		m.Place = Place{Split: true, Need: l.need}
 	}
 	var names, conjuncts []string
-	var searched []int
+	var searched, compared []int
 	for _, name := range r.columns {
 		if column := (ref{relation: r, column: name}); r.usedAll || r.used[name] {
 			if p.isSearched(column) {
 				searched = append(searched, len(names))
 			}
+			if p.isOnlyCompared(column) {
+				compared = append(compared, len(names))
+			}
 			names, m.columns = append(names, name), append(m.columns, p.qualified(column))
 		}
 	}
 	if names == nil {
-		names, m.columns = []string{"riffle_one"}, []string{"1"}
+		names, m.columns, compared = []string{"riffle_one"}, []string{"1"}, []int{0}
 	}
 	for _, c := range conditions {
 		conjuncts = append(conjuncts, p.render(c.expr.Span, inner.edits))
@@ -148,6 +151,7 @@ func (p *planner) relationInput(r *relation, l *locality, conditions []condition
 	}
 	m.with = p.with(inner, u, r.source.Span, "")
 	in := p.newInput(m, names)
+	in.Compared = compared
 	if in.Searched, in.filters = searched, p.joinFilters(r, done); in.filters != nil {
 		conjuncts = append(conjuncts, sqltext.Ref{Kind: filterMarker, Index: in.Index}.String())
 	}

@@ -35,6 +35,8 @@ type Input struct {
 	Sent bool
 	// Searched lists the columns that rows are looked up by.
 	Searched []int
+	// Compared lists those that are compared and no more, so that their exact type cannot show.
+	Compared []int
 	// Arguments is the query to inspect for Combine, or nil.
 	Arguments *Template
 

@@ -27,6 +27,8 @@ type planner struct {
 	exists map[*ast.Query]bool
 	// sets marks the queries whose duplicate rows do not count.
 	sets map[*ast.Query]bool
+	// compared marks the spans of the columns and subqueries that are operands of a comparison.
+	compared map[ast.Span]bool
 
 	queryUses  map[*ast.Query]*uses
 	localities map[*ast.Query]*locality

@@ -144,7 +144,7 @@ func read(request *Request, shape string) (*planner, error) {
 		refs: map[*ast.Expr]ref{}, blocks: map[*ast.Query]*block{}, ctes: map[*ast.CTE]*cte{}, exists: map[*ast.Query]bool{},
 		queryUses: map[*ast.Query]*uses{}, localities: map[*ast.Query]*locality{}, pagings: map[*ast.Query]*Paging{},
 		wholeInputs: map[*ast.Query]string{}, tableInputs: map[*relation]*Input{}}
-	p.functions, p.sets = map[string]*uses{}, map[*ast.Query]bool{}
+	p.functions, p.sets, p.compared = map[string]*uses{}, map[*ast.Query]bool{}, map[ast.Span]bool{}
 	var err error
 	if p.root, err = sqlparse.Parse(shape, 0, p.mode); err != nil {
 		return nil, err

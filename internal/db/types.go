@@ -31,6 +31,8 @@ type Type struct {
 	Restore func(placeholder string) string
 	// Inlines says that a UNION ALL of Restore expressions has this very type, so few rows need no staged table.
 	Inlines bool
+	// InlinesToCompare says that such a UNION ALL has a wider type, which only a comparison cannot tell from this one.
+	InlinesToCompare bool
 	// Inline, if set, has the Load and Restore for those rows, whose collation must weigh in a comparison as the original's did.
 	Inline *Type
 	// RestoreFirst, if set, takes the place of Restore in the first of those rows, and gives the others their type.

@@ -49,6 +49,7 @@ func (k Key) stringType(field wire.Field) *db.Type {
 		t.Inline = k.inlineText()
 	}
 	t.Inlines = field.Kind == proto.MYSQL_TYPE_VAR_STRING && !wire.IsMariaJSON(&k.Column)
+	t.InlinesToCompare = !wire.IsMariaJSON(&k.Column)
 	return t
 }
 

@@ -96,6 +96,7 @@ func (k Key) integerOf(kind db.TypeID) *db.Type {
 
 func (k Key) integer(field wire.Field) *db.Type {
 	t := k.integerOf(k.Column.Type)
+	t.InlinesToCompare = field.Kind != proto.MYSQL_TYPE_YEAR
 	if t.Number = db.SmallInteger; field.Kind == proto.MYSQL_TYPE_LONGLONG {
 		t.Number, t.Inlines = db.BigInteger, !field.Has(proto.ZEROFILL_FLAG)
 		t.Restore = wrap("(" + t.Restore("%s") + " + 0 * 9999999999)") // or MariaDB takes a small value for an INT

@@ -20,7 +20,7 @@ postgres: (SELECT id FROM parcels ORDER BY price DESC, id) LIMIT ?{5} -- ordered
 
 # postgres: whole rows that an outer join did not find
 SELECT count(p.*), count(c.*), count(c) FROM parcels p LEFT JOIN customers c ON c.id = p.customer_id AND c.credit > 5
-SELECT p.id, c, to_json(c) FROM parcels p LEFT JOIN customers c ON c.id = p.recipient_id ORDER BY p.id LIMIT 30
+SELECT p.id, c::text, to_json(c) FROM parcels p LEFT JOIN customers c ON c.id = p.recipient_id ORDER BY p.id LIMIT 30
 SELECT p.xmin FROM parcels p JOIN customers c ON c.id = p.recipient_id -- refused
 
 # postgres: rows without a named type
