@@ -29,11 +29,17 @@ var dumpStandIns = map[string]string{
 }
 
 // ForDumps knows pg_dump by its reading a catalog's tableoid, which other programs have no use for.
+// It knows psql's \dn, which means to leave out the system's schemas, by its owner column and its filter.
 func (*Engine) ForDumps(table catalog.Name, statement string) string {
-	if table.Schema != "" && table.Schema != "pg_catalog" || !strings.Contains(statement, "tableoid") {
+	switch {
+	case table.Schema != "" && table.Schema != "pg_catalog":
 		return ""
+	case strings.Contains(statement, "tableoid"):
+		return dumpStandIns[table.Name]
+	case table.Name == "pg_namespace" && strings.Contains(statement, "pg_get_userbyid(n.nspowner)") && strings.Contains(statement, "n.nspname !~"):
+		return "SELECT * FROM pg_catalog.pg_namespace WHERE nspname <> 'riffle'"
 	}
-	return dumpStandIns[table.Name]
+	return ""
 }
 
 // ValueOfSequence implements sqlrewrite.SequenceDialect.
