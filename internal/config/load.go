@@ -69,6 +69,9 @@ func readYAML(text []byte, folder string) (tree map[string]any, err error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&document); err == io.EOF {
 		return nil, errors.New("the config is empty; it needs `engine` and `shards`")
+	} else if err != nil && strings.Contains(err.Error(), "unknown anchor") {
+		// The parser's message quotes the value, which may be a password.
+		return nil, errors.New("a value starts with * but names no YAML anchor; put it in quotes")
 	} else if err != nil {
 		return nil, fmt.Errorf("%w (indent with spaces, and put URLs and ${VARIABLES} in quotes)", err)
 	}
@@ -113,6 +116,7 @@ func prepare(node *yaml.Node, into reflect.Type, where, folder string) (err erro
 
 func prepareSection(node *yaml.Node, into reflect.Type, where, folder string) error {
 	keys := keysOf(into)
+	previous := ""
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := pair[0], pair[1]
 		if key.ShortTag() == "!!merge" {
@@ -123,6 +127,11 @@ func prepareSection(node *yaml.Node, into reflect.Type, where, folder string) er
 		}
 		key.Value = strings.ToLower(key.Value)
 		field := slices.Index(keys, key.Value)
+		if field < 0 && node.Style == yaml.FlowStyle && (previous == "password" || previous == "url") && value.ShortTag() == "!!null" {
+			// The key is the rest of a secret, so it must stay out of the log.
+			return fmt.Errorf("line %d: a comma ends `%s` early; put the value in quotes", key.Line, previous)
+		}
+		previous = key.Value
 		if field < 0 {
 			return fmt.Errorf("line %d: unknown key %q in %s; the keys are %s", key.Line, key.Value, where, strings.Join(keys, ", "))
 		}
