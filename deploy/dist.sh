@@ -30,7 +30,7 @@ build_archive() {
 	for shell in bash zsh fish; do
 		"$release/riffle" completion "$shell" >"$release/completions/riffle.$shell"
 	done
-	cp -R README.md LICENSE docs configs deploy/debian/riffle.service "$release"
+	cp -R README.md CHANGELOG.md LICENSE docs configs deploy/debian/riffle.service "$release"
 	list_licences >"$release/THIRD_PARTY_LICENSES"
 	tar -C "$stage" --owner 0 --group 0 -czf "$dist/$name.tar.gz" "$name"
 	echo "$dist/$name.tar.gz"
@@ -46,7 +46,7 @@ build_deb() {
 	install -D -m 644 "$release/completions/riffle.zsh" "$root/usr/share/zsh/vendor-completions/_riffle"
 	install -D -m 644 "$release/completions/riffle.fish" "$root/usr/share/fish/vendor_completions.d/riffle.fish"
 	install -D -m 644 LICENSE "$root/usr/share/doc/riffle/copyright"
-	cp -R "$release"/{README.md,THIRD_PARTY_LICENSES,docs,configs} "$root/usr/share/doc/riffle"
+	cp -R "$release"/{README.md,CHANGELOG.md,THIRD_PARTY_LICENSES,docs,configs} "$root/usr/share/doc/riffle"
 	install -D -t "$root/DEBIAN" deploy/debian/{postinst,prerm}
 	sed -e "s/@VERSION@/$version/; s/@ARCH@/$arch/; s/@LIBC@/${libc#glibc }/; s/@SIZE@/$(du -sk "$root" | cut -f1)/" \
 		deploy/debian/control >"$root/DEBIAN/control"

@@ -17,7 +17,7 @@ func terminal(t *testing.T, engine testbed.Engine, address, script string) strin
 	host, port, _ := net.SplitHostPort(address)
 	names := []string{"mariadb", "mysql"}
 	args := []string{"--no-defaults", "--loose-get-server-public-key", "--protocol=tcp", "-h", host, "-P", port, "-u", localdb.User, "-p" + localdb.Password,
-		"--default-character-set=utf8mb4", "--table", "--force", "--unbuffered", "--show-warnings", localdb.Database}
+		"--default-character-set=utf8mb4", "--table", "--force", "--unbuffered", "--show-warnings", "--comments", "--local-infile", localdb.Database}
 	if engine == testbed.Postgres {
 		names, args = []string{"psql"}, []string{"--no-psqlrc", "--no-password", localdb.URL(string(engine), address, localdb.Database)}
 	}
