@@ -23,7 +23,7 @@ clients:
 
 test: tools clients
 	@$(INSTALL_SERVERS) postgres mysql sysbench prometheus
-	go test -count=1 $(ARGS) ./...
+	go test -count=1 -timeout 20m $(ARGS) ./...
 
 bench: build
 	@$(INSTALL_SERVERS) $(ENGINE) $(if $(filter postgres,$(ENGINE)),pgbouncer)

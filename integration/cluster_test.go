@@ -84,6 +84,7 @@ func TestBadConfigs(t *testing.T) {
 			{"a moved boundary", []string{"0-511", "0-255", "512-1023", "256-1023"}, "0-511|512-1023"},
 			{"another placement", []string{"wallets, key: id", "wallets, key: id, placement: hash"}, "wallets"},
 			{"a UNIQUE that the key does not cover", []string{"tables:\n", "tables:\n  - {name: journal, key: entry, placement: hash}\n"}, "journal"},
+			{"a bad option in a URL", []string{b, b + engine.Pick("?sslmode=sometimes", "?tls=true")}, "URL of shard shard1"},
 			{"a wrong password", []string{":secret@", ":hunter2@"}, "shard[01]"},
 		} {
 			t.Run(c.name, func(t *testing.T) {

@@ -32,7 +32,7 @@ func TestTLSOnBothSides(t *testing.T) {
 			cert = cluster.Shards[0].Server.CertFile()
 		} else {
 			for i := range cluster.Shards {
-				cluster.Shards[i].URL += engine.Pick("?sslmode=require", "?tls=skip-verify")
+				cluster.Shards[i].URL += engine.Pick("?sslmode=require", "?ssl-mode=required")
 			}
 		}
 		r := cluster.StartRiffle(t, fmt.Sprintf("tls: {cert: %q, key: %q, required: true}", cert, key))

@@ -3,8 +3,10 @@ package router
 import (
 	"errors"
 
+	"riffle/internal/ast"
 	"riffle/internal/client"
 	"riffle/internal/db"
+	"riffle/internal/sqlerr"
 	"riffle/internal/sqlparse"
 	"riffle/internal/sqltext"
 )
@@ -22,10 +24,21 @@ func isUnreadable(err error) bool {
 	return unreadable
 }
 
+// blameReading gives the real cause when a query that could not be read is then refused as unknown code.
+func (s *session) blameReading(st *sqltext.Statement, unreadable, err error) error {
+	if sqlerr.Is(err, sqlerr.Unsupported) && sqlerr.From(err).Raw == nil {
+		if cmd, _ := s.readCommand(st); cmd != nil && cmd.Kind == ast.Block && s.txn.Usable() == nil {
+			return s.syntaxError(st, unreadable)
+		}
+	}
+	return err
+}
+
 func (s *session) preparePlannable(st *sqltext.Statement, params []db.TypeID) (client.Prepared, error) {
 	p, err := s.plan(st)
 	if isUnreadable(err) {
-		return s.prepareCommand(st, params)
+		prepared, commandErr := s.prepareCommand(st, params)
+		return prepared, s.blameReading(st, err, commandErr)
 	} else if err != nil {
 		return nil, err
 	}

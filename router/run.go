@@ -48,7 +48,8 @@ type run struct {
 func (s *session) runPlannable(st *sqltext.Statement, o client.Options) (db.Rows, error) {
 	p, err := s.plan(st)
 	if isUnreadable(err) {
-		return s.runCommand(st, nil, o)
+		rows, commandErr := s.runCommand(st, nil, o)
+		return rows, s.blameReading(st, err, commandErr)
 	} else if err != nil {
 		return nil, err
 	}

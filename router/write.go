@@ -224,6 +224,9 @@ func (r *run) watchInsertID(conn db.Conn) {
 	if r.HidesInsertID && r.firstID == 0 {
 		conn.Queue("DO LAST_INSERT_ID(0)")
 		r.generator = conn
+	} else if r.AssignsInsertID {
+		conn.Queue("DO LAST_INSERT_ID(" + strconv.FormatUint(uint64(r.runner.lastInsertID), 10) + ")")
+		r.generator = conn
 	}
 }
 
@@ -243,7 +246,9 @@ func (r *run) askInsertID() error {
 // rememberInsertID gives the client the id that one database would have generated, and keeps it for LAST_INSERT_ID().
 func (r *run) rememberInsertID() {
 	id := &r.outcome.InsertID
-	if r.firstID != 0 && (!r.unsure || *id == uint64(r.firstID)) {
+	if r.AssignsInsertID {
+		r.runner.lastInsertID = r.firstID
+	} else if r.firstID != 0 && (!r.unsure || *id == uint64(r.firstID)) {
 		*id, r.runner.lastInsertID = uint64(r.firstID), r.firstID
 	} else if *id != 0 && !r.HidesInsertID && (r.work == nil || r.work.SetsInsertID) {
 		r.runner.lastInsertID = int64(*id)

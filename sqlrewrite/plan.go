@@ -66,6 +66,8 @@ type Plan struct {
 	Described *Template
 	// CountsRows is SQL_CALC_FOUND_ROWS.
 	CountsRows bool
+	// AssignsInsertID says that it is a query that calls LAST_INSERT_ID with an argument.
+	AssignsInsertID bool
 	// HidesInsertID says that its reply may not show whether the shard generated an id, so that the shard must be asked.
 	HidesInsertID bool
 	// Draws is 0 unless a shard may draw from a sequence.
@@ -124,6 +126,7 @@ func Make(request Request) (*Plan, error) {
 	if err := p.checkHiddenCode(u); err != nil {
 		return nil, err
 	}
+	plan.AssignsInsertID = p.mode.Backticks && slices.ContainsFunc(p.calls, func(e *ast.Expr) bool { return e.Op == "last_insert_id" })
 	if u.split || u.paged {
 		if plan.Refusal = p.oneShardOnly(plan, u); plan.Refusal == nil {
 			plan.Read, plan.Refusal = p.planRead()
@@ -262,7 +265,7 @@ func (p *planner) oneShardOnly(plan *Plan, u *uses) error {
 		return refuseHiddenCode(u.hiddenSplit)
 	case p.mode.Maria && slices.ContainsFunc(p.calls, func(e *ast.Expr) bool { return e.Op == "rownum" }):
 		return sqlerr.Refuse("cannot run ROWNUM across shards", "each would count its own rows", "use LIMIT, or ROW_NUMBER() OVER ()")
-	case plan.Effects&(catalog.SetsSettings|catalog.Pins|catalog.Writes) != 0:
+	case plan.AssignsInsertID, plan.Effects&(catalog.SetsSettings|catalog.Pins|catalog.Writes) != 0:
 		return sqlerr.Refuse("cannot read from several shards in a query that changes state",
 			"it assigns a variable, takes a lock or calls a function that writes, which each shard would do by itself",
 			"filter by one shard key, or read first and make the change in a statement of its own")

@@ -210,8 +210,10 @@ func (g *Generator) Routed(shard int) Query {
 		s = s.join("JOIN", customers("c"), "c.id = p.customer_id")
 	}
 	where := " WHERE " + g.routing(pick(g, s.keys...), func() int { return shard + testbed.ShardCount*g.IntN(5) })
-	if g.oneIn(2) {
-		where += " AND " + g.comparison(s)
+	// A second condition on a key could leave no slot, and so no shard in particular.
+	filter := g.comparison(s)
+	if g.oneIn(2) && !slices.ContainsFunc(s.keys, func(k key) bool { return strings.HasPrefix(filter, k.sql+" ") }) {
+		where += " AND " + filter
 	}
 	if g.oneIn(3) {
 		return g.grouped(s, where)

@@ -105,3 +105,8 @@ func Is(err error, state string) bool {
 func Down(shard string, cause error) *Error {
 	return New(ShardDown, "shard %s is down", shard).Because(cause.Error())
 }
+
+// BadURL reports a shard's URL that no waiting can mend.
+func BadURL(shard string, cause error) *Error {
+	return New("F0000", "the URL of shard %s cannot be used", shard).Because(cause.Error())
+}

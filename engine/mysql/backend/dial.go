@@ -61,7 +61,7 @@ func (d *Dialer) Dial(ctx context.Context, target db.Target) (db.Conn, error) {
 func (d *Dialer) connect(ctx context.Context, target db.Target) (*Conn, error) {
 	to, err := parseAddress(target.URL)
 	if err != nil {
-		return nil, err
+		return nil, sqlerr.BadURL(target.Shard, err)
 	}
 	if target.Login.User != "" {
 		to.user, to.password = target.Login.User, target.Login.Password

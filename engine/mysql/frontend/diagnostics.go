@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+
 	"riffle/engine/mysql/grammar"
 	"riffle/engine/mysql/wire"
 	"riffle/internal/db"
@@ -73,9 +75,14 @@ func (d *diagnostics) show(w *grammar.Words, binary bool) (db.Rows, error) {
 		return d.countOf(kind, "@@session."+kind+"_count", binary), w.End()
 	}
 	conditions, err := limited(d.of(kind), w)
-	result := &db.Static{Head: []db.Column{{Name: "Level"}, {Name: "Code", Type: wire.Integer | wire.Unsigned, Binary: binary}, {Name: "Message"}}}
+	const codeKind = proto.MYSQL_TYPE_LONG
+	result := &db.Static{Head: []db.Column{{Name: "Level"}, {Name: "Code", Type: db.TypeID(codeKind) | wire.Unsigned, Binary: binary}, {Name: "Message"}}}
 	for _, c := range conditions {
-		result.Left = append(result.Left, db.Row{[]byte(c.level), integerCell(int(c.code), binary), []byte(c.message)})
+		code := integerCell(int(c.code), binary)
+		if binary {
+			code = code[:wire.Width(codeKind)]
+		}
+		result.Left = append(result.Left, db.Row{[]byte(c.level), code, []byte(c.message)})
 	}
 	return result, err
 }

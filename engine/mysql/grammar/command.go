@@ -19,6 +19,10 @@ func Command(st *sqltext.Statement, mode sqltext.Mode) (*ast.Command, error) {
 	if err != nil {
 		return nil, err
 	}
+	if (st.Plannable || st.Verb == "do" || st.Verb == "set" || st.Verb == "call") && assignsInsertID(*w) {
+		return nil, sqlerr.Refuse("cannot assign LAST_INSERT_ID in this statement", "the value would stay on a shard's connection",
+			"use SELECT LAST_INSERT_ID(value)")
+	}
 	if st.Plannable {
 		if holes := w.SessionValues().Holes; holes != nil {
 			return nil, sqlerr.Refuse("cannot use "+holes[0]+" in this statement", "Riffle cannot plan the statement, and a shard's connection is not the client's own",
@@ -31,6 +35,15 @@ func Command(st *sqltext.Statement, mode sqltext.Mode) (*ast.Command, error) {
 		return nil, err
 	}
 	return command, nil
+}
+
+func assignsInsertID(w Words) bool {
+	for !w.Done() {
+		if strings.EqualFold(w.Next(), "last_insert_id") && w.Take("(") && !w.Take(")") {
+			return true
+		}
+	}
+	return false
 }
 
 func (w *Words) command() (*ast.Command, error) {

@@ -41,7 +41,7 @@ func (d *Dialer) Dial(ctx context.Context, target db.Target) (db.Conn, error) {
 func (d *Dialer) dial(ctx context.Context, target db.Target) (*Conn, error) {
 	config, err := pgconn.ParseConfig(target.URL)
 	if err != nil {
-		return nil, err
+		return nil, sqlerr.BadURL(target.Shard, err)
 	}
 	if target.Login.User != "" {
 		config.User, config.Password = target.Login.User, target.Login.Password

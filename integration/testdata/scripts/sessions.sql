@@ -121,3 +121,10 @@ SELECT count(*) FROM parcels
 # mysql: the rows that a UNION would have found
 SELECT SQL_CALC_FOUND_ROWS id FROM parcels UNION SELECT id FROM customers ORDER BY 1 LIMIT 1
 SELECT found_rows()
+
+# mysql: LAST_INSERT_ID is assigned by a query, or not at all
+SELECT last_insert_id(41)
+SELECT last_insert_id()
+DO last_insert_id(42) -- refused
+SELECT last_insert_id(id) FROM customers -- refused
+SELECT last_insert_id()
