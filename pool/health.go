@@ -13,6 +13,8 @@ import (
 
 const (
 	probeEvery = time.Second
+	// maxDialing bounds the logins to one shard at a time, so that a burst of them does not outlast its own time-out.
+	maxDialing = 8
 	// A shard that is down is probed after firstRetry, and then ever more slowly, up to slowestRetry.
 	firstRetry, slowestRetry = 20 * time.Millisecond, 400 * time.Millisecond
 )
@@ -31,6 +33,10 @@ type health struct {
 	url   atomic.Pointer[string] // of the primary
 	// resumed is closed when the shard's pause ends, and is nil outside one.
 	resumed atomic.Pointer[chan struct{}]
+
+	// dialing has an element for each login in progress. answered is when the probe last got a reply, since origin.
+	dialing  chan struct{}
+	answered atomic.Int64
 
 	conn    db.Conn // the probe's
 	connURL string
@@ -102,6 +108,7 @@ func (h *health) probe(ctx context.Context, url string) (stalled bool, err error
 		h.conn.SetDeadline(time.Now().Add(timeout / 2))
 		_, err = db.Exec(h.conn, "SELECT 1")
 		if stop(); err == nil {
+			h.answered.Store(int64(time.Since(origin)))
 			return false, nil
 		}
 		h.disconnect()

@@ -252,19 +252,40 @@ func (p *Pool) dial(ctx context.Context) (db.Conn, error) {
 	} else if err := p.check(); err != nil {
 		return nil, err
 	}
-	conn, err := backoff.Retry(ctx, func() (db.Conn, error) {
-		conn, err := p.pools.dial(ctx, p.shard, *h.url.Load(), p.key.login)
+	select {
+	case h.dialing <- struct{}{}:
+		defer func() { <-h.dialing }()
+	case <-ctx.Done():
+		return nil, Cancelled()
+	}
+	for first := time.Since(origin); ; {
+		if err := p.check(); err != nil {
+			return nil, err
+		}
+		began := time.Since(origin)
+		conn, err := p.dialPrimary(ctx)
+		// A server that was slow to take the login, but answered the probe all the while, is only busy.
+		now, timeout := time.Since(origin), p.pools.options.Timeout
+		busy := now-began >= timeout && time.Duration(h.answered.Load()) > now-timeout/2
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return nil, Cancelled()
+		case !isUnreachable(err):
+			return conn, err
+		case !busy || now-first >= p.pools.limits.Load().Wait:
+			return nil, h.markDown(err)
+		}
+	}
+}
+
+func (p *Pool) dialPrimary(ctx context.Context) (db.Conn, error) {
+	return backoff.Retry(ctx, func() (db.Conn, error) {
+		conn, err := p.pools.dial(ctx, p.shard, *p.pools.health[p.shard].url.Load(), p.key.login)
 		if err != nil && !isUnreachable(err) {
 			err = backoff.Permanent(err)
 		}
 		return conn, err
 	}, backoff.WithBackOff(NewBackOff(firstRetry, slowestRetry)), backoff.WithMaxTries(dialTries), backoff.WithMaxElapsedTime(p.pools.options.Timeout))
-	if err != nil && ctx.Err() != nil {
-		return nil, Cancelled()
-	} else if isUnreachable(err) {
-		return nil, h.markDown(err)
-	}
-	return conn, err
 }
 
 // Release returns the connection. One that cannot serve another client is closed.

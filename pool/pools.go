@@ -69,7 +69,7 @@ func New(options Options) *Pools {
 	p := &Pools{options: options, stop: stop, groups: map[groupKey]*Group{}, replicas: map[groupKey]*Pool{}, passwords: map[string]string{}}
 	p.limits.Store(&options.Limits)
 	for shard := range options.Shards {
-		p.health = append(p.health, &health{pools: p, shard: shard, nudge: make(chan struct{}, 1), meters: newMeters(options.Shards[shard].Name)})
+		p.health = append(p.health, &health{dialing: make(chan struct{}, maxDialing), pools: p, shard: shard, nudge: make(chan struct{}, 1), meters: newMeters(options.Shards[shard].Name)})
 		p.health[shard].url.Store(&options.Shards[shard].URL)
 	}
 	for _, h := range p.health {

@@ -29,6 +29,10 @@ func (p *planner) chooseAccess(m *Merge, b *block, order []ast.Ordering) {
 	if p.traits.ForcesIndexes && served == len(order) && p.isOnlyChoice(b, index) {
 		m.hint = " FORCE INDEX (" + p.mode.QuoteName(index.Name) + ")"
 	}
+	if p.traits.ForcesIndexes && served == len(order) && b.query.Limit != nil && !m.shaped && p.onlyLooksUp(b, columns[0].relation) {
+		// Left to itself the server may start from the smallest table, and then sort the whole join.
+		m.head, m.list = m.head+" STRAIGHT_JOIN", m.head+" STRAIGHT_JOIN"+strings.TrimPrefix(m.list, m.head)
+	}
 	m.unions = p.traits.RowComparisons && m.lock == "" && !m.shaped && (served > 0 || columns[0].column == "")
 
 	missing, enough := p.tieBreakers(b, orderExprs(b.query))
@@ -81,6 +85,36 @@ func (p *planner) servedKeys(columns []ref, keys []SortKey) (most int, best cata
 		}
 	}
 	return most, best
+}
+
+// onlyLooksUp reports whether first leads b's FROM, and each later table is found by a unique key and is not filtered.
+func (p *planner) onlyLooksUp(b *block, first *relation) bool {
+	if len(b.relations) < 2 || b.relations[0] != first || first.nullable || strings.Contains(strings.ToLower(p.source(b.sel.Head)), "straight_join") {
+		return false
+	}
+	for _, c := range b.conditions {
+		if c.equal == nil && slices.ContainsFunc(p.exprUses(c.expr).free, func(r *relation) bool { return r != first }) {
+			return false
+		}
+	}
+	for i, r := range b.relations[1:] {
+		joinedTo := func(name string) bool {
+			return slices.ContainsFunc(b.conditions, func(c condition) bool {
+				side := -1
+				if c.equal != nil {
+					side = slices.Index(c.equal[:], ref{relation: r, column: name})
+				}
+				return side >= 0 && slices.Contains(b.relations[:i+1], c.equal[1-side].relation)
+			})
+		}
+		found := slices.ContainsFunc(p.uniqueKeys(r), func(key []string) bool {
+			return !slices.ContainsFunc(key, func(name string) bool { return !joinedTo(name) })
+		})
+		if r.query != nil || !found {
+			return false
+		}
+	}
+	return true
 }
 
 // isOnlyChoice reports whether b reads one bare table, whose conditions could use no index but this one.

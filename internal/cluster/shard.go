@@ -160,10 +160,10 @@ func (c *Cluster) dial(s *shard, address string) (db.Conn, error) {
 	return conn, nil
 }
 
-// isRefusal tells a wrong login, database or grant from a server that is starting or is full.
+// isRefusal tells a wrong URL, login, database or grant from a server that is starting or is full.
 func isRefusal(err error) bool {
 	state := sqlerr.From(err).SQLState
-	return strings.HasPrefix(state, "28") || strings.HasPrefix(state, "3D") || strings.HasPrefix(state, "42")
+	return state == sqlerr.ConfigError || strings.HasPrefix(state, "28") || strings.HasPrefix(state, "3D") || strings.HasPrefix(state, "42")
 }
 
 func (s *shard) takeIdle(address string) db.Conn {

@@ -31,7 +31,7 @@ type Traits struct {
 	ValuesLists bool
 	// IndexesHoldPrimaryKey: every index ends in the table's primary key.
 	IndexesHoldPrimaryKey bool
-	// ForcesIndexes: FORCE INDEX exists, and without it a descending range may be read from the end of its index.
+	// ForcesIndexes: FORCE INDEX and STRAIGHT_JOIN exist, and without them a page may cost as much as the whole table.
 	ForcesIndexes bool
 	// QuotientsHideDigits says that a quotient is added up with more digits than its type shows.
 	QuotientsHideDigits bool

@@ -30,6 +30,7 @@ const (
 	WrongPassword      = "28P01"
 	UnknownDatabase    = "3D000"
 	SchemaChanged      = "40001"
+	ConfigError        = "F0000"
 	Internal           = "XX000"
 	InvalidCopyData    = "22P04"
 	InsufficientRights = OutOfRange
@@ -108,5 +109,5 @@ func Down(shard string, cause error) *Error {
 
 // BadURL reports a shard's URL that no waiting can mend.
 func BadURL(shard string, cause error) *Error {
-	return New("F0000", "the URL of shard %s cannot be used", shard).Because(cause.Error())
+	return New(ConfigError, "the URL of shard %s cannot be used", shard).Because(cause.Error())
 }

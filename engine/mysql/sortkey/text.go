@@ -80,11 +80,9 @@ func (k Key) weigh(t *db.Type, long bool) {
 	c := k.Collation
 	t.Restore = wrap("(CONVERT(UNHEX(%s) USING " + c.Charset + ") COLLATE " + c.Name + ")")
 	if !c.OneLevel && (c.Pads || c.Maria) { // padding would have to go between the levels
-		ranked := t.Restore
-		if c.Pads { // MariaDB's sort of long keys fails to ignore the padding
-			ranked = wrap("RTRIM(" + t.Restore("%s") + ")")
+		if t.Sort, t.Rank = asBytes, ranking(t.Restore); c.Maria {
+			t.Rank = rankingAllLevels(t.Restore)
 		}
-		t.Sort, t.Rank = asBytes, ranking(ranked)
 		return
 	}
 	t.Sort, t.Compare = wrap("WEIGHT_STRING(%s)"), bytes.Compare
@@ -141,6 +139,19 @@ func fixedBinary(t *db.Type, field wire.Field) *db.Type {
 		t.Compare, t.Rank = nil, ranking(t.Restore)
 	}
 	return t
+}
+
+// rankingAllLevels is ranking for MariaDB, whose sort keys are as wide as their type and lose their last levels when cut.
+func rankingAllLevels(restore func(string) string) func(cells [][]byte) *db.Query {
+	return func(cells [][]byte) *db.Query {
+		width := 2
+		for _, cell := range cells {
+			width = max(width, 2*len(cell))
+		}
+		q := ranking(func(digits string) string { return restore(fmt.Sprintf("LEFT(%s, %d)", digits, width)) })(cells)
+		q.SQL = "SET STATEMENT max_sort_length = 1048576, sort_buffer_size = 33554432 FOR " + q.SQL
+		return q
+	}
 }
 
 // ranking has a shard order the bytes of values.

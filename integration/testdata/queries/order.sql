@@ -38,7 +38,7 @@ mysql: SELECT id, name COLLATE utf8mb4_swedish_ci AS n FROM customers ORDER BY n
 mysql: SELECT id FROM parcels ORDER BY CAST(label AS BINARY), id
 mysql: SELECT id FROM customers ORDER BY CAST(plan AS CHAR), id
 mariadb: SELECT id FROM parcels ORDER BY label COLLATE utf8mb4_general_nopad_ci, id
-mariadb: SELECT id FROM customers WHERE name NOT LIKE '% ' ORDER BY name COLLATE utf8mb4_uca1400_as_cs, id
+mariadb: SELECT id FROM customers ORDER BY name COLLATE utf8mb4_uca1400_as_cs, id
 mysql8: SELECT id FROM customers ORDER BY name COLLATE utf8mb4_0900_as_cs, id
 mysql8: SELECT id FROM parcels ORDER BY label COLLATE utf8mb4_0900_ai_ci DESC, id
 
