@@ -73,7 +73,8 @@ func jsonColumn(column *db.Column, collation string) string {
 	const longestVarchar = 2000
 	field, name, kind := wire.FieldOf(column), quoteName(column.Name), "LONGTEXT"
 	if field.Kind == proto.MYSQL_TYPE_VAR_STRING && field.Length <= longestVarchar {
-		kind = fmt.Sprintf("VARCHAR(%d)", field.Length)
+		const brackets = 2 // which MariaDB leaves out of the length of an empty object
+		kind = fmt.Sprintf("VARCHAR(%d)", field.Length+brackets)
 	}
 	return fmt.Sprintf("%s %s COLLATE %s CHECK (JSON_VALID(%s))", name, kind, collation, name)
 }
