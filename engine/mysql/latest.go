@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"riffle/engine/mysql/sortkey"
 	"riffle/internal/sqltext"
 )
 
@@ -55,7 +56,8 @@ func (*Engine) Latest(query string, mode sqltext.Mode) string {
 			l.start = token.Start
 		case word == "from":
 			l.reads = true
-		case word == "lock", previous == "for" && (word == "update" || word == "share"), name == "information_schema", name == "performance_schema":
+		case word == "lock", previous == "for" && (word == "update" || word == "share"), name == "information_schema", name == "performance_schema",
+			name == sortkey.NullTable:
 			l.exempt = true
 		case word == "union", word == "except", word == "intersect":
 			l.combined = true

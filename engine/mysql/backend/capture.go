@@ -44,6 +44,9 @@ func (c *Conn) capture(before *db.Settings, names []string) (*db.Settings, error
 	for i, name := range changed {
 		if values[name] = read[len(core)+i].value; name[0] == '@' && values[name] == "NULL" {
 			delete(values, name)
+			if err := c.exec(setStatement(map[string]string{name: c.defaultValue(name)})); err != nil {
+				return nil, err
+			}
 		}
 	}
 	modes, charset, results := read[0].text, read[1].text, read[2].text

@@ -172,7 +172,8 @@ func (c *Conn) apply(s *db.Settings) error {
 func (c *Conn) defaultValue(name string) string {
 	switch {
 	case name[0] == '@':
-		return "NULL"
+		// NULL keeps the type of the value before it, so that must be the type of a variable that was never set.
+		return "_binary'', " + variable(name) + " = NULL"
 	case name == sqlMode:
 		return textValue(c.defaults.sqlMode) // the handshake may have added to the server's
 	}

@@ -22,6 +22,9 @@ type Collation struct {
 	OneLevel bool
 }
 
+// NullTable names the empty table by which a value gets its collation. It cannot be locked.
+const NullTable = "riffle_null"
+
 // maxIndexed is the size of the longest string that an index holds whole.
 const maxIndexed = 3072
 
@@ -71,7 +74,7 @@ func (k Key) inlineText() *db.Type {
 		return &db.Type{Load: loader(wire.Hex, false), Restore: wrap("CAST(UNHEX(%s) AS CHAR CHARACTER SET " + c.Charset + " COLLATE " + c.Name + ")")}
 	}
 	// Only a column can have just any collation implicitly. Bytes give way to it.
-	null := "(SELECT c FROM JSON_TABLE('[]', '$[*]' COLUMNS (c VARCHAR(1) CHARACTER SET " + c.Charset + " COLLATE " + c.Name + " PATH '$')) riffle_null)"
+	null := "(SELECT c FROM JSON_TABLE('[]', '$[*]' COLUMNS (c VARCHAR(1) CHARACTER SET " + c.Charset + " COLLATE " + c.Name + " PATH '$')) " + NullTable + ")"
 	return &db.Type{Load: loader(wire.Hex, false), Restore: wrap("UNHEX(%s)"), RestoreFirst: wrap("IFNULL(" + null + ", UNHEX(%s))")}
 }
 

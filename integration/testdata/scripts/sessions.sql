@@ -128,3 +128,9 @@ SELECT last_insert_id()
 DO last_insert_id(42) -- refused
 SELECT last_insert_id(id) FROM customers -- refused
 SELECT last_insert_id()
+
+# mysql: a variable that is NULL again is alike on every shard
+SET @gone = 5
+SELECT count(*) FROM customers WHERE credit > @gone
+SET @gone = NULL
+SELECT id FROM customers ORDER BY coalesce(@gone, name) IS NULL, id LIMIT 3
