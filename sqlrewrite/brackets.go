@@ -13,7 +13,8 @@ func (p *planner) joinClauses() (changes edits) {
 	for _, outer := range p.bracketed {
 		inner := unwrapped(outer.Inner)
 		choosesRows := isLimited(inner) || outer.WithTies || outer.OrderBy != nil && inner.Select != nil
-		if !p.traits.BracketsShareClauses || !choosesRows || outer.OrderBy == nil && !isLimited(outer) ||
+		shares := p.traits.BracketsShareClauses || p.quirks.BareBracketsShareClauses && inner.Select != nil && inner.OrderBy == nil && !isLimited(inner)
+		if !shares || !choosesRows || outer.OrderBy == nil && !isLimited(outer) ||
 			outer.End > p.end || outer.Into != nil || inner.Write != nil || !p.usesOf(inner).split {
 			continue
 		}

@@ -35,6 +35,17 @@ func (p *planner) outputsOf(q *ast.Query) (outputs []output, counted bool) {
 	return p.outputsOf(parts(q)[0])
 }
 
+// selectsOf lists the SELECTs whose rows a query combines.
+func (p *planner) selectsOf(q *ast.Query) (selects []*block) {
+	if q.Select != nil {
+		return []*block{p.blocks[q]}
+	}
+	for _, part := range parts(q) {
+		selects = append(selects, p.selectsOf(part)...)
+	}
+	return selects
+}
+
 // tableColumn gives the catalog's entry for a column of a table.
 func (r ref) tableColumn() *catalog.Column {
 	if r.relation == nil || r.relation.table == nil || r.relation.table.View != "" {

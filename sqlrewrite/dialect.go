@@ -54,16 +54,24 @@ type Quirks struct {
 	OpensTemporaryOnce bool
 	// RenamesBeforeSorting: a CTE's list of columns renames those of a UNION before its ORDER BY is read.
 	RenamesBeforeSorting bool
+	// BareBracketsShareClauses is db.Traits.BracketsShareClauses for a SELECT with no ORDER BY or LIMIT of its own.
+	BareBracketsShareClauses bool
 
 	// InLosesConditions: see losesConditions.
 	InLosesConditions bool
+	// RegroupsStaleKeys: see sortRepeatedGroups.
+	RegroupsStaleKeys bool
+	// SharesSetsBadly: see unshareSets.
+	SharesSetsBadly bool
+	// SplitsGroupsOnce: see searchesGroups.
+	SplitsGroupsOnce bool
 	// ExtremesLoseSign: see keepSigns.
 	ExtremesLoseSign bool
-	// WindowsLoseSort: see keepFinalSorts. WindowsLoseRows: see losesRowsIfMerged.
+	// WindowsLoseSort: see keepFinalSorts. WindowsLoseRows: see losesRowsIfMerged and shieldSoughtColumns.
 	WindowsLoseSort, WindowsLoseRows bool
 	// TiesWithNull: see keepTies and keepNullGroups.
 	TiesWithNull bool
-	// InOverlooksNull: see widenSets.
+	// InOverlooksNull: see widenSets and mayOverlookNull.
 	InOverlooksNull bool
 	// DistinctLosesOffset: see keepOffset and checkDistinctTests.
 	DistinctLosesOffset bool

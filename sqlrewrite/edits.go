@@ -21,6 +21,16 @@ type edits []edit
 func (e *edits) replace(span ast.Span, text string) { *e = append(*e, edit{span, text}) }
 func (e *edits) insert(at int, text string)         { e.replace(ast.Span{Start: at, End: at}, text) }
 
+// addHaving adds a condition to a SELECT's HAVING, which goes at this place if there is none.
+func (e *edits) addHaving(sel *ast.Select, at int, condition string) {
+	if sel.Having == nil {
+		e.insert(at, " HAVING "+condition)
+		return
+	}
+	e.insert(sel.Having.Start, condition+" AND (")
+	e.insert(sel.Having.End, ")")
+}
+
 func (e edit) liesIn(span ast.Span) bool { return span.Holds(e.Span) && e.End > span.Start }
 
 func (e edits) touches(span ast.Span) bool {

@@ -35,6 +35,10 @@ var expansions = []func(*planner) edits{
 	(*planner).keepTies,
 	(*planner).widenSets,
 	(*planner).keepSigns,
+	(*planner).shieldSoughtColumns,
+	(*planner).keepOwnConditions,
+	(*planner).sortRepeatedGroups,
+	(*planner).unshareSets,
 	(*planner).hideShardSizes,
 }
 

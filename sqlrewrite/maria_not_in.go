@@ -43,12 +43,7 @@ func testedSet(e *ast.Expr) *ast.Query {
 
 func isEquality(test *ast.Expr) bool { return test.Kind == ast.In || test.Op == "=" || test.Op == "<>" }
 
-func leftSide(test *ast.Expr) []*ast.Expr {
-	if left := test.Args[0].Bare(); left.Kind == ast.Row {
-		return left.Args
-	}
-	return test.Args[:1]
-}
+func leftSide(test *ast.Expr) []*ast.Expr { return fieldsOf(test.Args[:1]) }
 
 // remembersEmptySets reports whether a prepared statement may go wrong for good once a subquery has had no rows:
 // MariaDB then takes NULL to be NOT IN it, whatever rows it has.
@@ -97,7 +92,7 @@ func widerType(inner, outer *catalog.Column) string {
 	_, scale, _ := strings.Cut(inner.Type, ",")
 	scale, _, _ = strings.Cut(scale, ")")
 	switch {
-	case outer != nil && outer.Type == inner.Type, bothIntegers && isUnsigned(inner) == isUnsigned(outer) && outer.Max <= inner.Max:
+	case outer != nil && holdsRange(inner, outer):
 		return ""
 	case strings.HasPrefix(inner.Type, "decimal(") && scale != "":
 		return "DECIMAL(65, " + scale + ")"
@@ -107,6 +102,11 @@ func widerType(inner, outer *catalog.Column) string {
 		return "SIGNED"
 	}
 	return ""
+}
+
+func holdsRange(inner, outer *catalog.Column) bool {
+	return outer.Type == inner.Type ||
+		inner.Class == catalog.Integer && outer.Class == catalog.Integer && isUnsigned(inner) == isUnsigned(outer) && outer.Max <= inner.Max
 }
 
 func isUnsigned(c *catalog.Column) bool { return strings.Contains(c.Type, "unsigned") }

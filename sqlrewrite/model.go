@@ -52,6 +52,7 @@ type planner struct {
 	bindable bindable
 	keyLists keyLists
 	afresh   bool // see Plan
+	shuns    db.Shortcuts
 	inputs   []*Input
 	// wholeInputs has the subqueries that were to be read as a whole; the input is nil for one that cannot be.
 	wholeInputs map[*ast.Query]wholeInput

@@ -1,11 +1,13 @@
 package sqlrewrite
 
 import (
+	"slices"
+
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
 )
 
-// secondTable keeps MySQL from running IN as a bare lookup in an index that it builds on an input.
+// secondTable keeps MySQL from running IN as a bare lookup in an index that it builds on a derived table or an input.
 // That plan drops the subquery's other conditions, and is chosen only for a subquery of one table.
 const secondTable = ", (SELECT 1) AS riffle_second"
 
@@ -54,4 +56,80 @@ func (p *planner) keepConditions(c *context, q *ast.Query) {
 		p.writeOutStars(&c.edits, b, p.qualified)
 	}
 	c.edits.insert(b.sel.FromList.End, secondTable)
+}
+
+// keepOwnConditions does the same where that table is a derived table, a CTE or a view of the client's.
+func (p *planner) keepOwnConditions() (changes edits) {
+	if !p.quirks.InLosesConditions || !p.usesOf(p.root).split {
+		return nil
+	}
+	for q := range p.lookedFor {
+		b := p.blocks[unwrapped(q)]
+		if b == nil || b.sel == nil || len(b.relations) != 1 || b.relations[0].query == nil {
+			continue
+		}
+		// Where the table is merged, its own conditions become the subquery's.
+		if inner := unwrapped(b.relations[0].query); b.sel.Where != nil || !p.looksUpExactly(q) || inner.Select != nil && p.readsNested(inner) {
+			c := &context{}
+			p.keepConditions(c, q)
+			changes = append(changes, c.edits...)
+		}
+	}
+	return changes
+}
+
+func (p *planner) readsNested(q *ast.Query) bool {
+	return slices.ContainsFunc(p.blocks[q].relations, func(r *relation) bool { return r.query != nil })
+}
+
+// sortRepeatedGroups gives a DISTINCT aggregate to the groups of a derived table that is computed for each outer row,
+// so that they are found by sorting. In a temporary table MySQL uses, from the second row on, the last value of a computed
+// key, and under a window that of any key.
+func (p *planner) sortRepeatedGroups() (changes edits) {
+	if !p.quirks.RegroupsStaleKeys || !p.usesOf(p.root).split {
+		return nil
+	}
+	var repeated []*block
+	for _, r := range p.relations {
+		if r.query != nil && len(p.usesOf(r.query).free) > 0 {
+			repeated = union(repeated, p.selectsOf(r.query))
+		}
+	}
+	isComputed := func(key *ast.Expr) bool { return p.baseOf(p.columnOf(key)).tableColumn() == nil }
+	for _, b := range repeated {
+		if !b.sel.GroupList.Empty() && !b.sel.WithRollup && (len(b.windows) > 0 || slices.ContainsFunc(b.sel.GroupBy, isComputed)) &&
+			!slices.ContainsFunc(b.aggregates, func(e *ast.Expr) bool { return e.Distinct && e.Op != "min" && e.Op != "max" }) {
+			changes.addHaving(b.sel, b.sel.GroupList.End, "count(DISTINCT 0) >= 0")
+		}
+	}
+	return changes
+}
+
+// unshareSets puts the EXCEPT or INTERSECT that a CTE ends in into a derived table.
+// A second reader of that operation's own table finds no rows there, or no index.
+func (p *planner) unshareSets() (changes edits) {
+	u := p.usesOf(p.root)
+	// A CTE with one reader is read twice if that reader is.
+	if !p.quirks.SharesSetsBadly || !u.split || !slices.ContainsFunc(u.ctes, func(c *cte) bool { return c.readers > 1 }) {
+		return nil
+	}
+	for _, c := range u.ctes {
+		last := c.Query
+		for last.Inner != nil {
+			last = last.Inner
+		}
+		if c.recursive || last.SetOp != "except" && last.SetOp != "intersect" {
+			continue
+		}
+		alias := ") AS riffle_set"
+		if c.Columns != nil {
+			alias += " (" + joinEach(c.Columns, ", ", p.mode.QuoteName) + ")"
+		}
+		if p.usesOf(c.Query).volatile() {
+			alias += unmerged // or each reader would compute its own rows
+		}
+		changes.insert(c.Query.Start, "SELECT * FROM (")
+		changes.insert(c.Query.End, alias)
+	}
+	return changes
 }

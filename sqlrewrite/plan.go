@@ -118,6 +118,7 @@ func Make(request Request) (*Plan, error) {
 	}
 	u := p.usesOf(p.root)
 	p.bindable, p.keyLists, p.afresh = p.bindableLiterals(u), p.findKeyLists(), p.losesOuterColumns(false) || p.losesSortKeys() || p.remembersEmptySets()
+	p.shuns = p.faultyShortcuts()
 	plan := &Plan{Place: p.placeOf(u, p.needOfTables(u.tables)), Effects: u.effects, Assigns: p.assignedSettings(),
 		Paged: u.paged, UnknownTable: p.unknownTable, Private: p.temporary, Locks: p.locks,
 		Draws: p.drawing(), RecallsInCode: p.recallsInCode(), RecallsAfterCode: p.recallsAfterCode(),
@@ -190,8 +191,8 @@ func (p *planner) placeOf(u *uses, need *Need) Place {
 
 func (p *planner) planRoute(plan *Plan) {
 	text := p.source(p.whole())
-	if text != p.Shape {
-		plan.Route = NewTemplate(text, p.traits)
+	if text != p.Shape || p.shuns != 0 {
+		plan.Route = writer{traits: p.traits, shuns: p.shuns}.template(text)
 	}
 	if described := p.describedText(); described != "" {
 		plan.Described = NewTemplate(described, p.traits)

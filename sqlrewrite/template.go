@@ -40,6 +40,7 @@ type Template struct {
 	steady      bool // see db.Query
 	hasKeyLists bool
 	afresh      bool // see Plan
+	shuns       db.Shortcuts
 	// recent are the texts last rendered. One that comes again is worth keeping prepared, and needs no new string.
 	recent [4]atomic.Pointer[string]
 	turn   atomic.Uint32
@@ -60,12 +61,13 @@ type writer struct {
 	bindable bindable
 	keyLists keyLists
 	afresh   bool
+	shuns    db.Shortcuts
 }
 
-func (p *planner) writer() writer { return writer{p.traits, p.bindable, p.keyLists, p.afresh} }
+func (p *planner) writer() writer { return writer{p.traits, p.bindable, p.keyLists, p.afresh, p.shuns} }
 
 func (w writer) template(text string) *Template {
-	t := &Template{numbered: w.traits.NumberedParams, steady: w.bindable != nil, afresh: w.afresh}
+	t := &Template{numbered: w.traits.NumberedParams, steady: w.bindable != nil, afresh: w.afresh, shuns: w.shuns}
 	for before, ref := range sqltext.Pieces(text) {
 		p := piece{text: before, ref: ref, key: w.keyLists[ref]}
 		if ref.IsLiteral() {
@@ -105,7 +107,7 @@ func (t *Template) Placeholders(literals []sqltext.Literal) string {
 	return string(text)
 }
 
-// Render sets q's SQL, Args, Keep and Steady. It reuses the array of q.Args.
+// Render sets q's SQL, Args, Keep, Steady and Shuns. It reuses the array of q.Args.
 func (t *Template) Render(q *db.Query, v *Values) error {
 	t.open(q, v)
 	for _, piece := range t.pieces {
@@ -115,7 +117,7 @@ func (t *Template) Render(q *db.Query, v *Values) error {
 }
 
 func (t *Template) open(q *db.Query, v *Values) {
-	v.text, q.Args, q.Steady = v.text[:0], q.Args[:0], t.steady
+	v.text, q.Args, q.Steady, q.Shuns = v.text[:0], q.Args[:0], t.steady, t.shuns
 	v.places = append(v.places[:0], make([]int, len(v.Args))...)
 }
 

@@ -29,9 +29,11 @@ func (*Engine) Traits() db.Traits {
 func (*Engine) Quirks(mode sqltext.Mode) sqlrewrite.Quirks {
 	if mode.Maria {
 		return sqlrewrite.Quirks{RowNum: true, RenamesBeforeSorting: true, WindowsLoseSort: true, WindowsLoseRows: true,
-			TiesWithNull: true, InOverlooksNull: true, DistinctLosesOffset: true, PreparedPlansDecay: true, ExtremesLoseSign: true}
+			TiesWithNull: true, InOverlooksNull: true, DistinctLosesOffset: true, PreparedPlansDecay: true, ExtremesLoseSign: true,
+			SplitsGroupsOnce: true, BareBracketsShareClauses: true}
 	}
-	return sqlrewrite.Quirks{OpensTemporaryOnce: true, BitwiseStrings: true, InLosesConditions: true, ExtremesLoseSign: true}
+	return sqlrewrite.Quirks{OpensTemporaryOnce: true, BitwiseStrings: true, InLosesConditions: true, ExtremesLoseSign: true,
+		RegroupsStaleKeys: true, SharesSetsBadly: true}
 }
 
 // Cast implements sqlrewrite.Dialect.

@@ -31,7 +31,20 @@ type Query struct {
 
 	// Exports says that it is an ast.Export. Each row then has one cell: the header or a row, in the file's format.
 	Exports bool
+
+	// Shuns are the plans that the server must not choose, since they may answer this query wrongly.
+	Shuns Shortcuts
 }
+
+// Shortcuts is a set of a server's optimizations.
+type Shortcuts uint8
+
+const (
+	// SplitGroups computes only those groups of a derived table that the outer row asks for.
+	SplitGroups Shortcuts = 1 << iota
+	// StoredNullSets stores the subquery of an IN even where its NULLs count.
+	StoredNullSets
+)
 
 // Description is what a statement takes and returns.
 type Description struct {

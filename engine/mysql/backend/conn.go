@@ -78,6 +78,9 @@ func (c *Conn) request(r *reply, q *db.Query) error {
 	if err := c.ready(q); err != nil {
 		return err
 	}
+	if q.Shuns != 0 {
+		q = shunning(*q)
+	}
 	if q.Format.Binary {
 		r.binary = true
 		return c.execute(r, q)

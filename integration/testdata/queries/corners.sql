@@ -57,3 +57,9 @@ SELECT code, zone + 0.4 IN (SELECT weight FROM parcels WHERE weight < 9) FROM re
 # mariadb: a derived table of distinct NULL tests
 SELECT count(*) FROM (SELECT DISTINCT id IS NULL AS lacks FROM parcels) d, regions r WHERE r.zone = CASE WHEN d.lacks IS NULL THEN 1 ELSE 2 END -- refused
 SELECT count(*) FROM (SELECT id IS NULL AS lacks FROM parcels GROUP BY 1) d, regions r WHERE r.zone = CASE WHEN d.lacks IS NULL THEN 1 ELSE 2 END
+
+# mariadb: brackets that hide no column from ORDER BY
+(SELECT state FROM parcels) ORDER BY price DESC, id LIMIT ?{7}
+((SELECT p.state FROM parcels p WHERE weight > ?{2})) ORDER BY p.id
+(SELECT state FROM parcels GROUP BY state) ORDER BY count(*), state
+(SELECT state FROM parcels ORDER BY id LIMIT 9) ORDER BY price -- error
