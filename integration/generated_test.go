@@ -44,15 +44,15 @@ func TestGeneratedOffsets(t *testing.T) {
 const (
 	// statementsPerSchema is how many answers each seed compares. The default run takes the first quickStatements of a few.
 	statementsPerSchema, quickStatements, quickSchemas = 2500, 500, 4
-	// mostUncompared is the share of statements that may be refused, fail on both sides, or be undecided.
+	// mostUncompared is the share of statements that may be refused, fail on both sides, or meet a fault of the oracle.
 	mostUncompared = 0.03
 )
 
 // A tally counts statements by their outcome. BEGIN, COMMIT and their like are compared, but count only if they differ.
 type tally struct {
 	same, empty, wrong int
-	// undecided statements crash the oracle, or get two answers from it, one of which is Riffle's.
-	undecided       int
+	// recanted statements get Riffle's answer from the oracle only under a plainer plan; lost ones crash or hang the oracle.
+	recanted, lost  int
 	refused, failed map[string]int // by message, and by SQLSTATE
 	failedSeeds     []uint64
 }
@@ -65,8 +65,8 @@ func sum(counts map[string]int) (total int) {
 }
 
 func (y *tally) String() string {
-	return fmt.Sprintf("%d same (%d of them queries with no rows), %d wrong, %d refused, %d failed on both sides, %d undecided",
-		y.same, y.empty, y.wrong, sum(y.refused), sum(y.failed), y.undecided)
+	return fmt.Sprintf("%d same (%d of them queries with no rows), %d wrong, %d refused, %d failed on both sides, %d faults of the oracle, %d crashes of the oracle",
+		y.same, y.empty, y.wrong, sum(y.refused), sum(y.failed), y.recanted, y.lost)
 }
 
 func commonest(counts map[string]int) (lines string) {
@@ -95,7 +95,7 @@ func TestGeneratedSchemas(t *testing.T) {
 		if y.failedSeeds != nil {
 			t.Log("the seeds that failed:", y.failedSeeds)
 		}
-		if float64(sum(y.refused)+sum(y.failed)+y.undecided) > mostUncompared*float64(y.same) || y.empty > y.same/2 {
+		if float64(sum(y.refused)+sum(y.failed)+y.recanted+y.lost) > mostUncompared*float64(y.same) || y.empty > y.same/2 {
 			t.Error("too few statements had an answer to compare")
 		}
 	})

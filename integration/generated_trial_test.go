@@ -37,6 +37,7 @@ func newTrial(t *testing.T, bed *testbed.Bed, seed uint64, y *tally) *trial {
 	r.shards = r.blank.ConnectShards(t)
 	r.connect()
 	r.pair.Exec(r.schema.Load...)
+	r.createDetouredViews()
 	return r
 }
 
@@ -51,7 +52,7 @@ func (r *trial) run(statements int) {
 		switch err := r.runCase(c, mode); {
 		case errors.Is(err, errOracleLost):
 			r.t.Logf("seed %d: %v", r.seed, err)
-			r.undecided++
+			r.lost++
 			r.blank.Riffle.Kill()
 			r.bed.ReviveServers(r.t)
 			return
@@ -118,11 +119,11 @@ func (r *trial) compare(q sqlgen.Query, mode testbed.Mode) (failed bool, err err
 		return false, errOracleLost
 	}
 	if err := diffGenerated(q, got, want); err != nil {
-		if !q.Reads() || diffGenerated(q, got, r.secondOpinion(q, mode)) != nil {
+		if !q.Reads() || !r.oracleRecants(q, mode, got) {
 			return false, err
 		}
-		r.t.Logf("seed %d: the oracle agrees under a plainer plan only:\n%s", r.seed, testbed.Inline(q.SQL))
-		r.undecided++
+		r.t.Logf("seed %d: the oracle contradicts itself, and agrees under a plainer plan:\n%s", r.seed, testbed.Inline(q.SQL))
+		r.recanted++
 		return false, nil
 	}
 	switch {
@@ -141,26 +142,6 @@ func (r *trial) compare(q sqlgen.Query, mode testbed.Mode) (failed bool, err err
 
 func diffGenerated(q sqlgen.Query, got, want testbed.Result) error {
 	return testbed.Diff(got, want, testbed.Expectation{Unordered: q.Unordered, Fails: want.Err != nil, AnyWidth: true})
-}
-
-// firstOpinion asks the oracle. A write can be asked only once, so there MariaDB may not store a subquery:
-// if it does, NOT IN overlooks the NULLs for a number that is out of the stored column's range.
-func (r *trial) firstOpinion(q sqlgen.Query, mode testbed.Mode) testbed.Result {
-	if r.bed.Dialect == "mariadb" && !q.Reads() && strings.Contains(q.SQL, " (SELECT ") {
-		r.pair.Oracle.Exec("SET optimizer_switch = 'materialization=off'")
-		defer r.pair.Oracle.Run("SET optimizer_switch = DEFAULT", testbed.Plain)
-	}
-	return r.pair.Oracle.Run(q.SQL, mode)
-}
-
-// secondOpinion asks the oracle again without the optimizations in which MySQL and MariaDB have faults of their own.
-func (r *trial) secondOpinion(q sqlgen.Query, mode testbed.Mode) testbed.Result {
-	if r.bed.Engine == testbed.MySQL {
-		switches := strings.ReplaceAll(r.pair.Oracle.Value("SELECT @@optimizer_switch"), "=on", "=off")
-		r.pair.Oracle.Exec("SET optimizer_switch = " + testbed.Quote(strings.Replace(switches, "in_to_exists=off", "in_to_exists=on", 1)))
-		defer r.pair.Oracle.Run("SET optimizer_switch = DEFAULT", testbed.Plain)
-	}
-	return r.pair.Oracle.Run(q.SQL, mode)
 }
 
 func (r *trial) refuse(sql string, err error) {

@@ -105,10 +105,13 @@ func (g *Generator) inside(outer source, correlated bool, depth int) (inner sour
 	if inner = g.item(depth); g.oneIn(6) {
 		inner = g.joinTo(inner, 0)
 	}
-	if !correlated {
-		return inner, " FROM " + inner.from + g.where(inner, depth)
+	if tail = " FROM " + inner.from; !inner.columns[0].ofTable() {
+		tail += g.secondTable()
 	}
-	tail = " FROM " + inner.from + " WHERE " + g.equality(outer, inner)
+	if !correlated {
+		return inner, tail + g.where(inner, depth)
+	}
+	tail += " WHERE " + g.equality(outer, inner)
 	if g.oneIn(2) {
 		tail += pick(g, " AND ", " AND ", " AND ", " OR ") + g.condition(inner, 0, depth)
 	}
@@ -126,7 +129,7 @@ func (g *Generator) subqueryCondition(outer source, depth int) string {
 	case 0:
 		return g.amount(outer).sql + " < (SELECT " + pick(g, "avg(", "max(", "count(", "sum(") + g.amount(inner).sql + ")" + tail + ")"
 	case 1:
-		return a.sql + g.operator(a) + pick(g, "ANY", "ALL") + " (SELECT " + b.sql + tail + ")"
+		return a.sql + g.operator(a) + pick(g, "ANY", "ALL") + " (SELECT " + g.unindexed(b) + tail + ")"
 	case 2:
 		return a.sql + g.operator(a) + "(SELECT " + b.sql + tail + " ORDER BY " + g.totalOrder(inner) + " LIMIT 1)"
 	case 3:
@@ -142,7 +145,7 @@ func (g *Generator) sought(c column, repeated bool) string {
 	if g.mysql8() && (repeated || c.declared == "int unsigned") {
 		return "COALESCE(" + c.sql + ")"
 	}
-	return c.sql
+	return g.unindexed(c)
 }
 
 // scalar draws a subquery for a select list.

@@ -78,7 +78,7 @@ func (g *Generator) grouped(s source, where string, _ int) selection {
 	if windowed {
 		items = append(items, column{sql: pick(g, "rank() OVER (ORDER BY count(*))", "sum(count(*)) OVER ()"), domain: counts})
 	}
-	result := selected("SELECT ", items, tail+" GROUP BY "+list(pick(g, sqlOf(keys), sqlOf(keys), []string{"1", "2"}[:len(keys)]))+having)
+	result := selected("SELECT ", items, tail+" GROUP BY "+list(pick(g, sqlOf(keys), sqlOf(keys), []string{"1", "2"}[:len(keys)]))+g.sortedGroups(having))
 	order := result.unique[:len(keys)]
 	if g.oneIn(2) {
 		order = append([]string{pick(g, "count(*)", result.unique[len(keys)])}, order...)

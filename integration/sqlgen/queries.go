@@ -119,7 +119,7 @@ func (g *Generator) distinct(s source, where string, _ int) selection {
 		}
 		return result
 	}
-	result := selected("SELECT DISTINCT ", items, tail)
+	result := selected("SELECT DISTINCT ", items, tail+g.testedRows())
 	if g.mariaDB() && !slices.ContainsFunc(items, func(c column) bool { return c.domain != truths }) {
 		return result // IS NULL may be constant, and MariaDB by itself forgets the OFFSET of distinct constants
 	}
@@ -200,7 +200,7 @@ func (g *Generator) withCTEs() Query {
 	for i := range 1 + g.IntN(2) {
 		body, name := g.selection(0), fmt.Sprint("w", i)
 		hint := g.engine.Pick(pick(g, "", "", "MATERIALIZED ", "NOT MATERIALIZED "), "")
-		definitions = append(definitions, name+" AS "+hint+"("+body.sql+")")
+		definitions = append(definitions, name+" AS "+hint+"("+g.storedApart(body.sql)+")")
 		g.ctes = append(g.ctes, body.named(name))
 	}
 	q := g.outermost(g.selection(1))

@@ -80,7 +80,7 @@ func NewSchema(bed *testbed.Bed, mostShards int, seed uint64) (*Generator, Schem
 	for i := range 3 {
 		view := g.selection(i / 2)
 		name := fmt.Sprint("view", i)
-		s.Create = append(s.Create, "CREATE VIEW "+name+" AS "+testbed.Inline(view.sql))
+		s.Create = append(s.Create, "CREATE "+g.storedView()+"VIEW "+name+" AS "+testbed.Inline(view.sql))
 		g.views = append(g.views, view.named(name))
 	}
 	return g, s

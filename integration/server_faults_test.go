@@ -1,0 +1,72 @@
+package integration
+
+import (
+	"testing"
+
+	"riffle/integration/sqlgen"
+	"riffle/integration/testbed"
+)
+
+// serverFaults are queries that each dialect's server gets wrong by itself. The oracle takes their detours; see sqlgen.Detoured.
+var serverFaults = map[string][]string{
+	"mysql8": {
+		// A derived table that is grouped anew for each row.
+		`SELECT r.code, g.* FROM regions r, LATERAL (SELECT weight + 1 AS w, count(*) FROM parcels WHERE weight % 3 = r.zone % 3
+			GROUP BY 1 /*=HAVING count(DISTINCT 0) >= 0=*/) g`,
+		`SELECT c.id, g.* FROM customers c, LATERAL (SELECT upper(state) AS s, count(*) AS n FROM parcels WHERE customer_id = c.id
+			GROUP BY s HAVING (n > ?{1} OR s = 'HELD') /*=AND count(DISTINCT 0) >= 0=*/) g`,
+		`SELECT c.id, g.* FROM customers c, LATERAL (SELECT state, sum(count(*)) OVER () FROM parcels WHERE customer_id = c.id
+			GROUP BY state /*=HAVING count(DISTINCT 0) >= 0=*/) g`,
+		`SELECT id, (SELECT count(*) FROM (SELECT count(*) FROM parcels WHERE customer_id = c.id
+			GROUP BY weight + 1 /*=HAVING count(DISTINCT 0) >= 0=*/) g) AS n FROM customers c`,
+		// A CTE of EXCEPT or INTERSECT with two readers.
+		`WITH w (a, b) AS (/*=SELECT * FROM (=*/ SELECT weight, customer_id FROM parcels EXCEPT SELECT weight, weight FROM tariffs /*=) s LIMIT 9999=*/)
+			SELECT count(*) FROM regions r JOIN w x ON x.a = r.zone JOIN w y ON y.b = x.b`,
+		`WITH w AS (/*=SELECT * FROM (=*/ SELECT weight FROM tariffs EXCEPT SELECT zone FROM regions /*=) s LIMIT 9999=*/)
+			SELECT count(*) FROM parcels p JOIN w x ON x.weight = p.weight JOIN w y ON y.weight = p.weight + 1`,
+		// An IN over a derived table that every shard has.
+		`SELECT id FROM parcels p WHERE weight NOT IN (SELECT weight FROM (SELECT * FROM tariffs LIMIT 999) t /*=, (SELECT 1) one=*/ WHERE t.fee > p.price)`,
+		`SELECT id FROM parcels p WHERE weight NOT IN (SELECT weight FROM (SELECT weight, max(price) AS top FROM parcels WHERE customer_id = ?{customer 2} GROUP BY weight) t
+			/*=, (SELECT 1) one=*/ WHERE t.top > p.price) AND customer_id = ?{customer 2}`,
+	},
+	"mariadb": {
+		// A correlated IN over groups.
+		`SELECT id FROM customers c WHERE id NOT IN (SELECT customer_id FROM (SELECT customer_id, count(*) FROM parcels GROUP BY customer_id) g WHERE g.customer_id = c.id)`,
+		// NOT IN with a number that the subquery's column, which holds NULL, cannot.
+		`SELECT id FROM parcels WHERE customer_id NOT IN (SELECT tiny FROM drafts GROUP BY tiny HAVING count(*) > ?{0})`,
+		`SELECT id FROM parcels WHERE customer_id NOT IN (SELECT tiny FROM drafts UNION ALL SELECT tiny FROM drafts WHERE tiny > 1)`,
+		`SELECT id FROM parcels WHERE customer_id NOT IN (SELECT NULLIF(zone, 1) FROM regions)`,
+		`SELECT id FROM parcels WHERE customer_id NOT IN (SELECT * FROM (SELECT max(tiny) FROM drafts GROUP BY id) g)`,
+		`SELECT * FROM unlike_any`,
+		// A column of a merged table that a window function reads and a subquery looks for.
+		`SELECT code, sum(z) OVER () FROM (SELECT code, zone AS z FROM regions) d WHERE /*=COALESCE=*/(z) IN (SELECT seq FROM scans)`,
+		`SELECT id, sum(w) OVER (PARTITION BY customer_id) FROM (SELECT id, customer_id, weight AS w FROM parcels) d WHERE /*=COALESCE=*/(w) IN (SELECT zone FROM regions)`,
+		`SELECT id, price + count(*) OVER () FROM open_parcels d WHERE customer_id = ?{customer 2}
+			AND EXISTS (SELECT 1 FROM parcels p WHERE p.customer_id = ?{customer 2} AND p.price = /*=COALESCE=*/(d.price))`,
+	},
+}
+
+func TestServerFaultsDoNotShow(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		if bed.Engine != testbed.MySQL {
+			return
+		}
+		bed.Reset(t)
+		pair := bed.Pair(t)
+		pair.Exec("CREATE TABLE drafts (id bigint PRIMARY KEY, tiny tinyint)", "INSERT INTO drafts SELECT id, NULLIF(weight % 5, 0) FROM parcels",
+			"CREATE VIEW unlike_any AS SELECT id FROM parcels WHERE customer_id NOT IN (SELECT tiny FROM drafts)")
+		defer pair.Exec("DROP VIEW unlike_any", "DROP TABLE drafts")
+		if bed.Dialect == "mariadb" {
+			pair.Oracle.Exec("SET optimizer_switch = 'materialization=off,split_materialized=off'")
+		}
+		for _, sql := range serverFaults[bed.Dialect] {
+			for _, mode := range plainAndPrepared {
+				want := pair.Oracle.Must(sqlgen.Detoured(sql), mode)
+				if err := testbed.Diff(pair.Riffle.Run(sql, mode), want, testbed.Expectation{Unordered: true, AnyWidth: true}); err != nil {
+					t.Errorf("%s\n  %s: %v", sql, mode, err)
+					break
+				}
+			}
+		}
+	})
+}

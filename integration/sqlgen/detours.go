@@ -1,0 +1,57 @@
+package sqlgen
+
+import (
+	"regexp"
+	"strings"
+)
+
+// MySQL and MariaDB have faults that no optimizer_switch rules out. Where a statement could meet one, it holds a detour
+// in a comment: text that keeps the server from the faulty plan, and that by SQL's rules cannot change the answer.
+
+func detour(needed bool, text string) string {
+	if !needed {
+		return ""
+	}
+	return "/*=" + text + "=*/"
+}
+
+var (
+	uncomment = strings.NewReplacer("/*=", " ", "=*/", " ")
+	viewName  = regexp.MustCompile(`\bview\d\b`)
+)
+
+// Detoured is a statement with its detours taken, and those of its views. Only the oracle has these views.
+func Detoured(sql string) string {
+	return viewName.ReplaceAllString(uncomment.Replace(sql), "detoured_$0")
+}
+
+// secondTable keeps an IN from becoming a bare lookup in a derived table, which drops the subquery's conditions.
+func (g *Generator) secondTable() string { return detour(g.mysql8(), ", (SELECT 1) AS one") }
+
+// sortedGroups is a HAVING, which may be empty, that keeps the groups out of a temporary table. There a LATERAL has stale keys.
+func (g *Generator) sortedGroups(having string) string {
+	if having == "" {
+		return detour(g.mysql8(), "HAVING count(DISTINCT 0) >= 0")
+	}
+	return having + detour(g.mysql8(), "AND count(DISTINCT 0) >= 0")
+}
+
+// storedApart is the query of a CTE. The table of an EXCEPT or INTERSECT cannot have two readers.
+func (g *Generator) storedApart(query string) string {
+	if !strings.Contains(query, " EXCEPT ") && !strings.Contains(query, " INTERSECT ") {
+		return query
+	}
+	return detour(g.mysql8(), "SELECT * FROM (") + query + detour(g.mysql8(), ") AS apart LIMIT 1000000")
+}
+
+// unindexed is a number that a subquery offers. In an index, MariaDB overlooks the NULLs for a number that is out of range.
+func (g *Generator) unindexed(c column) string {
+	needed := g.mariaDB() && (c.kind == integer || c.kind == decimal)
+	return detour(needed, "COALESCE(") + c.sql + detour(needed, ")")
+}
+
+// testedRows is the HAVING of a SELECT DISTINCT. With none, MariaDB forgets the OFFSET of distinct constants.
+func (g *Generator) testedRows() string { return detour(g.mariaDB(), "HAVING RAND() < 2") }
+
+// storedView comes before VIEW. MariaDB merges views whatever its switches say, and may then overlook an outer join.
+func (g *Generator) storedView() string { return detour(g.mariaDB(), "ALGORITHM = TEMPTABLE") }
