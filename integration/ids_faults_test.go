@@ -15,7 +15,7 @@ func TestExplicitIDMeetsOneOfAFailingRiffle(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		importer, blocker, shards, pick := bed.Connect(t), bed.Connect(t), bed.ConnectShards(t), bed.Engine.Pick
 		importer.Exec("CREATE TABLE drafts (id bigint PRIMARY KEY)", "INSERT INTO drafts VALUES (#{customer 1}), (#{customer 2})",
-			"CREATE TABLE replies (id "+pick("serial", "int AUTO_INCREMENT")+" PRIMARY KEY, draft_id bigint NOT NULL)")
+			"CREATE TABLE replies (id "+pick("serial", "int AUTO_INCREMENT")+" PRIMARY KEY, draft_id bigint NOT NULL, note text)")
 		if bed.Engine == testbed.Postgres {
 			importer.Exec("CREATE FUNCTION await() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM FROM drafts WHERE id = NEW.draft_id FOR UPDATE; RETURN NEW; END$$")
 			defer importer.Exec("DROP FUNCTION await")
@@ -24,7 +24,7 @@ func TestExplicitIDMeetsOneOfAFailingRiffle(t *testing.T) {
 		importer.Exec("CREATE TRIGGER await BEFORE INSERT ON replies FOR EACH ROW " +
 			pick("EXECUTE FUNCTION await()", "BEGIN DECLARE n bigint; SELECT count(*) INTO n FROM drafts WHERE id = NEW.draft_id FOR UPDATE; END"))
 		defer blocker.Exec("ROLLBACK")
-		explicit := func(id string) string { return "INSERT INTO replies VALUES (" + id + ", #{customer 2})" }
+		explicit := func(id string) string { return "INSERT INTO replies VALUES (" + id + ", #{customer 2}, NULL)" }
 		waiting := func() int {
 			return bed.Running(shards[1:2], pick("INSERT INTO replies%draft_id", "INTO n FROM drafts"))
 		}
@@ -57,6 +57,22 @@ func TestExplicitIDMeetsOneOfAFailingRiffle(t *testing.T) {
 			t.Errorf("got %v, want an unknown outcome", r.Err)
 		}
 		importWhileBlocked(id)
+
+		t.Log("the INSERT is still on its way when its Riffle has ended")
+		c := riffle.Connect(t)
+		testbed.Eventually(t, "the shard is back", func() bool {
+			return c.Run("INSERT INTO replies (draft_id) VALUES (#{customer 1})", testbed.Plain).Err == nil
+		})
+		id = c.Value("SELECT " + pick("lastval()", "last_insert_id()") + " + 1")
+		relay.Delay("a slow packet")
+		done = c.Start("INSERT INTO replies (draft_id, note) VALUES (#{customer 1}, 'a slow packet')")
+		testbed.Eventually(t, "the INSERT is sent", relay.Sprung)
+		riffle.Kill()
+		<-done
+		wantFailure(t, importer, explicit(id), "40001")
+		relay.Deliver()
+		importer.Run(explicit(id), testbed.Plain)
+		importer.WantValue("SELECT count(*) FROM replies WHERE id = "+id, "1")
 
 		riffle = bed.StartRiffle(t)
 		id, _ = block(riffle)

@@ -80,6 +80,34 @@ func TestLastValuesRoundStoredCode(t *testing.T) {
 	})
 }
 
+func TestLastValuesRoundDeferredTriggers(t *testing.T) {
+	testbed.NeedsRiffle(t)
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		c := bed.Connect(t)
+		c.Exec("CREATE TABLE tokens (id serial PRIMARY KEY)", "CREATE TABLE jottings (id serial)", "CREATE TABLE stamps (n int)",
+			"CREATE TABLE margins (id int GENERATED ALWAYS AS IDENTITY (START 700))",
+			"CREATE FUNCTION mark() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE NOTICE '%', lastval(); RETURN NULL; END$$",
+			"CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN INSERT INTO margins DEFAULT VALUES; RETURN NULL; END$$",
+			"CREATE CONSTRAINT TRIGGER mark AFTER INSERT ON jottings INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION mark()",
+			"CREATE CONSTRAINT TRIGGER pass AFTER INSERT ON stamps INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION pass()")
+		defer c.Exec("ROLLBACK", "DROP TABLE tokens, jottings, stamps, margins", "DROP FUNCTION mark, pass")
+		const jot, generate = "INSERT INTO jottings DEFAULT VALUES", "INSERT INTO tokens DEFAULT VALUES"
+		for _, fire := range []string{"COMMIT", "SET CONSTRAINTS ALL IMMEDIATE"} {
+			c.Exec("BEGIN", jot, generate)
+			wantFailure(t, c, fire, "0A000")
+			c.Exec("ROLLBACK")
+		}
+		wantFailure(t, c, jot+"; "+generate, "0A000")
+		c.Exec("BEGIN", jot, "ROLLBACK", "BEGIN", generate, "COMMIT", "BEGIN", generate, jot, "COMMIT")
+		c.WantValue("SELECT count(*) FROM jottings", "1")
+		c.WantValue("SELECT count(*) FROM tokens", "2")
+
+		c.Exec("BEGIN", "INSERT INTO stamps VALUES (1)", generate, "SET CONSTRAINTS ALL IMMEDIATE")
+		c.WantValue("SELECT currval('margins_id_seq')", "700")
+		wantFailure(t, c, "SELECT lastval()", "0A000")
+	})
+}
+
 func TestInsertCannotRecallItsOwnID(t *testing.T) {
 	testbed.NeedsRiffle(t)
 	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
@@ -116,6 +144,11 @@ func TestInsertIDRoundStoredCode(t *testing.T) {
 		c.Exec("INSERT INTO jottings VALUES (7, 0)", "SET @seen = latest()")
 		c.WantValue("SELECT concat_ws(' ', n, @seen, LAST_INSERT_ID()) FROM jottings WHERE id = 7", id+" "+id+" "+id)
 		other.WantValue("SELECT n FROM jottings WHERE id = LAST_INSERT_ID()", "500")
+
+		c.Exec("CREATE PROCEDURE stumble() BEGIN INSERT INTO jottings (n) VALUES (0); INSERT INTO jottings VALUES (7, 0); END")
+		defer c.Exec("DROP PROCEDURE stumble")
+		c.WantState("CALL stumble()", "23000")
+		c.WantValue(last, c.Value("SELECT max(id) FROM jottings"))
 
 		t.Log("clients work out an INSERT's ids from the first and the session's step")
 		c.Exec("SET auto_increment_increment = 3", "INSERT INTO tokens (n) VALUES (1), (2), (3)")

@@ -14,12 +14,15 @@ func TestProceduresThatEndTransactions(t *testing.T) {
 		setUp := bed.Pair(t)
 		const note = "INSERT INTO journal VALUES (k, 'called'); "
 		for name, body := range map[string]string{
-			"commits":       "START TRANSACTION; " + note + "COMMIT;",
-			"stays_open":    "START TRANSACTION; " + note,
-			"fails_midway":  "START TRANSACTION; " + note + note + "COMMIT;",
-			"undoes_second": note + "COMMIT; SET k = k + 1; " + note + "ROLLBACK;",
-			"might_commit":  note + "IF k < 0 THEN COMMIT; END IF;",
-			"truncates":     "TRUNCATE journal;",
+			"commits":        "START TRANSACTION; " + note + "COMMIT;",
+			"stays_open":     "START TRANSACTION; " + note,
+			"fails_midway":   "START TRANSACTION; " + note + note + "COMMIT;",
+			"undoes_second":  note + "COMMIT; SET k = k + 1; " + note + "ROLLBACK;",
+			"might_commit":   note + "IF k < 0 THEN COMMIT; END IF;",
+			"goes_manual":    "SET autocommit = 0;",
+			"goes_auto":      "SET @@session.autocommit = 1;",
+			"notes_manually": "SET autocommit = 0; " + note + note,
+			"truncates":      "TRUNCATE journal;",
 		} {
 			setUp.Exec("CREATE PROCEDURE " + name + "(k int) BEGIN " + body + " END")
 			defer setUp.Exec("DROP PROCEDURE " + name)
@@ -34,6 +37,10 @@ func TestProceduresThatEndTransactions(t *testing.T) {
 			"BEGIN; SAVEPOINT s; CALL stays_open(1); !ROLLBACK TO s; " + pay + "COMMIT",
 			"BEGIN; SAVEPOINT s; CALL might_commit(1); " + pay + "ROLLBACK TO s; " + later + "COMMIT",
 			"SET autocommit = 0; SELECT coins FROM wallets WHERE id = #{customer 2}; CALL commits(1); " + later + pay + "COMMIT",
+			"CALL goes_manual(1); " + pay + later + "ROLLBACK",
+			"BEGIN; CALL goes_manual(1); COMMIT; " + pay + "ROLLBACK",
+			"!CALL notes_manually(1); " + pay + "COMMIT; " + later + "ROLLBACK",
+			"SET autocommit = 0; " + later + "CALL goes_auto(1); " + pay + "ROLLBACK",
 			"CALL stays_open(1); " + pay + "COMMIT",
 			"CALL stays_open(1); " + pay + "ROLLBACK",
 			"DO GET_LOCK('a pin', 0); !CALL fails_midway(1); " + pay + "ROLLBACK; " + later + "DO RELEASE_ALL_LOCKS()",
@@ -112,6 +119,25 @@ func TestSnapshotComesAfterSettingsAndTableLocks(t *testing.T) {
 		writer.Exec("UPDATE wallets SET coins = 2")
 		reader.Same("SELECT coins FROM wallets WHERE id = #{customer 1}")
 		writer.Exec("UPDATE wallets SET coins = 3")
+		reader.Same("SELECT sum(coins) FROM wallets")
+		reader.Exec("COMMIT")
+
+		for _, mode := range []testbed.Mode{testbed.Plain, testbed.Prepared} {
+			reader.Exec("SET work_mem = '9MB'", "SET app.tenant = 'a'", "SET search_path = public, pg_temp", "BEGIN ISOLATION LEVEL REPEATABLE READ")
+			for _, sql := range []string{"SHOW work_mem", "RESET work_mem", "SHOW work_mem", "SET app.tenant TO DEFAULT", "LOCK wallets IN ACCESS SHARE MODE",
+				"SET CONSTRAINTS ALL DEFERRED", "SAVEPOINT s", "RESET ALL", "ROLLBACK TO s", `SET search_path = "Odd, one", public`, "SHOW search_path", "LOCK journal IN ACCESS SHARE MODE"} {
+				check(t, reader.Compare(sql, mode, testbed.Expectation{}))
+			}
+			writer.Exec("UPDATE wallets SET coins = coins + 1")
+			const state = "SELECT current_setting('work_mem'), current_setting('app.tenant'), current_setting('search_path'), coins FROM wallets ORDER BY id"
+			reader.Same(state)
+			writer.Exec("UPDATE wallets SET coins = coins + 1")
+			reader.Same(state)
+			reader.Exec("COMMIT")
+			reader.Same(state)
+		}
+		reader.Exec("BEGIN ISOLATION LEVEL REPEATABLE READ", "ANALYZE journal")
+		writer.Exec("UPDATE wallets SET coins = 9")
 		reader.Same("SELECT sum(coins) FROM wallets")
 	})
 }

@@ -74,6 +74,21 @@ func (s *session) describeOn(shard int, sql string, params []db.TypeID) (d db.De
 	return d, err
 }
 
+// describeUtility is describeOn for a statement that holds no query.
+func (s *session) describeUtility(shard int, sql string, params []db.TypeID) (d db.Description, _ error) {
+	use, err := s.txn.Begin(txn.Read, client.Options{Last: true})
+	if err != nil {
+		return d, err
+	}
+	use.For(txn.SessionState)
+	use.TakesNoSnapshot()
+	conn, err := use.Conn(shard)
+	if err == nil {
+		d, err = conn.Describe(sql, params)
+	}
+	return d, use.End(err)
+}
+
 // runCommand runs a statement that has no plan.
 func (s *session) runCommand(st *sqltext.Statement, args []db.Value, o client.Options) (db.Rows, error) {
 	cmd, err := s.readCommand(st)
@@ -157,6 +172,9 @@ func (s *session) controlTransaction(cmd *ast.Command, o client.Options) (db.Row
 		err, s.private = state.RollbackTo(cmd.Name), nil
 	case ast.Commit:
 		if err = state.CheckEnd("COMMIT", cmd.Chain); err == nil {
+			err = s.admitCommit()
+		}
+		if err == nil {
 			var committed bool
 			if committed, err = state.Commit(cmd.Chain); !committed {
 				verb = "ROLLBACK"
@@ -239,8 +257,14 @@ func (r *commandRun) relayFrom(shard int, scope txn.Scope, purpose txn.Purpose, 
 	if use.Effects(effects, r.Command.Settings); effects&pinning != 0 {
 		r.namePins(use, r.statement, r.query.Args, effects, r.Creates)
 	}
-	takeBack := r.shareInsertID(use, scope)
+	if r.Kind == ast.Show {
+		use.TakesNoSnapshot()
+	}
 	conn, err := use.Conn(shard)
+	if err != nil {
+		return nil, use.End(err)
+	}
+	takeBack, err := r.shareInsertID(conn, scope)
 	if err != nil {
 		return nil, use.End(err)
 	}
@@ -269,8 +293,10 @@ func (s *session) prepareCommand(st *sqltext.Statement, params []db.TypeID) (cli
 	case cmd.Kind == ast.Explain:
 		p.description, err = s.describeExplain(cmd, params)
 	case cmd.Kind == ast.Show:
-		p.description, err = s.describeOn(s.txn.AnyShard(), st.SQL, params)
-	case cmd.Kind == ast.OnFirstShard || cmd.Kind == ast.Block || cmd.Kind == ast.OnTables || st.Params > 0:
+		p.description, err = s.describeUtility(s.txn.AnyShard(), st.SQL, params)
+	case cmd.Kind == ast.OnTables:
+		p.description, err = s.describeUtility(s.txn.HomeShard(), st.SQL, params)
+	case cmd.Kind == ast.OnFirstShard || cmd.Kind == ast.Block || st.Params > 0:
 		p.description, err = s.describeOn(s.txn.HomeShard(), st.SQL, params)
 	}
 	return p, err

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"io"
 
 	"riffle/internal/db"
@@ -12,7 +13,7 @@ type commandReply struct {
 	source  db.Rows
 	use     *txn.Statement // nil once ended
 	conn    db.Conn
-	after   func(db.Conn) error // if set, it follows a reply without an error
+	after   func(db.Conn) error // if set, it follows the reply, even one that is an error
 	columns []db.Column
 	outcome db.Outcome
 	end     error
@@ -51,8 +52,8 @@ func (c *commandReply) finish(err error) {
 	if closeErr := c.source.Close(); err == nil {
 		err = closeErr
 	}
-	if err == nil && c.after != nil {
-		err = c.after(c.conn)
+	if c.after != nil && !c.conn.Broken() {
+		err = cmp.Or(err, c.after(c.conn))
 	}
 	if c.end, c.use = c.use.End(err), nil; c.end == nil {
 		c.end = io.EOF

@@ -58,7 +58,9 @@ func (r *commandRun) onTables() (db.Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	use.For(purpose)
+	if use.For(purpose); r.statement.Verb == "lock" || r.statement.Verb == "set" {
+		use.TakesNoSnapshot()
+	}
 	use.Effects(reach.Leftovers(), nil)
 	reply, err := r.runEverywhere(use, schema, shards)
 	if err = use.End(err); err != nil && r.Pins {

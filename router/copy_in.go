@@ -203,7 +203,7 @@ func (l *loading) loadBatch(last bool) error {
 	}
 	// Once a shard has rows of the load, a restart of the ids waits for it.
 	if !l.hasSentRows() {
-		if err := l.proxy.ids.Confirm(l.use.Cancelled(), &l.flight, l.target.Table, placedAt); err != nil {
+		if err := l.proxy.ids.Confirm(l.use.Cancelled(), l.target.Table, placedAt); err != nil {
 			return err
 		}
 	}

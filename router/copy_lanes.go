@@ -20,6 +20,7 @@ type lane struct {
 	// filling says that it has a part in this round; used, that it had one in any.
 	filling, used bool
 	out           []byte
+	conn          db.Conn
 	loader        db.Loader
 	err           error
 
@@ -87,10 +88,12 @@ func (l *loading) flush(to *lane, shard int) bool {
 		return true
 	}
 	if to.loader == nil && to.err == nil {
-		var conn db.Conn
-		if conn, to.err = l.use.Conn(shard); to.err == nil {
-			to.loader, to.err = conn.Load(l.splitter.SQL(), func(line int64) int64 { return l.clientLine(to, line) })
+		if to.conn, to.err = l.use.Conn(shard); to.err == nil {
+			to.loader, to.err = to.conn.Load(l.splitter.SQL(), func(line int64) int64 { return l.clientLine(to, line) })
 		}
+	}
+	if to.err == nil {
+		to.err = l.proxy.ids.Board(l.use.Cancelled(), &l.flight, shard, to.conn)
 	}
 	out := to.out
 	to.out = out[:0]
@@ -113,6 +116,7 @@ func (l *loading) clientLine(from *lane, line int64) int64 {
 func (to *lane) wait() (outcome db.Outcome, err error) {
 	if to.named, err = unknownLine, to.err; to.loader != nil {
 		outcome, err = to.loader.Wait()
+		err = cmp.Or(to.err, err)
 	}
 	to.filling, to.loader, to.err = false, nil, nil
 	return outcome, err

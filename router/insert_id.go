@@ -26,21 +26,22 @@ func readInsertID(conn db.Conn) (int64, error) {
 func (r *run) sharesInsertID() bool { return r.reach.AsksInsertID && r.proxy.traits.SessionNumbers }
 
 // shareInsertID lends a command's code the session's LAST_INSERT_ID. If the code may change it, takeBack follows the reply.
-func (r *commandRun) shareInsertID(use *txn.Statement, scope txn.Scope) (takeBack func(db.Conn) error) {
+func (r *commandRun) shareInsertID(conn db.Conn, scope txn.Scope) (takeBack func(db.Conn) error, _ error) {
 	if !r.proxy.traits.SessionNumbers || len(r.Code.Mentions) == 0 {
-		return nil
+		return nil, nil
+	} else if r.Kind != ast.Block || scope != txn.Write && r.statement.Verb != "call" {
+		conn.Queue(r.lendInsertID())
+		return nil, nil
 	}
-	use.Prime(r.lendInsertID())
-	if r.Kind != ast.Block || scope != txn.Write && r.statement.Verb != "call" {
-		return nil
-	}
+	// It is not queued: after an error, what is read back must be known not to be another client's.
+	_, err := db.Exec(conn, r.lendInsertID())
 	return func(conn db.Conn) error {
 		id, err := readInsertID(conn)
 		if err == nil {
 			r.runner.lastInsertID = id
 		}
 		return err
-	}
+	}, err
 }
 
 // watchInsertID comes before a request. The connection's last id may be another client's, so it is replaced.

@@ -21,6 +21,8 @@ type lastValues struct {
 	unread     []lastValue
 	endsUnread bool
 	shard      shardDraws
+	// deferred is what the triggers that may be waiting for the transaction's commit do.
+	deferred []*catalog.SequenceUse
 }
 
 type lastValue struct {

@@ -25,6 +25,34 @@ func (s *session) settleDraws() {
 	held, _ := s.txn.Holding()
 	shard, pinned := &s.runner.generated.shard, slices.ContainsFunc(held, func(h txn.Held) bool { return h.Shard == 0 })
 	*shard = shardDraws{kept: shard.kept && pinned, doubted: shard.doubted && pinned}
+	s.runner.generated.deferred = nil
+}
+
+func (l *lastValues) noteDeferred(code *catalog.SequenceUse) {
+	if code.Deferred != nil && !slices.Contains(l.deferred, code.Deferred) {
+		l.deferred = append(l.deferred, code.Deferred)
+	}
+}
+
+// admitDeferred comes before the waiting triggers fire.
+func (s *session) admitDeferred() error {
+	for _, code := range s.runner.generated.deferred {
+		if err := s.admitCommandCode(code); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// admitCommit is admitDeferred for a commit, which ends the transaction even if it fails.
+func (s *session) admitCommit() (err error) {
+	if s.runner.generated.deferred != nil && s.txn.InTransaction() && s.txn.Usable() == nil {
+		if err = s.admitDeferred(); err != nil {
+			s.txn.Rollback(false)
+		}
+	}
+	s.runner.generated.deferred = nil
+	return err
 }
 
 // yieldToCode forgets the values of which code may have left later ones on the shard.
@@ -70,6 +98,7 @@ func (s *session) admitCode(code *catalog.SequenceUse, mayMeanOwn bool) error {
 // checkRecall refuses a statement whose lastval or currval would miss an id that Riffle has generated.
 func (r *run) checkRecall() error {
 	code := &r.reach.Sequences
+	r.runner.generated.noteDeferred(code)
 	if r.RecallsAfterCode && code.Draws && r.runner.generated.missedBy(&catalog.SequenceUse{
 		AsksLast: r.asks(sqlrewrite.LastValue), AsksCurrent: r.asks(sqlrewrite.CurrentValue), Names: code.Names,
 	}) {
@@ -90,6 +119,7 @@ func (r *run) asks(function string) bool {
 
 // admitCommandCode comes before the code that a command runs.
 func (s *session) admitCommandCode(code *catalog.SequenceUse) error {
+	s.runner.generated.noteDeferred(code)
 	if err := s.admitCode(code, code.Draws); err != nil || !code.Draws {
 		return err
 	}
@@ -100,7 +130,9 @@ func (s *session) admitCommandCode(code *catalog.SequenceUse) error {
 // admitOwnCode is admitCommandCode for a block, a call or the query that fills a new table.
 func (r *commandRun) admitOwnCode() error {
 	if r.Verb == "DISCARD SEQUENCES" {
-		r.runner.generated = lastValues{}
+		r.runner.generated = lastValues{deferred: r.runner.generated.deferred}
+	} else if r.Verb == "SET CONSTRAINTS" && r.hasWord("immediate") {
+		return r.admitDeferred()
 	}
 	if len(r.Code.Mentions) == 0 || r.Import != nil || r.Pins && r.statement.Verb == "create" {
 		return nil

@@ -52,7 +52,7 @@ func (s *session) Run(st *sqltext.Statement, o client.Options) (db.Rows, error) 
 
 // ready comes before every statement.
 func (s *session) ready(st *sqltext.Statement) error {
-	if draws := s.runner.generated.shard; (draws.recent || draws.kept && !st.Plannable) && !s.txn.InTransaction() && !s.txn.InBatch() {
+	if draws := s.runner.generated.shard; (draws.recent || s.runner.generated.deferred != nil || draws.kept && !st.Plannable) && !s.txn.InTransaction() && !s.txn.InBatch() {
 		s.settleDraws()
 	}
 	if s.held != nil {
@@ -124,8 +124,13 @@ func (p *preparedStatement) Run(args []db.Value, o client.Options) (db.Rows, err
 
 // Sync implements client.Session.
 func (s *session) Sync() error {
-	if s.held != nil && s.txn.InBatch() {
-		s.held.spool()
+	if s.txn.InBatch() {
+		if s.held != nil {
+			s.held.spool()
+		}
+		if err := s.admitCommit(); err != nil {
+			return err
+		}
 	}
 	return s.txn.Sync()
 }

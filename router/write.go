@@ -62,8 +62,8 @@ type writeState struct {
 	unsure  bool
 	// generator is the connection to ask for the id that its shard has generated, if the reply may not show that.
 	generator db.Conn
-	// placedAt is when its rows got their ids.
-	placedAt time.Time
+	// placedAt is when its rows got their ids, and clearedAt when the generator was first told of their searched ones.
+	placedAt, clearedAt time.Time
 
 	// The rest are buffers.
 	flight idgen.Flight

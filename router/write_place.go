@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
@@ -108,16 +109,23 @@ func (r *run) keepClear(t *sqlrewrite.Target) error {
 		if len(explicit) == 0 {
 			continue
 		}
-		if err := r.cancellably(func(cancelled <-chan struct{}) error {
-			if err := r.proxy.ids.Saw(cancelled, t.Table, column.Column, carriesSlot(column), explicit); err != nil || !column.Searched {
-				return err
-			}
-			return r.proxy.ids.AwaitFlights(cancelled, &r.flight, t.Table, column.Column, explicit)
-		}); err != nil {
+		if r.clearedAt.IsZero() && column.Searched {
+			r.clearedAt = time.Now()
+		}
+		if err := r.keepClearOf(t, column, explicit); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *run) keepClearOf(t *sqlrewrite.Target, column sqlrewrite.TargetColumn, explicit []int64) error {
+	return r.cancellably(func(cancelled <-chan struct{}) error {
+		if err := r.proxy.ids.Saw(cancelled, t.Table, column.Column, carriesSlot(column), explicit); err != nil || !column.Searched {
+			return err
+		}
+		return r.proxy.ids.AwaitFlights(cancelled, &r.flight, t.Table, column.Column, explicit)
+	})
 }
 
 // maxSteppedIDs bounds the numbers that are drawn for one statement in order to use every so many.
@@ -149,7 +157,7 @@ func (r *run) generate(t *sqlrewrite.Target, column, slot int, among []int) (con
 		}
 	}
 	err = r.cancellably(func(cancelled <-chan struct{}) (err error) {
-		if consecutive = true; t.Columns[column].Searched {
+		if consecutive = true; t.IsSplit() && t.Columns[column].Rule == shardmap.Reference { // no shard would see it repeat
 			ids, err = r.proxy.ids.NextInFlight(cancelled, &r.flight, t.Table, t.Columns[column].Column, wanted, ids)
 		} else {
 			ids, consecutive, err = r.proxy.ids.Next(cancelled, t.Table, t.Columns[column].Column, slot, wanted, ids)

@@ -46,6 +46,8 @@ func (r *run) insert(w *sqlrewrite.RowWrite) (db.Rows, error) {
 	first, last := r.generatedIDs(w.Target)
 	if r.firstID = first; first != 0 && w.RecallsOwnID(&r.values) {
 		return nil, refuseOwnRecall()
+	} else if first != 0 && w.GivenIDsOnly != nil {
+		return nil, w.GivenIDsOnly
 	}
 	r.runner.generated.note(w.Target, &r.fresh)
 	if err := r.checkRecall(); err != nil {
@@ -241,13 +243,22 @@ func (r *run) startRows(w *sqlrewrite.RowWrite, shard int, rows []int) (db.Rows,
 	return r.relay(conn, q), nil
 }
 
-// connForRows waits for the connection that gets the first rows, and makes sure that their ids are still good then.
-func (r *run) connForRows(w *sqlrewrite.RowWrite, shard int) (db.Conn, error) {
+// connForIDs waits for a connection that is to be sent new rows.
+func (r *run) connForIDs(shard int) (db.Conn, error) {
 	conn, err := r.use.Conn(shard)
+	if err != nil {
+		return nil, err
+	}
+	return conn, r.proxy.ids.Board(r.use.Cancelled(), &r.flight, shard, conn)
+}
+
+// connForRows is connForIDs for the first rows, and makes sure that no restart has overtaken their ids by then.
+func (r *run) connForRows(w *sqlrewrite.RowWrite, shard int) (db.Conn, error) {
+	conn, err := r.connForIDs(shard)
 	if err != nil || r.placedAt.IsZero() {
 		return conn, err
 	}
-	return conn, r.proxy.ids.Confirm(r.use.Cancelled(), &r.flight, w.Target.Table, r.placedAt)
+	return conn, r.proxy.ids.Confirm(r.use.Cancelled(), w.Target.Table, r.placedAt)
 }
 
 // writeRows sends each shard its rows, in as few statements as their size and the order of RETURNING allow.
@@ -268,7 +279,7 @@ func (r *run) writeRows(w *sqlrewrite.RowWrite) (*writeResult, error) {
 }
 
 func (r *run) writeShard(w *sqlrewrite.RowWrite, shard int, result *writeResult) error {
-	conn, err := r.use.Conn(shard)
+	conn, err := r.connForIDs(shard)
 	if err != nil {
 		return err
 	}

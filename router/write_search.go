@@ -92,6 +92,9 @@ func (e *explicitIDs) claim() error {
 // search fails with a unique violation if another shard has one of the values.
 func (e *explicitIDs) search() error {
 	return e.inChunks(func(column int, values []int64) error {
+		if err := e.keepClearStill(e.target.Columns[column], values); err != nil {
+			return err
+		}
 		byOwner := make([][]string, len(e.shardMap.Shards))
 		for _, value := range values {
 			owner := e.owners[column][value]
@@ -104,6 +107,15 @@ func (e *explicitIDs) search() error {
 		}
 		return nil
 	})
+}
+
+// keepClearStill tells the generator of the values again, if it has restarted before their rows arrived.
+func (e *explicitIDs) keepClearStill(column sqlrewrite.TargetColumn, values []int64) error {
+	restarted, err := e.proxy.ids.Restarted(e.use.Cancelled(), e.target.Table, column.Column, e.clearedAt)
+	if err != nil || !restarted {
+		return err
+	}
+	return e.keepClearOf(e.target, column, values)
 }
 
 func (e *explicitIDs) searchShard(shard int, column sqlrewrite.TargetColumn, byOwner [][]string) error {

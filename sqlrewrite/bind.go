@@ -119,7 +119,9 @@ func (p *planner) bindSelect(q *ast.Query, outer *scope) {
 func (p *planner) bindWrite(q *ast.Query, outer *scope) {
 	w := q.Write
 	s := p.openBlock(q, w.From, w.Where, outer)
-	if w.Rows != nil {
+	if w.Rows != nil && p.traits.ValuesReadRow && unwrapped(w.Rows).Values != nil {
+		p.bindQuery(w.Rows, s)
+	} else if w.Rows != nil {
 		p.bindQuery(w.Rows, outer)
 	}
 	p.bindItems(w.Returning, s)

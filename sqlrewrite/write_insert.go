@@ -6,6 +6,7 @@ import (
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
+	"riffle/internal/sqlerr"
 	"riffle/internal/sqltext"
 )
 
@@ -171,6 +172,22 @@ func (in *inserting) checkStandsAlone(e *ast.Expr, name string) {
 	}
 }
 
+// checkRowReads looks at a value that reads its own row, where Riffle may have put another value than the server would have by then.
+func (in *inserting) checkRowReads(e *ast.Expr, name string) {
+	for _, mention := range sqltext.Mentions(in.source(e.Span)) {
+		column := in.column(mention)
+		if column == nil || in.target.placement == nil {
+			continue
+		}
+		refusal := sqlerr.Refuse("cannot work out "+name+" from the new row's "+column.Name, "Riffle supplies that value itself", "write the value out")
+		if added := slices.Contains(in.added, column.Name); column.Auto && !added {
+			in.rows.GivenIDsOnly = refusal
+		} else if added && column.Unsteady {
+			in.reject(refusal)
+		}
+	}
+}
+
 // cellText writes a value that plays no part in placing its row. What the row's shard might get wrong is frozen.
 func (in *inserting) cellText(name string, e *ast.Expr) string {
 	if isDefault(e) {
@@ -182,6 +199,9 @@ func (in *inserting) cellText(name string, e *ast.Expr) string {
 		return in.source(e.Span)
 	}
 	u, variance := in.exprUses(e), in.varianceOf(e)
+	if slices.Contains(u.free, in.target) {
+		in.checkRowReads(e, name)
+	}
 	if u.split || u.hiddenSplit != "" || u.home() && !in.staysHome() || isReference(in.target) && (u.once || u.reference || u.hiddenReference || variance != 0) {
 		in.checkStandsAlone(e, name)
 		return in.freeze(in.source(e.Span), in.column(name), variance&catalog.Volatile != 0)

@@ -20,6 +20,8 @@ type RowWrite struct {
 	Existing bool
 	// OneShardOnly says why it must be refused if its rows lie on several shards. It is nil if it need not be.
 	OneShardOnly error
+	// GivenIDsOnly says why it must be refused if an id is generated for it. It is nil if it need not be.
+	GivenIDsOnly error
 	// Beside is where the rest of the statement runs, which must then be on that shard too.
 	Beside Place
 

@@ -85,4 +85,6 @@ func (*Engine) Autocommit(on bool) string {
 }
 
 // InTransaction implements txn.AutocommitSQL.
-func (*Engine) InTransaction(conn db.Conn) (bool, error) { return conn.(*backend.Conn).InTransaction() }
+func (*Engine) InTransaction(conn db.Conn) (open, autocommit bool, err error) {
+	return conn.(*backend.Conn).InTransaction()
+}

@@ -20,7 +20,7 @@ func (*Engine) Traits() db.Traits {
 		BeginCommits: true, SessionTableLocks: true, SavepointsReplace: true, SetsNextTransaction: true, ClockPerStatement: true, PinsClock: true,
 		NullsSortLow: true, NamesFromText: true, LooseGrouping: true, AliasesInExpressions: true,
 		NullGeneratesID: true, ClientsCountIDs: true, IndexesHoldPrimaryKey: true, ForcesIndexes: true, QuotientsHideDigits: true,
-		DerivedColumnsWiden: true, LimitsUnasked: true, KeyAlias: true, SessionNumbers: true, JoinedWrites: true, AssignsInOrder: true,
+		DerivedColumnsWiden: true, LimitsUnasked: true, KeyAlias: true, SessionNumbers: true, JoinedWrites: true, AssignsInOrder: true, ValuesReadRow: true,
 		UsingReorders: true, ValuesDecideTypes: true,
 	}
 }

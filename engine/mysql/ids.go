@@ -1,9 +1,6 @@
 package mysql
 
 import (
-	"errors"
-	"slices"
-
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 )
@@ -19,7 +16,7 @@ func (*Engine) LastSequenceValue(conn db.Conn, table catalog.Name, _ *catalog.Co
 }
 
 // AdvanceSequence has nothing to do: AUTO_INCREMENT rises above each value that is written, and cannot be drawn on otherwise.
-func (*Engine) AdvanceSequence(db.Conn, *catalog.Column, int64) (before string, err error) {
+func (*Engine) AdvanceSequence(db.Conn, *catalog.Column, int64, int64) (before string, err error) {
 	return "", nil
 }
 
@@ -31,33 +28,14 @@ func (e *Engine) AwaitWriters(conn db.Conn, table catalog.Name) error {
 	return execAll(conn, "LOCK TABLES "+e.QuoteTable(table)+" READ", "UNLOCK TABLES")
 }
 
-// RunningInserts goes by the statements' text, since not every server shows their locks. Inside a trigger or a function
-// the text is that code's, so where there are such, any statement counts.
-func (*Engine) RunningInserts(conn db.Conn, table catalog.Name) ([]string, error) {
-	rows, err := db.Strings(conn, `SELECT id FROM information_schema.PROCESSLIST
-		WHERE id <> CONNECTION_ID() AND command IN ('Query', 'Execute') AND COALESCE(info, '') NOT LIKE 'load%'
-		AND ((info LIKE '%insert%' OR info LIKE '%replace%') AND LOCATE(?, info) OR db IN (?, DATABASE()) AND (
-			EXISTS (SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ?) OR
-			EXISTS (SELECT 1 FROM information_schema.ROUTINES WHERE ROUTINE_SCHEMA = DATABASE() AND ROUTINE_TYPE = 'FUNCTION')))`,
-		table.Name, table.Schema, table.Schema, table.Name)
-	return slices.Concat(rows...), err
+// Connections marks each with the time of the server's start, from which it counts them. Other logins' need PROCESS.
+func (*Engine) Connections(conn db.Conn) ([][]string, error) {
+	return db.Strings(conn, `SELECT id, (SELECT UNIX_TIMESTAMP() - variable_value FROM /*M! information_schema.*/ /*!80000 performance_schema.*/ global_status
+		WHERE variable_name = 'Uptime') FROM information_schema.PROCESSLIST`)
 }
 
-// presenceLock has the database in it, since a server's locks are shared by all its shards.
-const presenceLock = "CONCAT('riffle_ids_', ?, '_', CRC32(DATABASE()))"
-
-// MarkPresent takes a named lock, which the server keeps for as long as it lets any session be idle.
-func (*Engine) MarkPresent(conn db.Conn, name string) error {
-	conn.Queue("SET wait_timeout = 31536000")
-	rows, err := db.Strings(conn, "SELECT GET_LOCK("+presenceLock+", 0)", name)
-	if err == nil && rows[0][0] != "1" {
-		return errors.New("an earlier connection still has the lock")
-	}
+// KeepOpen asks for the longest time that a server lets any session be idle.
+func (*Engine) KeepOpen(conn db.Conn) error {
+	_, err := db.Exec(conn, "SET wait_timeout = 31536000")
 	return err
-}
-
-// IsPresent looks for the lock of MarkPresent.
-func (*Engine) IsPresent(conn db.Conn, name string) (bool, error) {
-	rows, err := db.Strings(conn, "SELECT IS_FREE_LOCK("+presenceLock+")", name)
-	return err == nil && rows[0][0] != "1", err
 }

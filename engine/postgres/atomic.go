@@ -97,4 +97,6 @@ func (*Engine) SetsWithoutSnapshot(names []string) bool {
 func (*Engine) Autocommit(bool) string { return "" }
 
 // InTransaction is what the last reply has said.
-func (*Engine) InTransaction(conn db.Conn) (bool, error) { return !conn.Idle(), nil }
+func (*Engine) InTransaction(conn db.Conn) (open, autocommit bool, err error) {
+	return !conn.Idle(), true, nil
+}

@@ -16,6 +16,8 @@ type Relay struct {
 	sockets []net.Conn
 	stalled bool
 	trap    []byte
+	// delays says that the trap holds its request back, for as long as this stays set.
+	delays bool
 }
 
 // StartRelay runs a relay before a server until the test ends.
@@ -29,6 +31,7 @@ func StartRelay(t testing.TB, server string) *Relay {
 	r.moved = sync.NewCond(&r.mu)
 	t.Cleanup(func() {
 		_ = listener.Close()
+		r.Deliver()
 		r.Stall(false)
 		r.Cut()
 	})
@@ -56,7 +59,9 @@ func (r *Relay) serve(near net.Conn, server string) {
 	doomed := false // guarded by mu
 	go r.pass(near, far, func(request []byte) bool {
 		if r.trap != nil && bytes.Contains(request, r.trap) {
-			r.trap, doomed = nil, true
+			for r.trap, doomed = nil, !r.delays; r.delays; {
+				r.moved.Wait()
+			}
 		}
 		return true
 	})
@@ -100,7 +105,22 @@ func (r *Relay) LoseReply(text string) {
 	r.trap = []byte(text)
 }
 
-// Sprung reports whether LoseReply has met its request.
+// Delay holds back the next request that has this text until Deliver, even if its sender ends meanwhile.
+func (r *Relay) Delay(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.trap, r.delays = []byte(text), true
+}
+
+// Deliver ends a Delay.
+func (r *Relay) Deliver() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.delays = false
+	r.moved.Broadcast()
+}
+
+// Sprung reports whether LoseReply or Delay has met its request.
 func (r *Relay) Sprung() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -50,7 +50,9 @@ type Table struct {
 	// Triggers has the folded effects of its triggers and rules; Policies, of its row security conditions. Each may be nil.
 	Triggers, Policies *Function
 	// OnTruncate, if not nil, is the part of Triggers that TRUNCATE fires.
-	OnTruncate  *Function
+	OnTruncate *Function
+	// Deferred, if not nil, is the part that may wait for the commit.
+	Deferred    *Function
 	RowSecurity bool
 	// ForeignStorage names its storage engine, unless that is the one whose transactions Riffle builds on.
 	ForeignStorage string
@@ -95,6 +97,8 @@ type Column struct {
 	Auto, Always bool
 	// Sequence is an Auto column's sequence, on engines that have them.
 	Sequence Name
+	// Step, Least and Most are that sequence's INCREMENT, MINVALUE and MAXVALUE. Each is 0 if it has the usual value.
+	Step, Least, Most int64
 	// Default is the SQL of its default, or "" if that is NULL or the column is Auto.
 	Default string
 	// Computed marks a generated column.

@@ -13,6 +13,8 @@ type SequenceUse struct {
 	Draws, AsksLast, AsksCurrent bool
 	// Names has the sequences that it may use among it, in lower case.
 	Names []string
+	// Deferred, if not nil, is the part of this that may wait for the commit.
+	Deferred *SequenceUse
 }
 
 // Named reports whether the code has a sequence's name written out, or inserts into its table.
@@ -29,13 +31,27 @@ func (c *Catalog) SequenceUse(code Function) SequenceUse {
 	return c.sequenceUse(start)
 }
 
-// sequenceUse follows a write, through the defaults only if something may ask for them.
+// sequenceUse follows a write.
 func (c *Catalog) sequenceUse(start func(*walk)) SequenceUse {
+	whole := c.walkDraws(start)
+	u, late := whole.sequenceUse(), c.walkDraws(func(w *walk) {
+		for table := range whole.visited {
+			w.run(table.Deferred)
+		}
+	}).sequenceUse()
+	if late.Any() {
+		u.Deferred = &late
+	}
+	return u
+}
+
+// walkDraws goes through the defaults only if something may ask for them.
+func (c *Catalog) walkDraws(start func(*walk)) *walk {
 	w := c.walk(true, false, start)
 	if w.namesAny("insert", "merge", "copy", "default") {
 		w = c.walk(true, true, start)
 	}
-	return w.sequenceUse()
+	return w
 }
 
 func (w *walk) sequenceUse() SequenceUse {

@@ -85,6 +85,8 @@ type Traits struct {
 	AssignsInOrder bool
 	// ShortRows: a new row may leave out the table's last columns, but not all. Otherwise it has every column, or none.
 	ShortRows bool
+	// ValuesReadRow: a value in VALUES may read the columns of its row that have been set so far.
+	ValuesReadRow bool
 	// ExcludedRow: an upsert calls the new row excluded. Otherwise it reads VALUES(column), an alias, or the tables of the INSERT's query.
 	ExcludedRow bool
 	// ForeignKeysWait: foreign keys are checked when the statement ends, and not as each row is written.

@@ -1,6 +1,7 @@
 package idgen
 
 import (
+	"cmp"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -56,6 +57,7 @@ type counter struct {
 	warned  atomic.Bool // of a sequence that cannot be advanced
 	hasHeld atomic.Bool
 	known   atomic.Pointer[ledger] // a reading that has the highest floor seen
+	voucher atomic.Pointer[voucher]
 }
 
 func newCounter(g *Generator, key counterKey) *counter {
@@ -71,7 +73,9 @@ func newCounter(g *Generator, key counterKey) *counter {
 }
 
 func (c errand) next(table *catalog.Table, column *catalog.Column, slot int, n int64, dst []int64, f *Flight) (_ []int64, err error) {
-	if err := c.lock(); err != nil {
+	if err := c.checkSequence(column); err != nil {
+		return nil, err
+	} else if err := c.lock(); err != nil {
 		return nil, err
 	}
 	defer c.mu.Unlock()
@@ -85,13 +89,12 @@ func (c errand) next(table *catalog.Table, column *catalog.Column, slot int, n i
 		c.surveyedAt = changes
 		c.learn(l, c.floorReadAt)
 	}
-	wasAbsent := f != nil && !c.presence.unbroken(c.floorReadAt)
-	if c.current.size()+c.spare.size() > 0 && (wasAbsent || time.Since(c.floorReadAt) >= cluster.Lease) {
+	if c.current.size()+c.spare.size() > 0 && time.Since(c.floorReadAt) >= cluster.Lease {
 		// No one can raise the floor while its shard is down, so the segments in hand stay good.
 		asked := time.Now()
 		if l, err := c.readLedger(); err == nil {
 			c.learn(l, asked)
-		} else if wasAbsent || !sqlerr.Is(err, sqlerr.ShardDown) {
+		} else if !sqlerr.Is(err, sqlerr.ShardDown) {
 			return nil, err
 		}
 	}
@@ -101,7 +104,7 @@ func (c errand) next(table *catalog.Table, column *catalog.Column, slot int, n i
 		dst, err = c.takeNumbers(column, slot, n, dst)
 	}
 	if err == nil && f != nil {
-		c.flights.add(f, leg{counter: c.counter, segment: segment{first: dst[len(dst)-int(n)], last: dst[len(dst)-1]}})
+		c.flights.add(f, leg{counter: c.counter, run: c.run, segment: segment{first: dst[len(dst)-int(n)], last: dst[len(dst)-1]}})
 	}
 	if err == nil {
 		c.workAhead(column)
@@ -110,18 +113,23 @@ func (c errand) next(table *catalog.Table, column *catalog.Column, slot int, n i
 }
 
 func (c errand) takeNumbers(column *catalog.Column, slot int, n int64, dst []int64) ([]int64, error) {
-	for c.current.size() < n {
-		if err := c.advance(column, n); err != nil {
+	step := c.scheme.step(column)
+	span := (n-1)*step + 1
+	for c.current.inSteps(step).size() < span {
+		if err := c.advance(column, span); err != nil {
 			return nil, err
 		}
 	}
-	first := c.current.first
-	for tick := first; tick < first+n; tick++ {
-		dst = append(dst, c.scheme.id(slot, tick))
+	first := c.current.inSteps(step).first
+	if first+span-1 > c.scheme.lastTick(column) { // which DDL has lowered
+		return nil, c.exhausted(column)
 	}
-	c.lastUsed = first + n - 1
+	for i := range n {
+		dst = append(dst, c.scheme.id(slot, first+i*step))
+	}
+	c.lastUsed = first + span - 1
 	c.current = c.current.above(c.lastUsed)
-	if last := len(c.spent) - 1; last >= 0 && c.spent[last].last == first-1 {
+	if last := len(c.spent) - 1; last >= 0 && c.spent[last].last == first-step {
 		c.spent[last].last = c.lastUsed
 	} else {
 		c.spent = append(c.spent[max(0, len(c.spent)-maxSpent):], segment{first: first, last: c.lastUsed})
@@ -192,8 +200,9 @@ func (c *counter) nextRequest(column *catalog.Column, least int64) request {
 	}
 	c.reservedAt = time.Now()
 	// A restart loses the segments in hand, which a narrow column could not afford.
-	c.size = min(c.size, c.scheme.lastTick(column)>>12+1)
-	return request{least: least, size: max(c.size, least)}
+	step := c.scheme.step(column)
+	c.size = min(c.size, max(c.scheme.lastTick(column), 0)>>12/step+1)
+	return request{least: least, size: max(c.size*step, least+step-1)}
 }
 
 // reserve returns a new segment, which lacks what has been drawn from the sequence directly and so may be short.
@@ -202,7 +211,8 @@ func (c errand) reserve(column *catalog.Column, r request) (s segment, l ledger,
 		if s, l, err = c.reserveAbove(drawn, column, r); err != nil {
 			break
 		}
-		drawn = c.advanceSequence(column, s.last)
+		drawn, s.anchor = c.advanceSequence(column, s.last)
+		s = s.inSteps(c.scheme.step(column)) // so that it ends where the sequence stands
 		if err = c.interruption(); err != nil {
 			break // the sequence may still lie before the segment
 		}
@@ -224,7 +234,8 @@ func (c errand) reserveAbove(drawn int64, column *catalog.Column, r request) (s 
 		}
 		if l.grant(s, c.name); c.scheme.dense {
 			own := l.Holds[c.name]
-			l.setHold(c.name, hold{own.Unused.with(s), own.Flying})
+			own.From, own.Unused = cmp.Or(own.From, s.first), own.Unused.with(s)
+			l.setHold(c.name, own)
 			c.hasHeld.Store(true)
 		}
 		return nil
@@ -234,7 +245,9 @@ func (c errand) reserveAbove(drawn int64, column *catalog.Column, r request) (s 
 
 func (c *counter) exhausted(column *catalog.Column) error {
 	err := sqlerr.New(sqlerr.SequenceExhausted, "no ids are left for %s.%s", c.key.table, c.key.column)
-	if c.scheme.dense {
+	if c.scheme.dense && column.Most != 0 && column.Most < column.Max {
+		return err.Because("they have reached the MAXVALUE of " + column.Sequence.String() + ", and Riffle's ids never cycle").WithHint("raise that, or restart the sequence")
+	} else if c.scheme.dense {
 		return err.Because("they have reached the largest " + column.Type).WithHint("give the column a wider type")
 	}
 	return err.Because(fmt.Sprintf("the %s field of the layout %s is full", c.scheme.tick.Name, c.shards.Layout))
@@ -242,11 +255,11 @@ func (c *counter) exhausted(column *catalog.Column) error {
 
 // workAhead reads the floor before its lease ends, and reserves a spare segment once half of the current one is gone.
 func (c *counter) workAhead(column *catalog.Column) {
-	size := c.size
+	half := c.size / 2 * c.scheme.step(column)
 	if c.scheme.timed {
-		size = workerLease
+		half = workerLease / 2
 	}
-	needsSpare := c.spare.size() == 0 && c.current.size() < size/2 && c.current.last < c.scheme.lastTick(column)
+	needsSpare := c.spare.size() == 0 && c.current.size() < half && c.current.last < c.scheme.lastTick(column)
 	if c.refreshing || !needsSpare && time.Since(c.floorReadAt) < cluster.Lease/2 || c.cluster.Verified(c.home) != nil {
 		return
 	}

@@ -38,13 +38,13 @@ func occupy(s *shards, count int, borrow func(int, func(db.Conn) error) error) (
 }
 
 func cancelledWaits(s *shards) {
-	const urgentConns, adminConns = 8, 15 // the sixteenth marks this Riffle as present
+	const urgentConns, adminConns = 8, 15 // the sixteenth keeps this Riffle on the roster
 	createTable(s, "bigint")
 	s.Exec(1, "INSERT INTO t VALUES (500)")
 	r := start(s, hashed)
 	s.Eventually(func() error {
-		if present, err := r.isPresentOn(0, r.name); !present {
-			return errors.Join(errors.New("not marked yet"), err)
+		if roster, err := r.callRoll(nil, 0, nil); roster[r.name].Name == "" {
+			return errors.Join(errors.New("not enrolled yet"), err)
 		}
 		return nil
 	})
@@ -75,7 +75,7 @@ func cancelledWaits(s *shards) {
 	})
 	wantCancelled(next)
 	wantCancelled(func(cancelled <-chan struct{}) error { return r.Saw(cancelled, r.table, column, false, []int64{9000}) })
-	wantCancelled(func(cancelled <-chan struct{}) error { return r.Confirm(cancelled, &Flight{}, r.table, time.Time{}) })
+	wantCancelled(func(cancelled <-chan struct{}) error { return r.Confirm(cancelled, r.table, time.Time{}) })
 	free()
 	s.Must(<-patient)
 	r.expect(dense, 502)

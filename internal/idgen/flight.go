@@ -8,6 +8,7 @@ import (
 	"riffle/internal/bug"
 	"riffle/internal/catalog"
 	"riffle/internal/cluster"
+	"riffle/internal/db"
 	"riffle/internal/sqlerr"
 )
 
@@ -20,10 +21,16 @@ const (
 
 // A Flight is the dense ids of a running statement. Their rows may be on no shard yet, so no search would find them.
 // Other Riffles know of them by this one's hold. The zero value is ready.
-type Flight struct{ legs []leg }
+type Flight struct {
+	legs []leg
+	// The connection that was last given some of them.
+	shard   int
+	backend uint64
+}
 
 type leg struct {
 	counter *counter
+	run     int64
 	segment
 }
 
@@ -36,7 +43,7 @@ func (fs *flights) add(f *Flight, next leg) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if fs.under[f] = struct{}{}; len(f.legs) > 0 {
-		if last := &f.legs[len(f.legs)-1]; last.counter == next.counter && last.last+1 == next.first {
+		if last := &f.legs[len(f.legs)-1]; last.counter == next.counter && last.run == next.run && last.last+1 == next.first {
 			last.last = next.last
 			return
 		}
@@ -70,23 +77,34 @@ func (fs *flights) spanOf(c *counter) (all span) {
 	return all
 }
 
-// mayBeOvertaken reports whether an explicit value may have been one of a flight's, because this Riffle was taken for ended.
-func (c *counter) mayBeOvertaken(f *Flight, placed time.Time) bool {
-	holds, floor := c.knownHolds()
-	return slices.ContainsFunc(f.legs, func(l leg) bool {
-		return l.counter == c && l.first <= floor && (!c.presence.unbroken(placed) || !holds[c.name].meets(span{l.first, l.first}))
-	})
-}
-
 // NextInFlight is Next for dense ids, which count as under way until Land.
 func (g *Generator) NextInFlight(cancelled <-chan struct{}, f *Flight, table *catalog.Table, column *catalog.Column, n int, dst []int64) ([]int64, error) {
 	if n <= 0 {
 		return dst, nil
 	}
-	if err := g.awaitPresence(); err != nil {
-		return nil, err
-	}
 	return g.counter(table, column, denseShard).unless(cancelled).next(table, column, denseShard, int64(n), dst, f)
+}
+
+// Board is called before a connection is sent ids of a flight. From then on, no other Riffle can drop the hold that
+// covers them while the shard has that connection. It fails if one has done so already.
+func (g *Generator) Board(cancelled <-chan struct{}, f *Flight, shard int, conn db.Conn) error {
+	if len(f.legs) == 0 {
+		return nil
+	}
+	termsBegun, err := g.enrol(cancelled, shard, conn)
+	if err != nil {
+		return err
+	}
+	for _, l := range f.legs {
+		if v, err := l.counter.unless(cancelled).vouch(termsBegun); err != nil {
+			return err
+		} else if !v.covers(l) {
+			return sqlerr.New(sqlerr.SchemaChanged, "this statement's ids for %s may have gone to other rows", l.counter.key.table.Name).
+				Because("this Riffle had lost all its connections to the shards").WithHint("run it again")
+		}
+	}
+	f.shard, f.backend = shard, conn.Backend()
+	return nil
 }
 
 // Land is called when a flight's statement has ended.
@@ -100,9 +118,9 @@ func (g *Generator) Land(f *Flight) {
 	f.legs = f.legs[:0]
 }
 
-// Strand is Land for a statement whose connection was lost. Its ids stay under way until no shard can still be running it.
+// Strand is Land for a statement whose connection was lost. Its ids stay under way until the shard has seen that connection end.
 func (g *Generator) Strand(f *Flight) {
-	stranded := &Flight{}
+	stranded := &Flight{shard: f.shard, backend: f.backend}
 	for _, l := range f.legs {
 		g.flights.add(stranded, l)
 	}
@@ -112,12 +130,8 @@ func (g *Generator) Strand(f *Flight) {
 	g.workers.Go(func() {
 		defer g.Land(stranded)
 		defer bug.Recover(func(error) {})
-		for shard := range g.shards.Shards {
-			for !stranded.legs[0].counter.unless(nil).outlastInserts(shard, time.Now().Add(longestFlight)) {
-				if !g.pause(longestFlight / 2) {
-					return
-				}
-			}
+		for wait := holdInterval / 4; g.isOpen(stranded.shard, stranded.backend) && g.pause(wait); {
+			wait = min(2*wait, longestFlight/2)
 		}
 	})
 }
@@ -147,7 +161,7 @@ func (g *Generator) AwaitFlights(cancelled <-chan struct{}, own *Flight, table *
 		return err
 	case silent:
 		return sqlerr.New(sqlerr.SchemaChanged, "another Riffle may have given a statement the same value for %s.%s", table.Name.Name, column.Name).
-			Because("it has reserved that value, and has stalled, or has ended while an INSERT into the table is still running").
+			Because("it has reserved that value, and has stalled, or has ended while a shard still has a connection of its").
 			WithHint("run the statement again; if that Riffle hangs or its host is gone, end it or its connections to the shards")
 	}
 	return errInFlight(table, column)

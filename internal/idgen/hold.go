@@ -12,7 +12,7 @@ import (
 const (
 	// bellName is the first shard's entry that is raised to ask all Riffles to narrow their holds.
 	bellName = "ids/bell"
-	// holdInterval is how often a Riffle looks at the bell, and at its marked connections.
+	// holdInterval is how often a Riffle looks at the bell, and at its kept connections.
 	holdInterval = cluster.Lease / 2
 	// narrowingInterval is how often it narrows a hold unasked, so that it would block few of the ids in use if it stalled.
 	narrowingInterval = 5 * time.Second
@@ -24,6 +24,10 @@ type hold struct {
 	// Unused covers the ids that it may yet give out, and Flying those that running statements have.
 	Unused span `json:"unused,omitzero"`
 	Flying span `json:"flying,omitzero"`
+	// From is the first id that it ever covered.
+	From int64 `json:"from"`
+	// Vouched counts the times that its Riffle has shown itself to be still there.
+	Vouched int64 `json:"vouched,omitzero"`
 }
 
 // span is the ids from First to Last, both included. The zero value has none.
@@ -52,7 +56,10 @@ func (h hold) narrowed(passed int64, flying span) hold {
 		return h
 	}
 	rest := segment{first: h.Unused.First, last: h.Unused.Last}.above(passed)
-	return hold{span{rest.first, rest.last}, flying}
+	if h.Unused, h.Flying = (span{rest.first, rest.last}), flying; h.last() == 0 {
+		return hold{}
+	}
+	return h
 }
 
 // setHold replaces a Riffle's hold. The zero one removes it.
@@ -192,7 +199,7 @@ func (c errand) awaitHolds(inTheWay func(riffle string, h hold, floor int64) boo
 				return hold{}, err
 			}
 		}
-		if round > 0 && !c.dropIfEnded(riffles[0], started.Add(longestFlight)) {
+		if round > 0 && !c.dropIfEnded(riffles[0]) {
 			time.Sleep(time.Since(started)/4 + holdInterval/4)
 		}
 		if err := c.rereadHolds(); err != nil {

@@ -1,11 +1,9 @@
 package idgen
 
 import (
-	"slices"
 	"time"
 
 	"riffle/internal/bug"
-	"riffle/internal/db"
 )
 
 // sweep drops the holds of Riffles that have ended, so that they do not pile up. Any that it misses go when they are in the way.
@@ -13,32 +11,22 @@ func (c *counter) sweep() {
 	_ = bug.Catch(func() error {
 		holds, _ := c.knownHolds()
 		for riffle := range holds {
-			c.unless(nil).dropIfEnded(riffle, time.Now().Add(longestFlight))
+			c.unless(nil).dropIfEnded(riffle)
 		}
 		return nil
 	})
 }
 
-// dropIfEnded removes the hold of a Riffle that has ended, once nothing that it sent can still be running.
-func (c errand) dropIfEnded(riffle string, deadline time.Time) (dropped bool) {
+// dropIfEnded removes the hold of a Riffle that is on no roster. That one may only be cut off: then it vouches for its hold
+// before it sends another id, and so either keeps this from happening or learns of it.
+func (c errand) dropIfEnded(riffle string) (dropped bool) {
+	before := c.known.Load()
 	if riffle == c.name || !c.hasEnded(riffle) {
 		return false
 	}
-	// It may only be cut off. If it returns after the second look, it reads this floor before it gives out an id.
-	voided, err := c.updateLedger(func(l *ledger) error {
-		l.Floor = max(l.Floor, l.Holds[riffle].last())
-		return nil
-	})
-	if err != nil || !c.hasEnded(riffle) {
-		return false
-	}
-	for shard := range c.shards.Shards {
-		if !c.outlastInserts(shard, deadline) {
-			return false
-		}
-	}
-	_, err = c.updateLedger(func(l *ledger) error {
-		if dropped = l.Run == voided.Run && l.Holds[riffle] == voided.Holds[riffle]; dropped {
+	_, err := c.updateLedger(func(l *ledger) error {
+		if dropped = l.Run == before.Run && l.Holds[riffle] == before.Holds[riffle]; dropped {
+			l.Floor = max(l.Floor, l.Holds[riffle].last())
 			l.setHold(riffle, hold{})
 		}
 		return nil
@@ -46,24 +34,38 @@ func (c errand) dropIfEnded(riffle string, deadline time.Time) (dropped bool) {
 	return dropped && err == nil
 }
 
-// outlastInserts waits for the INSERTs that are running on a shard now. A server commits one although its client has gone.
-func (c errand) outlastInserts(shard int, deadline time.Time) (ended bool) {
-	var awaited []string
-	for {
-		var running []string
-		if c.cluster.AdminUnless(c.cancelled, shard, func(conn db.Conn) (err error) {
-			running, err = c.engine.RunningInserts(conn, c.key.table)
-			return err
-		}) != nil {
-			return false
-		}
-		if awaited != nil {
-			running = slices.DeleteFunc(running, func(one string) bool { return !slices.Contains(awaited, one) })
-		}
-		if awaited = running; len(awaited) == 0 {
-			return true
-		} else if time.Now().After(deadline) || c.interruption() != nil || !c.pause(holdInterval/4) {
-			return false
-		}
+// A voucher says that this Riffle's hold has covered its ids of one run, from one of them on, since they were reserved.
+// That stays true until it begins another term on a roster.
+type voucher struct {
+	termsBegun uint64
+	run, from  int64
+}
+
+func (v *voucher) covers(l leg) bool { return l.run > v.run || l.run == v.run && l.first >= v.from }
+
+// vouch returns a voucher that is good for so many terms.
+func (c errand) vouch(termsBegun uint64) (*voucher, error) {
+	if v := c.voucher.Load(); v != nil && v.termsBegun >= termsBegun {
+		return v, nil
 	}
+	v, asked := &voucher{termsBegun: termsBegun}, time.Now()
+	l, err := c.updateLedger(func(l *ledger) error {
+		v.run, v.from = l.Run, l.Reserved+1
+		if own, held := l.Holds[c.name]; held {
+			v.from = own.From
+			own.Vouched++
+			l.setHold(c.name, own)
+		}
+		return nil
+	})
+	if err == nil {
+		err = c.lock()
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer c.mu.Unlock()
+	c.learn(l, asked)
+	c.voucher.Store(v)
+	return v, nil
 }

@@ -8,6 +8,7 @@
 // of reading the floor, and whoever raises it waits that long if another Riffle may hold a segment.
 // That spares inserts a duplicate's error. Where no shard would see the duplicate, time proves nothing,
 // so an explicit dense id also waits until no other Riffle's hold in the ledger covers it.
+// A hold is dropped only when the shards have none of the connections over which its ids could arrive.
 //
 // Where the engine has sequences, the one on a ledger's shard is kept at the end of the last segment,
 // and a segment begins above it, so that a value drawn there directly is never one of Riffle's.
@@ -35,16 +36,16 @@ type Engine interface {
 	QuoteColumn(string) string
 	// LastSequenceValue is the number before the next one that the server itself would generate, or "".
 	LastSequenceValue(conn db.Conn, table catalog.Name, column *catalog.Column) (string, error)
-	// AdvanceSequence raises a column's sequence to a value, if it has one that is lower.
-	// It returns what LastSequenceValue would have returned just before.
-	AdvanceSequence(conn db.Conn, column *catalog.Column, to int64) (before string, err error)
+	// AdvanceSequence raises a column's sequence, if it has one, to the last value up to a bound that whole steps
+	// lead to, after it has been shifted. It returns the value that lay one step before its next.
+	AdvanceSequence(conn db.Conn, column *catalog.Column, to, shift int64) (before string, err error)
 	// AwaitWriters returns once the transactions that have written to a table have ended.
 	AwaitWriters(conn db.Conn, table catalog.Name) error
-	// RunningInserts names the statements that may be inserting into a table, bulk loads aside.
-	RunningInserts(conn db.Conn, table catalog.Name) ([]string, error)
-	// MarkPresent makes IsPresent true of a name, of letters and digits, on that server for as long as the connection lasts.
-	MarkPresent(conn db.Conn, name string) error
-	IsPresent(conn db.Conn, name string) (bool, error)
+	// Connections has a row for each of the server's connections: its db.Conn.Backend, and a mark that tells it
+	// from another that had the same number, or "" if that is not known.
+	Connections(conn db.Conn) ([][]string, error)
+	// KeepOpen has the server keep a connection however long it is idle.
+	KeepOpen(conn db.Conn) error
 	// IsMissingObject reports an unknown table or column.
 	IsMissingObject(error) bool
 }
@@ -60,8 +61,8 @@ type Generator struct {
 	mu       sync.RWMutex
 	counters map[counterKey]*counter
 
-	flights  flights
-	presence presence
+	flights   flights
+	enrolment enrolment
 
 	ctx     context.Context // ends with Close
 	stop    context.CancelFunc
@@ -81,6 +82,7 @@ type counterKey struct {
 func New(c *cluster.Cluster, engine Engine) *Generator {
 	g := &Generator{cluster: c, engine: engine, shards: c.Map(), name: rand.Text(), clock: time.Now, counters: map[counterKey]*counter{}}
 	g.flights.under = map[*Flight]struct{}{}
+	g.enrolment.conns, g.enrolment.terms = make([]map[db.Conn]bool, len(g.shards.Shards)), make([]string, len(g.shards.Shards))
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.workers.Go(func() { bug.Persist(g.ctx.Done(), g.surveyAhead) })
 	g.workers.Go(func() { bug.Persist(g.ctx.Done(), g.keepHolds) })
@@ -107,7 +109,7 @@ func (g *Generator) pause(d time.Duration) bool {
 }
 
 // Next appends n new, rising values for a column, all in one slot; a slot of -1 asks for small dense numbers.
-// They are consecutive unless the layout's seq field is not last, or a Snowflake seq has fewer than n values.
+// They are consecutive, in the steps of its sequence, unless the layout's seq field is not last, or a Snowflake seq has fewer than n values.
 func (g *Generator) Next(cancelled <-chan struct{}, table *catalog.Table, column *catalog.Column, slot, n int, dst []int64) (ids []int64, consecutive bool, err error) {
 	if n <= 0 {
 		return dst, true, nil
@@ -116,10 +118,11 @@ func (g *Generator) Next(cancelled <-chan struct{}, table *catalog.Table, column
 	if slot >= 0 {
 		shard = g.shards.ShardOf(slot)
 	}
-	if ids, err = g.counter(table, column, shard).unless(cancelled).next(table, column, slot, int64(n), dst, nil); err != nil {
+	c := g.counter(table, column, shard)
+	if ids, err = c.unless(cancelled).next(table, column, slot, int64(n), dst, nil); err != nil {
 		return dst, false, err
 	}
-	return ids, ids[len(ids)-1]-ids[len(dst)] == int64(n-1), nil
+	return ids, ids[len(ids)-1]-ids[len(dst)] == int64(n-1)*c.scheme.step(column), nil
 }
 
 // Saw is called before explicit values are written to a column, or its sequence is set.

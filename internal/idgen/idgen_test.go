@@ -33,6 +33,7 @@ func TestGenerator(t *testing.T) {
 		{Name: "above the sequence", Run: aboveTheSequence},
 		{Name: "beside the sequence", Run: besideTheSequence},
 		{Name: "restarts", Run: restarts},
+		{Name: "taken for ended", Run: takenForEnded},
 		{Name: "a narrow column runs out", Run: narrowColumnRunsOut},
 		{Name: "the clock steps back", Run: clockStepsBack},
 		{Name: "a locked or uncommitted table", Run: lockedTable},
@@ -188,12 +189,12 @@ func restarts(s *shards) {
 	placed := time.Now()
 	s.ExecAll("TRUNCATE t" + s.Pick(" RESTART IDENTITY", ""))
 	s.Must(restart())
-	s.Refused(b.Confirm(nil, &Flight{}, b.table, placed), sqlerr.SchemaChanged, "restarted")
+	s.Refused(b.Confirm(nil, b.table, placed), sqlerr.SchemaChanged, "restarted")
 	b.expect(dense, 1)
 	placed = time.Now()
 	s.Must(a.Saw(nil, a.table, &a.table.Columns[0], false, []int64{2}))
 	late := b.one(dense)
-	s.Must(b.Confirm(nil, &Flight{}, b.table, placed))
+	s.Must(b.Confirm(nil, b.table, placed))
 	if late <= 2 {
 		s.Fatalf("%d follows the explicit 2", late)
 	}
@@ -206,6 +207,29 @@ func restarts(s *shards) {
 	if err := restart(); err == nil || a.one(dense) <= late {
 		s.Fatal("ids restarted although one of the old run was being written")
 	}
+}
+
+// A Riffle has given out an id, and loses all its connections before it sends it.
+func takenForEnded(s *shards) {
+	createTable(s, "int")
+	a, b := start(s, hashed), start(s, hashed)
+	column, flight, conn := &a.table.Columns[0], &Flight{}, s.Dial(1, clustertest.Admin)
+	ids, err := a.NextInFlight(nil, flight, a.table, column, 1, nil)
+	s.Must(err)
+	s.Must(a.Board(nil, flight, 1, conn))
+	a.Close()
+	s.Must(b.Saw(nil, b.table, column, false, ids))
+	if b.hasEnded(a.name) {
+		s.Fatal("taken for ended while its id could still arrive")
+	}
+	conn.Close()
+	s.Eventually(func() error { return b.AwaitFlights(nil, nil, b.table, column, ids) })
+
+	later, conn := &Flight{}, s.Dial(1, clustertest.Admin)
+	s.Refused(a.Board(nil, flight, 1, conn), sqlerr.SchemaChanged, "other rows")
+	_, err = a.NextInFlight(nil, later, a.table, column, 1, nil)
+	s.Must(err)
+	s.Must(a.Board(nil, later, 1, conn))
 }
 
 func narrowColumnRunsOut(s *shards) {

@@ -24,7 +24,21 @@ type ledger struct {
 }
 
 // segment is the ticks from first to last, both included, under one worker number. The zero value has none.
-type segment struct{ first, last, worker int64 }
+type segment struct {
+	first, last, worker int64
+	// anchor lies whole steps from those of them that are to be used.
+	anchor int64
+}
+
+// inSteps returns the part from the first tick that is to be used to the last.
+func (s segment) inSteps(step int64) segment {
+	past := func(tick int64) int64 { return (tick%step - s.anchor%step + 2*step) % step }
+	if s.last -= past(s.last); s.size() == 0 {
+		return segment{}
+	}
+	s.first += (step - past(s.first)) % step
+	return s
+}
 
 func (s segment) size() int64 {
 	if s.first == 0 {
@@ -68,5 +82,5 @@ func (l *ledger) leaseWorker(after, size, lastTick, maxWorker int64) segment {
 	}
 	after = max(after, l.Workers[worker])
 	l.Workers[worker] = max(after, min(after+size, lastTick))
-	return segment{after + 1, l.Workers[worker], int64(worker)}
+	return segment{first: after + 1, last: l.Workers[worker], worker: int64(worker)}
 }

@@ -62,9 +62,8 @@ func (g *Generator) Restart(schema *shardmap.Schema, tables []*catalog.Table) er
 }
 
 // Confirm is called just before ids that were placed at the given time are sent. If they have waited, it calls off
-// a restart that is under way, and fails if one has begun a new run: a shard would not see such a dense id repeat on another.
-// It also fails if an explicit value may have passed the flight unseen.
-func (g *Generator) Confirm(cancelled <-chan struct{}, f *Flight, table *catalog.Table, placed time.Time) error {
+// a restart that is under way, and fails if one has begun a new run.
+func (g *Generator) Confirm(cancelled <-chan struct{}, table *catalog.Table, placed time.Time) error {
 	if time.Since(placed) < freshTime {
 		return nil
 	}
@@ -74,15 +73,22 @@ func (g *Generator) Confirm(cancelled <-chan struct{}, f *Flight, table *catalog
 		g.mu.RUnlock()
 		if c == nil {
 			continue
-		} else if runSeenAt, err := c.unless(cancelled).holdRun(); err != nil {
+		}
+		// Without the ledger's shard it goes ahead. Where no shard would see a repeat, a hold keeps the restart off.
+		if runSeenAt, err := c.unless(cancelled).holdRun(); err != nil && !sqlerr.Is(err, sqlerr.ShardDown) {
 			return err
 		} else if runSeenAt.After(placed) {
 			return sqlerr.New(sqlerr.SchemaChanged, "the ids of %s were restarted while this statement waited", table.Name.Name).WithHint("run it again")
-		} else if c.mayBeOvertaken(f, placed) {
-			return sqlerr.New(sqlerr.SchemaChanged, "explicit ids were written to %s while this statement waited", table.Name.Name).WithHint("run it again")
 		}
 	}
 	return nil
+}
+
+// Restarted is called once explicit dense ids are on their shards, where any later restart will find them.
+// It calls off one that is under way, and reports whether one has ended since a time, which may have voided what Saw did.
+func (g *Generator) Restarted(cancelled <-chan struct{}, table *catalog.Table, column *catalog.Column, since time.Time) (bool, error) {
+	runSeenAt, err := g.counter(table, column, denseShard).unless(cancelled).holdRun()
+	return runSeenAt.After(since), err
 }
 
 // holdRun calls off a restart that is under way.
@@ -96,10 +102,10 @@ func (c errand) holdRun() (runSeenAt time.Time, _ error) {
 		return runSeenAt, err
 	}
 	defer c.mu.Unlock()
-	if err == nil { // no restart can finish while the ledger's shard is down
+	if err == nil {
 		c.learn(l, asked)
 	}
-	return c.runSeenAt, c.interruption()
+	return c.runSeenAt, cmp.Or(c.interruption(), err)
 }
 
 // beginRestart returns the restart's name, or "" if there is nothing to restart.

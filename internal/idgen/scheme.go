@@ -1,6 +1,7 @@
 package idgen
 
 import (
+	"cmp"
 	"math"
 
 	"riffle/internal/catalog"
@@ -29,11 +30,22 @@ func newScheme(layout shardmap.Layout, dense bool) scheme {
 	return s
 }
 
+// counts reports whether ids rise by one with their ticks, as a sequence's values do.
+func (s *scheme) counts() bool { return !s.timed && s.tick.Shift == 0 }
+
+// step is how many ticks apart the ids lie. Those between are for whoever has drawn the next or the last value, as Hibernate assumes.
+func (s *scheme) step(column *catalog.Column) int64 {
+	if s.counts() {
+		return max(column.Step, 1)
+	}
+	return 1
+}
+
 // lastTick is the highest tick that may be used. A slot's top thousandth is left to explicit values:
 // one id at the very end of a slot must not use up the counter that a whole shard shares.
 func (s *scheme) lastTick(column *catalog.Column) int64 {
 	if s.dense {
-		return min(column.Max, math.MaxInt64-1)
+		return min(column.Max, cmp.Or(column.Most, column.Max), math.MaxInt64-1)
 	}
 	return s.tick.Max() - s.tick.Max()>>10
 }

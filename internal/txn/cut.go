@@ -26,13 +26,13 @@ type cuts struct {
 }
 
 // needsCut reports whether the statement fixes the snapshot of a REPEATABLE READ transaction that is promised one cut.
-// Table locks do not, nor do the settings before them.
+// Table locks do not, nor do settings.
 func (st *Statement) needsCut() bool {
 	s, t := st.s, &st.s.tx
 	switch {
-	case !s.m.traits.RepeatableReadIsSnapshot, st.purpose == Locking, st.purpose == BlockingReaders:
+	case !s.m.traits.RepeatableReadIsSnapshot, st.early:
 		return false
-	case st.purpose == SessionState && len(t.joined) <= 1 && s.m.Engine.SetsWithoutSnapshot(st.names):
+	case st.purpose == SessionState && s.m.Engine.SetsWithoutSnapshot(st.names):
 		return false
 	}
 	return t.extent == explicit || t.extent == oneBatch && t.options.Isolation == db.RepeatableRead

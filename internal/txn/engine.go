@@ -33,8 +33,8 @@ type TxSQL interface {
 type AutocommitSQL interface {
 	// Autocommit switches a connection's autocommit.
 	Autocommit(on bool) string
-	// InTransaction reports whether a connection has a transaction open, also after an error.
-	InTransaction(conn db.Conn) (bool, error)
+	// InTransaction reports whether a connection has a transaction open and autocommit on, also after an error.
+	InTransaction(conn db.Conn) (open, autocommit bool, err error)
 }
 
 // AtomicSQL is what commits across shards need. Ids and a gate's shard are made of letters, digits and -.

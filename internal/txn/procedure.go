@@ -41,19 +41,22 @@ func errProcedureAcrossShards() error {
 		"it could end the first shard's part alone", "COMMIT before the CALL, and after it")
 }
 
-// takeBack makes the session's transaction the one that the procedure has left, and returns the statement's error.
+// takeBack makes the session's transaction and autocommit those that the procedure has left, and returns the statement's error.
 func (st *Statement) takeBack(err error) error {
 	s, l := st.s, &st.s.links[0]
 	conn := l.lease.Conn
+	open, autocommit, askErr := s.m.Engine.InTransaction(conn)
+	if askErr != nil {
+		conn.Close()
+		return unknownOutcome(sqlerr.Down(s.m.shardName(0), askErr))
+	}
+	if !l.joined || !l.locked || !s.autocommit { // or Riffle has turned it off itself; see join
+		s.autocommit = autocommit
+	}
 	if l.joined {
 		if _, gone := db.Exec(conn, "RELEASE SAVEPOINT "+callSavepoint); gone == nil {
 			return err
 		}
-	}
-	open, askErr := s.m.Engine.InTransaction(conn)
-	if askErr != nil {
-		conn.Close()
-		return unknownOutcome(sqlerr.Down(s.m.shardName(0), askErr))
 	}
 	l.branch = branch{}
 	s.abort()

@@ -37,7 +37,7 @@ const (
 	Rows Purpose = iota
 	// SessionState reads or changes the session's state, as SHOW and SET do.
 	SessionState
-	// Locking takes table locks, or looks after tables. It may come before a transaction's snapshot.
+	// Locking takes table locks, or looks after tables.
 	Locking
 	// BlockingReaders is Locking with locks that other connections' reads would wait for.
 	BlockingReaders
@@ -65,6 +65,8 @@ type Statement struct {
 	wrote   bool
 	muted   bool
 	locks   bool // the rows that it reads
+	// early says that it may come before its transaction's snapshot.
+	early bool
 	// handsOver says that it runs a procedure that may begin or end the transaction.
 	handsOver bool
 
@@ -119,6 +121,9 @@ func (st *Statement) prime(lease *pool.Lease) {
 
 // LocksRows declares a locking read, before the first connection is asked for.
 func (st *Statement) LocksRows() { st.locks = true }
+
+// TakesNoSnapshot declares, before the first connection is asked for, that a server would run it without one.
+func (st *Statement) TakesNoSnapshot() { st.early = true }
 
 // Cancelled is closed when the statement is told to stop.
 func (st *Statement) Cancelled() <-chan struct{} { return st.s.cancel }

@@ -269,10 +269,10 @@ func (c *Conn) Idle() bool {
 		c.queuedError == nil && c.unready == nil
 }
 
-// InTransaction asks the server whether a transaction is open, since a reply that is an error does not say.
-func (c *Conn) InTransaction() (bool, error) {
-	err := c.exec("DO 0")
-	return c.inTransaction, err
+// InTransaction asks the server whether a transaction is open and autocommit on, since a reply that is an error does not say.
+func (c *Conn) InTransaction() (open, autocommit bool, err error) {
+	err = c.exec("DO 0")
+	return c.inTransaction, !c.manualCommit, err
 }
 
 // Close implements db.Conn.

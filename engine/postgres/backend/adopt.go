@@ -59,7 +59,7 @@ func (s *sessionState) ran(verb string) {
 	switch verb {
 	case "SET", "RESET", "DISCARD ALL":
 		s.disturb()
-	case "BEGIN", "START TRANSACTION", "SAVEPOINT", "RELEASE", "SHOW", "LOCK TABLE":
+	case "BEGIN", "START TRANSACTION", "SAVEPOINT", "RELEASE", "ROLLBACK", "SHOW", "LOCK TABLE", "SET CONSTRAINTS":
 	default:
 		s.snapshot = true
 	}
@@ -180,7 +180,7 @@ func (c *Conn) queueSettings(resting bool) bool {
 		c.queue("RESET ALL")
 		have, s.residue = nil, s.residue && !resting
 	}
-	for _, statement := range transition(have, changedIn(s.wanted)) {
+	for _, statement := range transition(have, changedIn(s.wanted), !resting && !s.snapshot) {
 		c.queue(statement)
 	}
 	for _, setting := range changedIn(s.wanted) {

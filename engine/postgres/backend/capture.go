@@ -70,7 +70,7 @@ func (c *Conn) Capture(before *db.Settings, names []string) (*db.Settings, error
 	wanted := &db.Settings{Key: encodeSettings(restored), Startup: before.Startup, Changed: restored}
 	c.session.heir = wanted
 	c.Adopt(wanted)
-	if state, err = c.readAll(wanted, names); err != nil {
+	if state, err = read(wanted, slices.DeleteFunc(slices.Clone(names), isReset)); err != nil {
 		c.session.known = false
 		return nil, err
 	}
@@ -114,12 +114,17 @@ func (c *Conn) readAll(before *db.Settings, names []string) (*reading, error) {
 
 // readNamed uses SHOW, since a query would fix the snapshot of a transaction that may yet choose its isolation level.
 func (c *Conn) readNamed(before *db.Settings, names []string) (*reading, error) {
-	asked := append(slices.Clone(alwaysRead), names...)
+	asked := append(slices.Clone(alwaysRead), notReset(names)...)
 	replies := make([]db.Rows, len(asked))
 	for i, name := range asked {
 		replies[i] = c.Start(&db.Query{SQL: "SHOW " + quoteName(name)})
 	}
 	state := &reading{changed: slices.Clone(before.Changed), current: map[string]string{}}
+	for _, name := range names {
+		if name, reset := strings.CutPrefix(name, grammar.ToDefault); reset {
+			state.changed = afterReset(state.changed, name)
+		}
+	}
 	var firstErr error
 	for i, name := range asked {
 		_, err := db.Each(replies[i], func(row db.Row) error {
@@ -135,6 +140,32 @@ func (c *Conn) readNamed(before *db.Settings, names []string) (*reading, error) 
 		}
 	}
 	return state, firstErr
+}
+
+func isReset(name string) bool { return strings.HasPrefix(name, grammar.ToDefault) }
+
+// notReset lists the settings that are set, and not reset afterwards.
+func notReset(names []string) (set []string) {
+	for _, name := range names {
+		if name, reset := strings.CutPrefix(name, grammar.ToDefault); reset {
+			set = slices.DeleteFunc(set, func(earlier string) bool { return name == earlier || name == grammar.AnySetting })
+		} else {
+			set = append(set, name)
+		}
+	}
+	return set
+}
+
+// afterReset takes one setting, or all, out of a list. A custom one stays, as empty.
+func afterReset(list []db.Setting, name string) (left []db.Setting) {
+	for _, s := range list {
+		if s.Name != name && name != grammar.AnySetting {
+			left = append(left, s)
+		} else if isCustom(s.Name) {
+			left = append(left, db.Setting{Name: s.Name})
+		}
+	}
+	return left
 }
 
 // take makes Settings of a reading, and notes that the connection has adopted them.

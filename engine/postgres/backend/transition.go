@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ var resetIdentity = [...]string{"RESET SESSION AUTHORIZATION", "RESET ROLE"}
 
 // transition lists the statements that lead from one set of settings to another.
 // Values are in the client's encoding, so that comes first; a role may lack the right to set the others, so it comes last.
-func transition(have, want []db.Setting) (statements []string) {
+func transition(have, want []db.Setting, beforeSnapshot bool) (statements []string) {
 	isIdentity := func(s db.Setting) bool { return s.Name == settingUser || s.Name == settingRole }
 	if slices.ContainsFunc(have, isIdentity) {
 		statements = append(statements, resetIdentity[:]...)
@@ -26,24 +27,31 @@ func transition(have, want []db.Setting) (statements []string) {
 	oldEncoding, _ := valueOf(have, settingEncoding)
 	encoding, hasEncoding := valueOf(want, settingEncoding)
 	if hasEncoding && encoding != oldEncoding {
-		statements = append(statements, assignment(settingEncoding, encoding))
+		statements = append(statements, assignment(settingEncoding, encoding, beforeSnapshot))
 	}
 	for _, s := range want {
 		if !isIdentity(s) && s.Name != settingEncoding && (encoding != oldEncoding || !slices.Contains(have, s)) {
-			statements = append(statements, assignment(s.Name, s.Value))
+			statements = append(statements, assignment(s.Name, s.Value, beforeSnapshot))
 		}
 	}
 	for _, name := range [...]string{settingUser, settingRole} {
 		if value, ok := valueOf(want, name); ok {
-			statements = append(statements, assignment(name, value))
+			statements = append(statements, assignment(name, value, beforeSnapshot))
 		}
 	}
 	return statements
 }
 
-// assignment prefers SET, which takes no snapshot. But SET would make one name of a list of names.
-func assignment(name, value string) string {
-	if name == settingSearchPath || strings.HasSuffix(name, "_tablespaces") || strings.HasSuffix(name, "_libraries") {
+// assignment prefers SET, which takes no snapshot. But SET spells a list of names its own way, so it gets one only where it must.
+func assignment(name, value string, beforeSnapshot bool) string {
+	switch isList := name == settingSearchPath || strings.HasSuffix(name, "_tablespaces"); {
+	case isList && beforeSnapshot:
+		items := splitSearchPath(value, "$user")
+		for i, item := range items {
+			items[i] = quoteText(item)
+		}
+		return "SET " + quoteName(name) + " = " + cmp.Or(strings.Join(items, ", "), "''")
+	case isList || strings.HasSuffix(name, "_libraries"):
 		return "SELECT pg_catalog.set_config(" + quoteText(name) + ", " + quoteText(value) + ", false)"
 	}
 	return "SET " + quoteName(name) + " = " + quoteText(value)

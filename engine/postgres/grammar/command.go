@@ -14,8 +14,12 @@ import (
 	"riffle/internal/sqltext"
 )
 
-// AnySetting stands among a command's Settings for those that it resets.
-const AnySetting = "*"
+const (
+	// AnySetting stands among a command's Settings for those that it does not name.
+	AnySetting = "*"
+	// ToDefault comes before one that it resets. No setting has a space in its name.
+	ToDefault = "reset "
+)
 
 // Command classifies a statement, or refuses it.
 func Command(st *sqltext.Statement, mode sqltext.Mode) (*ast.Command, error) {

@@ -35,7 +35,7 @@ var commands = map[string]ast.Command{
 	`ROLLBACK TO "A"`:                                       {Kind: ast.RollbackTo, Verb: "ROLLBACK", Name: "A"},
 	"SET transaction_isolation = 'serializable'":            {Kind: ast.SetTransaction, Verb: "SET", Tx: db.TxOptions{Isolation: db.Serializable}},
 	"SET LOCAL TIME ZONE 'UTC'":                             {Kind: ast.Set, Verb: "SET", Settings: []string{"timezone"}},
-	"SET App.Tenant TO DEFAULT":                             {Kind: ast.Set, Verb: "SET", Settings: []string{AnySetting}},
+	"SET App.Tenant TO DEFAULT":                             {Kind: ast.Set, Verb: "SET", Settings: []string{ToDefault + "app.tenant"}},
 	"SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY":  {Kind: ast.Set, Verb: "SET", Settings: []string{"default_transaction_read_only"}},
 	"SHOW TIME ZONE":                                        {Kind: ast.Show, Verb: "SHOW"},
 	"LISTEN news":                                           {Kind: ast.OnFirstShard, Verb: "LISTEN", Pins: true, Listens: true},

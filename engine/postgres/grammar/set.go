@@ -30,8 +30,10 @@ func set(n *pg.VariableSetStmt) (*ast.Command, error) {
 		cmd.Kind, cmd.Pins = ast.OnFirstShard, true
 	case n.Kind == pg.VariableSetKind_VAR_SET_VALUE, n.Kind == pg.VariableSetKind_VAR_SET_CURRENT:
 		cmd.Settings = []string{name}
+	case n.Kind == pg.VariableSetKind_VAR_RESET_ALL:
+		cmd.Settings = []string{ToDefault + AnySetting}
 	default:
-		cmd.Settings = []string{AnySetting}
+		cmd.Settings = []string{ToDefault + name}
 	}
 	return cmd, nil
 }

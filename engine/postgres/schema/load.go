@@ -152,6 +152,7 @@ type codeRow struct {
 	SetReturning         bool
 	Operators            []string
 	Policy, OnTruncate   bool
+	Deferred             bool
 	Arguments            []string // a trigger's
 }
 
@@ -195,6 +196,9 @@ func (l *loader) addAttachedCode(oid string, row codeRow) {
 	table.Triggers.Assigns = sqltext.AddNewFields(table.Triggers.Assigns, row.Body, sqltext.Mode{})
 	if row.Language == "c" { // such triggers are told their columns
 		table.Triggers.Assigns = slices.Compact(slices.Sorted(slices.Values(append(table.Triggers.Assigns, row.Arguments...))))
+	}
+	if row.Deferred {
+		table.Deferred = table.Deferred.With(code)
 	}
 	if row.OnTruncate {
 		table.OnTruncate = table.OnTruncate.With(code)

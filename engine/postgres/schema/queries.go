@@ -54,6 +54,9 @@ SELECT t.oid, json_build_object(
   'Auto', counter.oid IS NOT NULL OR a.attidentity <> '',
   'Always', a.attidentity = 'a',
   'Sequence', CASE WHEN counter.oid IS NOT NULL THEN ` + nameOf + `counter.oid) END,
+  'Step', NULLIF(q.seqincrement, 1),
+  'Least', NULLIF(q.seqmin, 1),
+  'Most', CASE WHEN q.seqmax < 1 THEN -1 WHEN q.seqmax NOT IN (32767, 2147483647, 9223372036854775807) THEN q.seqmax END,
   'Default', CASE WHEN a.attgenerated = '' AND counter.oid IS NULL THEN pg_get_expr(COALESCE(d.adbin, own.typdefaultbin), 0) END,
   'Computed', a.attgenerated <> '',
   'DrawsSequence', counter.oid IS NULL AND EXISTS (
@@ -80,6 +83,7 @@ LATERAL (SELECT CASE
     SELECT min(p.refobjid) FROM pg_depend p JOIN pg_sequence s ON s.seqrelid = p.refobjid
     WHERE p.classid = 'pg_attrdef'::regclass AND p.objid = d.oid AND p.refclassid = 'pg_class'::regclass)
   END OFFSET 0) counter(oid)
+LEFT JOIN pg_sequence q ON q.seqrelid = counter.oid
 ORDER BY t.oid, a.attnum`
 
 // A column counts only if it is compared for equality, and by no collation of the index's own that takes other bytes for equal.
@@ -140,7 +144,7 @@ WHERE p.oid >= 16384 AND (n.nspname = 'pg_catalog' OR ` + userSchema + `)`
 // attachedCodeSQL reads triggers, rules and policies. Riffle's own triggers are left out.
 var attachedCodeSQL = `
 SELECT g.tgrelid, json_build_object('Name', p.proname, 'Language', l.lanname, 'Volatility', p.provolatile, 'Body', p.prosrc,
-  'OnTruncate', g.tgtype & 32 <> 0, 'Arguments', string_to_array(encode(g.tgargs, 'escape'), '\000'))
+  'OnTruncate', g.tgtype & 32 <> 0, 'Deferred', g.tgdeferrable, 'Arguments', string_to_array(encode(g.tgargs, 'escape'), '\000'))
 FROM pg_trigger g JOIN pg_proc p ON p.oid = g.tgfoid JOIN pg_language l ON l.oid = p.prolang JOIN pg_namespace n ON n.oid = p.pronamespace
 WHERE NOT g.tgisinternal AND g.tgenabled <> 'D' AND n.nspname <> 'riffle'
 UNION ALL

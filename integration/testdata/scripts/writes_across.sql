@@ -255,3 +255,14 @@ UPDATE wallets SET _rowid = _rowid + 1 WHERE coins < 0 -- refused
 
 # a write whose query is planned again after it has staged rows
 INSERT INTO wallets (id, coins) SELECT l.id + 1, 1 FROM ledger l WHERE l.score < 30 AND EXISTS (SELECT 1 FROM customers c WHERE c.credit = l.score + 20 AND c.id NOT IN (SELECT m.id + 1 FROM ledger m WHERE m.score < 30))
+
+# mysql: a new row's value reads another of its columns
+INSERT INTO wallets (coins, id) VALUES (7001, coins + 1) -- refused
+INSERT INTO wallets (coins, id) VALUES (7001, (SELECT wallets.coins + 1)) -- refused
+INSERT INTO wallets SET coins = 7001, id = coins + 1 -- refused
+INSERT INTO wallets (coins, id) VALUES (7001, missing + 1) -- error
+INSERT INTO wallets (id, coins) VALUES (7001, id + 1), (#{customer 1} + 7000, id % 7)
+INSERT INTO members (id, nick) VALUES (NULL, id) -- refused
+INSERT INTO members (id, nick) VALUES (7001, id)
+INSERT INTO members (nick) VALUES (id)
+SELECT nick FROM members
