@@ -132,6 +132,24 @@ func TestCopiesStayAlikeWhenWritesReadThem(t *testing.T) {
 	})
 }
 
+func TestCopiesGainATimestampAlike(t *testing.T) {
+	testbed.NeedsRiffle(t)
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		c, pick := bed.Connect(t), bed.Engine.Pick
+		c.Exec("CREATE TABLE rates (id int PRIMARY KEY)", "INSERT INTO rates VALUES (1), (2)")
+		defer c.Exec("DROP TABLE rates")
+		c.Exec("ALTER TABLE rates ADD made timestamp(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6), ADD seen "+
+			pick("text DEFAULT timezone('utc', now())", "datetime(6) DEFAULT now(6) ON UPDATE now(6)"), "INSERT INTO rates (id) VALUES (3)")
+		c.WantValue("SELECT count(DISTINCT made) FROM rates", "2")
+		const all = "SELECT * FROM rates ORDER BY id"
+		shards := bed.ConnectShards(t)
+		for _, shard := range shards[1:] {
+			check(t, testbed.DiffRows(shard.Rows(all), shards[0].Rows(all)))
+		}
+		c.WantState("ALTER TABLE rates ADD luck text DEFAULT (concat(now(), "+pick("random()", "rand()")+"))", "0A000")
+	})
+}
+
 func TestCustomSettingsAreTheirClientsAlone(t *testing.T) {
 	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
 		for _, config := range []string{"pool: {size: 1}", "pool: {size: 3}"} {

@@ -112,6 +112,8 @@ func (c *schemaChange) inTransaction() (*db.Static, error) {
 	}
 	if err := c.onOthers(); err != nil {
 		return nil, err
+	} else if err := c.restamp(after); err != nil {
+		return nil, err
 	} else if err := c.reattachFeedInTransaction(); err != nil {
 		return nil, err
 	}
@@ -158,6 +160,13 @@ func (c *schemaChange) onOthers() (err error) {
 func (c *schemaChange) oneByOne(done func(shard int)) (reply *db.Static, err error) {
 	if err := c.checkForeseen(); err != nil {
 		return nil, err
+	}
+	if c.altersCopies() {
+		unpin, err := c.proxy.engine.PinClock(c.conns, c.session.Settings())
+		if err != nil {
+			return nil, err
+		}
+		defer unpin()
 	}
 	var have []int
 	var already error

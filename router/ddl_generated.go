@@ -45,7 +45,7 @@ func (c *schemaChange) checkFilled(old *catalog.Table, t *sqlrewrite.Target) (er
 		refusal := sqlerr.Refuse("cannot fill the new column "+old.Name.Name+"."+column.Name+" in the rows that exist",
 			"each shard would count or compute by itself", "add a plain column, fill it with UPDATE, and then give it its default")
 		switch before, name := old.Column(column.Name), c.proxy.engine.QuoteColumn(column.Name); {
-		case before == nil && adds && (column.Auto || column.Unsteady && column.Default != "" && !t.IsSplit()):
+		case before == nil && adds && (column.Auto || column.Unsteady && column.Default != "" && !t.IsSplit() && !slices.Contains(c.Stamps, column.Name)):
 			err = c.unlessEmpty(old, refusal)
 		case before != nil && column.Auto && !before.Auto && c.proxy.traits.NullGeneratesID:
 			err = c.unlessNoRow(old, name+" IS NULL OR "+name+" = 0", refusal)

@@ -70,7 +70,7 @@ func (c *schemaChange) guardTable(table *catalog.Table) error {
 		return sqlerr.Refuse("cannot convert all columns of "+table.Name.Name, "that would change how its key "+key.Name+" is compared",
 			"change the other columns one by one")
 	}
-	if c.Unsteady && placed.Placement == shardmap.Reference {
+	if placed.Placement == shardmap.Reference && (c.Unsteady || !c.canStampAlike(table)) {
 		return c.unlessEmpty(table, sqlerr.Refuse("cannot fill a column of the reference table "+table.Name.Name+" with changing values",
 			"each shard's copy would get values of its own", "add the column with a constant default or none, and then UPDATE it"))
 	}

@@ -23,6 +23,8 @@ type WriteEngine interface {
 	LockRows(table catalog.Name, exclusive bool) string
 	// PinClock makes these connections tell the same time, until unpin.
 	PinClock(conns []db.Conn, settings *db.Settings) (unpin func(), err error)
+	// Restamp gives the other connections' rows the first one's value of a column that was just added, where PinClock cannot.
+	Restamp(conns []db.Conn, table catalog.Name, column *catalog.Column) error
 	// ReadSetting gives a connection's value of one of a catalog.Function's Settings, or nil if it has none.
 	ReadSetting(conn db.Conn, name string) ([]byte, error)
 	// EmptySetting makes that value empty in place of nil.

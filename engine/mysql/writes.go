@@ -66,6 +66,9 @@ func (*Engine) PinClock(conns []db.Conn, settings *db.Settings) (unpin func(), e
 	return unpin, nil
 }
 
+// Restamp has nothing to do after PinClock.
+func (*Engine) Restamp([]db.Conn, catalog.Name, *catalog.Column) error { return nil }
+
 // ReadSetting implements router.Engine. The name is that of a system variable, as stored code has spelt it.
 func (*Engine) ReadSetting(conn db.Conn, name string) ([]byte, error) {
 	rows, err := db.Strings(conn, "SELECT HEX(QUOTE("+name+")) LIMIT 1")

@@ -40,6 +40,20 @@ func (*Engine) Carry(expr string, _ *db.Type, _ *catalog.Column) string { return
 // PinClock does nothing.
 func (*Engine) PinClock([]db.Conn, *db.Settings) (unpin func(), err error) { return func() {}, nil }
 
+// Restamp rewrites the table, since that fires no trigger. As JSON a time reads the same under any DateStyle.
+func (e *Engine) Restamp(conns []db.Conn, table catalog.Name, column *catalog.Column) error {
+	name, from := e.QuoteColumn(column.Name), e.QuoteTable(table)
+	value := name + "::pg_catalog.text"
+	if strings.HasPrefix(column.Type, "timestamp") && !strings.HasSuffix(column.Type, "]") {
+		value = "pg_catalog.to_json(" + name + ") #>> '{}'"
+	}
+	rows, err := db.Strings(conns[0], "SELECT pg_catalog.quote_nullable("+value+") FROM "+from+" LIMIT 1")
+	for i := 1; err == nil && len(rows) > 0 && i < len(conns); i++ {
+		_, err = db.Exec(conns[i], fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE %s USING CAST(%s AS %[3]s)", from, name, column.Type, rows[0][0]))
+	}
+	return err
+}
+
 // ReadSetting implements router.Engine.
 func (*Engine) ReadSetting(conn db.Conn, name string) (value []byte, err error) {
 	rows, err := db.Strings(conn, "SELECT value FROM pg_catalog.current_setting($1, true) value WHERE value IS NOT NULL", name)

@@ -67,6 +67,8 @@ type Command struct {
 	DefaultStorage bool
 	// Unsteady says that it fills existing rows with values that may differ from shard to shard.
 	Unsteady bool
+	// Stamps are the columns that it adds and may fill from the statement's time, which does not make it Unsteady.
+	Stamps []string
 	// Code is what a Block does, or what a Set's expressions do.
 	Code catalog.Function
 

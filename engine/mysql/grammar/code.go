@@ -41,9 +41,12 @@ var builtIn = BuiltIns()
 var connectionFacts = []string{"connection_id", "found_rows", "last_insert_id", "row_count"}
 
 // IsUnsteady reports whether an expression may give each shard another value.
-func IsUnsteady(expr string) bool {
+func IsUnsteady(expr string) bool { return varies(expr, catalog.Volatile|catalog.Clock) }
+
+// varies is IsUnsteady, where only the functions with these effects count.
+func varies(expr string, effects catalog.Effects) bool {
 	return strings.Contains(expr, "@@") || slices.ContainsFunc(sqltext.Mentions(expr), func(name string) bool {
-		return slices.Contains(connectionFacts, name) || builtIn[name] != nil && builtIn[name].Effects&(catalog.Volatile|catalog.Clock) != 0
+		return slices.Contains(connectionFacts, name) || builtIn[name] != nil && builtIn[name].Effects&effects != 0
 	})
 }
 

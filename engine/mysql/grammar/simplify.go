@@ -4,11 +4,12 @@ import (
 	"slices"
 	"strings"
 
+	"riffle/internal/catalog"
 	"riffle/internal/sqltext"
 )
 
 // The expressions that stand for one whose value is the same on every shard, and for one whose value is not.
-const steadyExpression, unsteadyExpression = "(1)", "(rand())"
+const steadyExpression, unsteadyExpression, clockExpression = "(1)", "(rand())", "current_timestamp"
 
 // standIns replace the types that the parser lacks.
 var standIns = map[string]string{
@@ -261,8 +262,10 @@ func (s *simplifier) defaultValue() string {
 	for s.Kind() == sqltext.String || s.Kind() == sqltext.Exotic {
 		s.Next()
 	}
-	if IsUnsteady(value) {
+	if varies(value, catalog.Volatile) {
 		return unsteadyExpression
+	} else if IsUnsteady(value) {
+		return clockExpression
 	}
 	return "1"
 }

@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -165,7 +166,13 @@ func (d *definer) alterTable(node *tidb.AlterTableStmt) {
 		for _, definition := range spec.NewColumns {
 			column := d.addColumn(definition)
 			d.Brings = append(d.Brings, catalog.NewColumn{Name: definition.Name.Name.O, Type: column.Type})
-			d.Unsteady = d.Unsteady || spec.Tp == tidb.AlterTableAddColumns && (column.Unsteady || column.Auto)
+			if spec.Tp != tidb.AlterTableAddColumns {
+				continue
+			} else if column.Auto || slices.ContainsFunc(definition.Options, isVolatileDefault) {
+				d.Unsteady = true
+			} else if column.Unsteady {
+				d.Stamps = append(d.Stamps, column.Name)
+			}
 		}
 		for _, constraint := range spec.NewConstraints {
 			d.addConstraint(constraint)
@@ -263,4 +270,11 @@ func ForeignStorage(engine string) string {
 // Rewrites reports whether a foreign key with these actions may change its columns.
 func Rewrites(onUpdate, onDelete string) bool {
 	return onUpdate == "CASCADE" || strings.HasPrefix(onUpdate, "SET") || strings.HasPrefix(onDelete, "SET")
+}
+
+// isVolatileDefault reads an option whose expression the simplifier has replaced.
+func isVolatileDefault(option *tidb.ColumnOption) bool {
+	call, isCall := option.Expr.(*tidb.FuncCallExpr)
+	_, isConstant := option.Expr.(tidb.ValueExpr)
+	return option.Tp == tidb.ColumnOptionDefaultValue && !isConstant && (!isCall || call.FnName.L != clockExpression)
 }

@@ -47,7 +47,7 @@ var commands = map[string]ast.Command{
 	"CREATE TEMP TABLE a (n int)":                           {Kind: ast.OnFirstShard, Verb: "CREATE", Creates: tables("a"), Temporary: true, Pins: true},
 	"SELECT * INTO a FROM b":                                {Kind: ast.Schema, Verb: "SELECT", Creates: tables("a"), Reads: tables("b"), Code: catalog.Function{Mentions: []string{"a", "b"}}},
 	"CREATE INDEX CONCURRENTLY ON a (n)":                    {Kind: ast.Schema, Verb: "CREATE", Tables: tables("a"), NoTransaction: true},
-	"ALTER TABLE a ADD t timestamp DEFAULT now(), DROP b":   {Kind: ast.Schema, Verb: "ALTER", Tables: tables("a"), Unsteady: true, Alters: []string{"b"}},
+	"ALTER TABLE a ADD t timestamp DEFAULT now(), DROP b":   {Kind: ast.Schema, Verb: "ALTER", Tables: tables("a"), Stamps: []string{"t"}, Alters: []string{"b"}},
 	"ALTER TABLE a ADD n int DEFAULT 1":                     {Kind: ast.Schema, Verb: "ALTER", Tables: tables("a")},
 	"ALTER TABLE a RENAME b TO c":                           {Kind: ast.Schema, Verb: "ALTER", Tables: tables("a"), Alters: []string{"b"}},
 	"ALTER TABLE a RENAME TO c":                             {Kind: ast.Schema, Verb: "ALTER", Tables: tables("a"), Creates: tables("c"), Renames: true},

@@ -144,13 +144,15 @@ var objectNameTypes = []string{"regclass", "regtype", "regproc", "regprocedure",
 
 var serialTypes = []string{"smallserial", "serial", "bigserial", "serial2", "serial4", "serial8"}
 
-// isUnsteady reports whether a column's definition may fill existing rows differently on each shard.
-func isUnsteady(column *pg.ColumnDef) (unsteady bool) {
+var clockFunctions = []string{"now", "transaction_timestamp", "statement_timestamp"}
+
+// variance reports whether a column's definition may fill existing rows from the statement's time, or otherwise differently on each shard.
+func variance(column *pg.ColumnDef) (clock, unsteady bool) {
 	fills := []*pg.Node{column.GetRawDefault()}
 	for _, node := range column.GetConstraints() {
 		switch constraint := node.GetConstraint(); constraint.GetContype() {
 		case pg.ConstrType_CONSTR_IDENTITY:
-			return true
+			return false, true
 		case pg.ConstrType_CONSTR_DEFAULT:
 			fills = append(fills, constraint.RawExpr)
 		}
@@ -160,17 +162,20 @@ func isUnsteady(column *pg.ColumnDef) (unsteady bool) {
 		walk(fill, func(part proto.Message) {
 			switch n := part.(type) {
 			case *pg.SQLValueFunction:
-				unsteady = true
+				isClock := n.Op <= pg.SQLValueFunctionOp_SVFOP_LOCALTIMESTAMP_N
+				clock, unsteady = clock || isClock, unsteady || !isClock
 			case *pg.FuncCall:
-				unsteady = unsteady || !slices.Contains(steadyFunctions, nameIn(n.Funcname).Name)
+				name := nameIn(n.Funcname).Name
+				isClock := slices.Contains(clockFunctions, name)
+				clock, unsteady = clock || isClock, unsteady || !isClock && !slices.Contains(steadyFunctions, name)
 			case *pg.TypeCast: // each shard has its own OIDs
 				unsteady = unsteady || isObjectName(n.TypeName) && !isObjectName(column.GetTypeName())
-			case *pg.String:
-				unsteady = unsteady || n.Sval == "now"
+			case *pg.A_Const:
+				unsteady = unsteady || n.GetSval().GetSval() == "now"
 			}
 		})
 	}
-	return unsteady || slices.Contains(serialTypes, nameIn(column.GetTypeName().GetNames()).Name)
+	return clock, unsteady || slices.Contains(serialTypes, nameIn(column.GetTypeName().GetNames()).Name)
 }
 
 func alterTable(cmd *ast.Command, n *pg.AlterTableStmt) {
@@ -178,9 +183,13 @@ func alterTable(cmd *ast.Command, n *pg.AlterTableStmt) {
 	for _, node := range n.Cmds {
 		switch change := node.GetAlterTableCmd(); change.GetSubtype() {
 		case pg.AlterTableType_AT_AddColumn:
-			cmd.Unsteady = cmd.Unsteady || isUnsteady(change.Def.GetColumnDef())
+			clock, unsteady := variance(change.Def.GetColumnDef())
+			if cmd.Unsteady = cmd.Unsteady || unsteady; clock {
+				cmd.Stamps = append(cmd.Stamps, change.Def.GetColumnDef().GetColname())
+			}
 		case pg.AlterTableType_AT_AlterColumnType:
-			cmd.Unsteady = cmd.Unsteady || isUnsteady(change.Def.GetColumnDef())
+			clock, unsteady := variance(change.Def.GetColumnDef())
+			cmd.Unsteady = cmd.Unsteady || clock || unsteady
 			cmd.Alters = append(cmd.Alters, change.Name)
 			if onlyCasts(change) {
 				cmd.Converts = append(cmd.Converts, change.Name)
