@@ -204,10 +204,10 @@ func (r *commandRun) set() (db.Rows, error) {
 			return nil, err
 		}
 		purpose := txn.SessionState
-		if code.readsTables || code.effects&(catalog.FirstShard|catalog.Pins|catalog.Writes) != 0 {
+		if code.Used != nil || code.Effects&(catalog.FirstShard|catalog.Pins|catalog.Writes) != 0 {
 			shard, purpose = 0, txn.Rows
 		}
-		rows, err := r.relayFrom(shard, txn.Read, purpose, code.effects|catalog.SetsSettings)
+		rows, err := r.relayFrom(shard, txn.Read, purpose, code.Effects|catalog.SetsSettings)
 		if err != nil {
 			return nil, err
 		}
@@ -229,14 +229,14 @@ func (r *commandRun) onFirstShard() (db.Rows, error) {
 		return nil, err
 	}
 	if r.Pins || r.Listens || r.Temporary || r.isOnTemporary() {
-		code.effects |= catalog.Pins
+		code.Effects |= catalog.Pins
 	}
 	if err := r.noteTemporary(); err != nil {
 		return nil, err
 	}
 	shard, scope, purpose := 0, txn.Read, txn.Rows
 	// Write begins no transaction, so a procedure may commit by itself.
-	if r.Writes || r.Temporary || r.Kind == ast.Schema || code.effects&(catalog.Writes|catalog.RunsAnySQL) != 0 {
+	if r.Writes || r.Temporary || r.Kind == ast.Schema || code.Effects&(catalog.Writes|catalog.RunsAnySQL) != 0 {
 		scope = txn.Write
 	} else if r.statement.Verb == "show" || r.statement.Verb == "describe" || r.statement.Verb == "desc" {
 		shard, purpose = r.txn.HomeShard(), txn.SessionState
@@ -244,7 +244,7 @@ func (r *commandRun) onFirstShard() (db.Rows, error) {
 	if r.Listens {
 		r.txn.Listen()
 	}
-	return r.relayFrom(shard, scope, purpose, code.effects|catalog.FirstShard)
+	return r.relayFrom(shard, scope, purpose, code.Effects|catalog.FirstShard)
 }
 
 // relayFrom runs the command on one shard, and passes its reply on.

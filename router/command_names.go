@@ -5,7 +5,6 @@ import (
 
 	"riffle/internal/catalog"
 	"riffle/internal/sqlerr"
-	"riffle/internal/sqltext"
 	"riffle/shardmap"
 )
 
@@ -63,8 +62,7 @@ func (s *session) qualify(schema *shardmap.Schema, name catalog.Name) catalog.Na
 // mayBeSpread reports whether a name is that of a listed table, or of a view that may read one.
 func (s *session) mayBeSpread(schema *shardmap.Schema, name catalog.Name) bool {
 	if table := s.findTable(schema, name); table != nil && table.View != "" && !table.Materialized {
-		found := followCode(schema, catalog.Function{Mentions: sqltext.Mentions(table.View)})
-		return found.sharded != nil || found.reference != nil
+		return schema.Follow(catalog.Query(table.View)).IsSpread()
 	}
 	return s.placementOf(schema, name) != nil
 }
@@ -96,8 +94,8 @@ func (r *commandRun) noteTemporary() error {
 		return err
 	}
 	for _, name := range r.Creates {
-		found := followCode(schema, catalog.Function{Mentions: []string{name.Name}})
-		if found.sharded != nil || found.reference != nil || schema.Listed(r.qualify(schema, catalog.Name{Name: name.Name})) != nil {
+		found := schema.Follow(&catalog.Function{Mentions: []string{name.Name}})
+		if found.IsSpread() || schema.Listed(r.qualify(schema, catalog.Name{Name: name.Name})) != nil {
 			return sqlerr.Refuse("a temporary table cannot be named "+name.Name, "it would hide a table that lies on all shards", "choose another name")
 		}
 		if r.temporary == nil {

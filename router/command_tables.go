@@ -77,8 +77,8 @@ func (r *commandRun) guardTruncateTriggers(schema *shardmap.Schema, reach catalo
 		if r.statement.Verb != "truncate" || table.OnTruncate == nil || !slices.Contains(reach.Tables, name.Name) {
 			continue
 		}
-		found := followCode(schema, *table.OnTruncate)
-		if written := cmp.Or(found.sharded, found.reference); written != nil && found.effects&catalog.Writes != 0 {
+		found := schema.Follow(table.OnTruncate)
+		if written := cmp.Or(found.Sharded, found.Reference); written != nil && found.Effects&catalog.Writes != 0 {
 			return sqlerr.Refuse("cannot truncate "+name.Name+", because of a trigger", "it may write to "+written.Name.Name+", which lies on all shards",
 				"drop it, and do its work in the application, in the same transaction")
 		}
@@ -93,8 +93,8 @@ func (r *commandRun) guardRefresh(schema *shardmap.Schema) error {
 		if view == nil || len(schema.Map.Shards) == 1 {
 			continue
 		}
-		if found := followCode(schema, catalog.Function{Mentions: sqltext.Mentions(view.View)}); found.sharded != nil {
-			return sqlerr.Refuse("cannot refresh a materialized view of the sharded table "+found.sharded.Name.Name,
+		if found := schema.Follow(catalog.Query(view.View)); found.Sharded != nil {
+			return sqlerr.Refuse("cannot refresh a materialized view of the sharded table "+found.Sharded.Name.Name,
 				"it would get one shard's rows only", "use a plain view, or a table filled with INSERT … SELECT")
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"riffle/internal/sqlerr"
 	"riffle/internal/sqltext"
 	"riffle/internal/txn"
+	"riffle/shardmap"
 	"riffle/sqlrewrite"
 )
 
@@ -55,7 +56,7 @@ func (r *commandRun) importRows() (db.Outcome, error) {
 		if err := r.admitCommandCode(&drawing); err != nil {
 			return db.Outcome{}, err
 		}
-		return r.importWhole(p.Effects|code.effects|catalog.FirstShard, nil)
+		return r.importWhole(p.Effects|code.Effects|catalog.FirstShard, nil)
 	}
 	l := &loading{run: r.newRun(p, st, nil, nil, r.options), Import: r.Import}
 	if err = r.checkImport(p.Write, code); err == nil {
@@ -66,11 +67,11 @@ func (r *commandRun) importRows() (db.Outcome, error) {
 	} else if err != nil {
 		return db.Outcome{}, err
 	}
-	return l.load(code.effects, r.Command.Settings)
+	return l.load(code.Effects, r.Command.Settings)
 }
 
 // checkImport refuses what could not be done alike on several shards.
-func (r *commandRun) checkImport(w *sqlrewrite.Write, code codeReach) error {
+func (r *commandRun) checkImport(w *sqlrewrite.Write, code shardmap.Code) error {
 	if w.Refusal != nil {
 		return w.Refusal
 	}
@@ -79,10 +80,10 @@ func (r *commandRun) checkImport(w *sqlrewrite.Write, code codeReach) error {
 		varies = catalog.Volatile
 	}
 	switch {
-	case code.readsTables || code.effects&(catalog.FirstShard|catalog.Pins|catalog.Writes|catalog.SetsSequence) != 0:
+	case code.Used != nil || code.Effects&(catalog.FirstShard|catalog.Pins|catalog.Writes|catalog.SetsSequence) != 0:
 		return sqlerr.Refuse("cannot load rows with an expression that uses a table, a sequence or a lock", "each shard would evaluate it by itself",
 			"load the rows into an unlisted table, and move them with INSERT … SELECT")
-	case w.Copies != nil && code.effects&varies != 0:
+	case w.Copies != nil && code.Effects&varies != 0:
 		return sqlerr.Refuse("cannot load a reference table with an expression whose value varies", "each shard's copy would get another", "put the values in the file")
 	}
 	return cmp.Or(w.Rows.OneShardOnly, r.Import.Unsplittable)

@@ -42,8 +42,7 @@ func (r *commandRun) changeSchema() (db.Rows, error) {
 	c := &schemaChange{commandRun: r, before: before}
 	c.listed = slices.ContainsFunc(slices.Concat(r.Tables, r.Creates), func(name catalog.Name) bool { return r.placementOf(before, name) != nil })
 	if len(r.Creates) == 0 && !c.listed {
-		found := followCode(before, r.Code)
-		c.listed = found.sharded != nil || found.reference != nil
+		c.listed = before.Follow(&r.Code).IsSpread()
 	}
 	if err := c.guard(); err != nil {
 		return nil, err

@@ -82,21 +82,21 @@ func (c *schemaChange) guardTable(table *catalog.Table) error {
 }
 
 // namedFunction is a function in the statement whose code passes a test, or "".
-func (c *schemaChange) namedFunction(test func(codeReach) bool) string {
+func (c *schemaChange) namedFunction(test func(shardmap.Code) bool) string {
 	for _, name := range sqltext.Mentions(c.statement.SQL) {
-		if f := c.before.Catalog.Functions[name]; f != nil && test(followCode(c.before, *f)) {
+		if f := c.before.Catalog.Functions[name]; f != nil && test(c.before.Follow(f)) {
 			return name
 		}
 	}
 	return ""
 }
 
-func needsOneShard(code codeReach) bool {
-	return code.sharded != nil || code.effects&catalog.FirstShard != 0
+func needsOneShard(code shardmap.Code) bool {
+	return code.Sharded != nil || code.Effects&catalog.FirstShard != 0
 }
 
-func usesSession(code codeReach) bool {
-	return code.effects&(catalog.SetsSettings|catalog.Recalls) != 0
+func usesSession(code shardmap.Code) bool {
+	return code.Effects&(catalog.SetsSettings|catalog.Recalls) != 0
 }
 
 // guardNewName refuses to give an unlisted table, whose rows lie on the first shard, the name of a listed one.

@@ -3,7 +3,6 @@ package sqlrewrite
 import (
 	"riffle/internal/catalog"
 	"riffle/internal/sqlerr"
-	"riffle/internal/sqltext"
 )
 
 // checkCalls refuses the calls whose answer would be one shard's share.
@@ -20,7 +19,7 @@ func (p *planner) checkCalls() {
 			continue
 		}
 		text, _ := p.stringLiteral(call.Args[0])
-		if named := p.code(call.Op, &catalog.Function{Mentions: sqltext.Mentions(text)}, nil); named.hiddenSplit != "" {
+		if named := p.code(call.Op, catalog.Query(text), nil); named.hiddenSplit != "" {
 			p.fail(sqlerr.Refuse("cannot run "+call.Op+" on a sharded table", "it would measure one shard's part",
 				"run it on each shard, and add up the answers"))
 		}

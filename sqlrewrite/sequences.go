@@ -111,8 +111,8 @@ func (p *planner) drawsInCode(call *ast.Expr) bool {
 	return code.effects&catalog.UserDefined != 0 && mayDraw(code)
 }
 
-func mayDraw(code *uses) bool {
-	return code.effects&(catalog.Writes|catalog.RunsAnySQL) != 0 || slices.Contains(code.mentions, "nextval") || slices.Contains(code.mentions, "setval")
+func mayDraw(u *uses) bool {
+	return u.effects&(catalog.Writes|catalog.RunsAnySQL) != 0 || u.code.Mentions("nextval", "setval")
 }
 
 // drawnTable gives Plan.Drawn.

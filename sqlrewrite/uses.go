@@ -5,7 +5,7 @@ import (
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
-	"riffle/internal/sqltext"
+	"riffle/shardmap"
 )
 
 // uses sums up what a part of a statement reads and does.
@@ -21,11 +21,8 @@ type uses struct {
 	hiddenSplit string
 	// hiddenTables says that such code reads other tables; hiddenReference, that those include a reference table.
 	hiddenTables, hiddenReference bool
-	// The next three are what planner.code has found, and are not added up: all the names and the code
-	// that it has followed, and whether one name is a sharded table's.
-	mentions   []string
-	bodies     []*catalog.Function
-	namesSplit bool
+	// code is what stored code may set off. It is nil for anything else, and is not added up.
+	code *shardmap.Code
 
 	// free are the relations outside it whose columns it reads.
 	free   []*relation
@@ -93,7 +90,7 @@ func (p *planner) relationUses(r *relation) *uses {
 		u = p.exprUses(r.source.Call)
 		u.once = u.once || u.volatile() && len(u.free) == 0
 	case slices.Contains(p.unread, r):
-		u = p.code(r.table.Name.Name, &catalog.Function{Mentions: sqltext.Mentions(r.table.View)}, nil)
+		u = p.code(r.table.Name.Name, catalog.Query(r.table.View), nil)
 		u.unlisted = true
 	case r.isSplitTable():
 		u.split, u.tables = true, []*relation{r}

@@ -17,13 +17,19 @@ var clockWords = []string{"current_date", "current_time", "current_timestamp", "
 
 // variance says whether code with these names in it, or any that it calls, is volatile or tells the time.
 func (p *planner) variance(names ...string) (effects catalog.Effects) {
-	names = slices.Clone(names)
-	for i := 0; i < len(names); i++ {
-		if slices.Contains(clockWords, names[i]) || p.isServersOwn(names[i]) {
+	for _, name := range names {
+		if effects |= p.codeVariance(p.function(name)); p.isServersOwn(name) {
 			effects |= catalog.Clock
-		} else if called := p.Schema.Catalog.Functions[names[i]]; called != nil {
-			effects, names = effects|called.Effects&unsteady, union(names, called.Mentions)
 		}
+	}
+	return effects
+}
+
+// codeVariance goes by what the code does, whatever it is declared to be.
+func (p *planner) codeVariance(u *uses) catalog.Effects {
+	effects := (u.effects | u.code.Effects) & unsteady
+	if u.code.Mentions(clockWords...) || u.code.Mentions(p.traits.ServerFacts...) {
+		effects |= catalog.Clock
 	}
 	return effects
 }
@@ -54,7 +60,7 @@ func (p *planner) varianceOf(e *ast.Expr) catalog.Effects {
 }
 
 func (p *planner) isVolatile(sql string) bool {
-	return p.variance(sqltext.Mentions(sql)...)&catalog.Volatile != 0
+	return p.variance(sqltext.Names(sql)...)&catalog.Volatile != 0
 }
 
 // isRepeatable reports whether a query has the same rows each time it is asked within one snapshot.

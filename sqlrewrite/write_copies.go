@@ -104,14 +104,11 @@ func (w *writing) findCopiesRead(c *Copies) {
 	}
 }
 
-func (w *writing) noteCodeReads(c *Copies, code *uses) {
-	if !code.hiddenReference {
-		return
-	}
+func (w *writing) noteCodeReads(c *Copies, u *uses) {
 	// SELECT … INTO and cursors are queries of their own. A subquery locks as the write does.
-	queries := slices.ContainsFunc(code.mentions, func(word string) bool { return word == "into" || word == "cursor" || word == "for" })
-	for _, table := range w.Schema.Catalog.Tables {
-		if placed := w.Schema.Placement(table); placed != nil && placed.Placement == shardmap.Reference && slices.Contains(code.mentions, table.Name.Name) {
+	queries := u.code.Mentions("into", "cursor", "for")
+	for _, table := range u.code.Used {
+		if placed := w.Schema.Placement(table); placed != nil && placed.Placement == shardmap.Reference {
 			if c.Reads = union(c.Reads, []catalog.Name{placed.Name}); queries {
 				c.Queried = union(c.Queried, []catalog.Name{placed.Name})
 			}

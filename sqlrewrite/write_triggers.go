@@ -8,7 +8,7 @@ import (
 
 // triggerCode follows a table's triggers and rules.
 func (w *writing) triggerCode(table *catalog.Table) *uses {
-	return w.code(table.Name.Name, withoutColumns(table, table.Triggers), nil)
+	return w.code(table.Name.Name, table.Triggers, table)
 }
 
 // checkTriggers refuses a table whose triggers or rules, or those of its partitions, could misplace a row or miss one.
@@ -32,7 +32,7 @@ func (w *writing) checkTrigger(table *catalog.Table) {
 		w.refuse("cannot write to "+table.Name.Name+", because of a trigger or rule", cause, hint)
 	}
 	const moveIt = "drop it, and do its work in the application, in the same transaction"
-	switch variance := w.variance(u.mentions...) | body.Effects&unsteady; {
+	switch variance := w.codeVariance(u); {
 	case u.hiddenSplit != "" && (writes || !target.IsSplit()):
 		refuse("it may use a sharded table, and would reach only one shard's rows", moveIt)
 	case u.hiddenReference && writes:

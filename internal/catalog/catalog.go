@@ -166,6 +166,8 @@ type Function struct {
 	Effects Effects
 	// Mentions are the identifiers in its body, sorted: any of them may be a table that it reads or a function that it calls.
 	Mentions []string
+	// Sources are those of them that stand where a query's tables do.
+	Sources []string
 	// Settings are those that it reads by name, and to which each server may give another value, sorted.
 	Settings []string
 	// Assigns are the columns of the new row that a trigger may set, sorted. "*" is any.
@@ -182,6 +184,7 @@ func (f *Function) With(more Function) *Function {
 	}
 	both.Effects |= more.Effects
 	both.Mentions, both.Settings = sorted(both.Mentions, more.Mentions), sorted(both.Settings, more.Settings)
+	both.Sources = sorted(both.Sources, more.Sources)
 	changes := map[Change]bool{}
 	maps.Copy(changes, both.Changes)
 	maps.Copy(changes, more.Changes)

@@ -1,24 +1,38 @@
 package catalog
 
 import (
-	"regexp"
+	"cmp"
+	"maps"
 	"slices"
 
 	"riffle/internal/sqltext"
 )
 
-// Reach is all that a statement may set off, whether it names it or not. Names count in any schema, so it errs towards more.
+// Reach is all the stored code that something may set off, whether it names it or not.
+// Names count in any schema, so it errs towards more.
 type Reach struct {
-	// Effects are those of the stored code, without the built-in functions that the statement itself calls.
+	// Effects and Changes are those of all that code, without the built-in functions that a statement itself calls.
 	Effects Effects
+	Changes map[Change]bool
 	// Settings are those that this code reads by name, sorted.
 	Settings []string
+	// Used are the tables and views that it may read or write, in the order of their names.
+	Used []*Table
+
+	// The next three are only filled in for a statement.
 	// Tables are those that it may use, if only to check a foreign key, by bare name.
 	Tables []string
 	// Sequences is what the stored code does with them.
 	Sequences SequenceUse
 	// AsksInsertID says that the stored code may call LAST_INSERT_ID.
 	AsksInsertID bool
+
+	called map[string]bool
+}
+
+// Mentions reports whether the stored code has one of these words in it.
+func (r *Reach) Mentions(words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return r.called[word] })
 }
 
 // Leftovers are the effects to declare for the statement, so that what its code leaves on a connection is read back and then wiped.
@@ -32,86 +46,107 @@ func (r Reach) Leftovers() (effects Effects) {
 	return effects
 }
 
-var operator = regexp.MustCompile(`[-+*/<>=~!@#%^&|?]+`)
+// Query is the code of a view, or of any other text that may name tables.
+func Query(sql string) *Function { return &Function{Mentions: sqltext.Names(sql)} }
 
-func namesIn(sql string) []string {
-	return append(sqltext.Mentions(sql), operator.FindAllString(sql, -1)...)
+// Follow goes from a piece of code through functions, views, policies and types and, if any of those may write,
+// through triggers, defaults, constraints and the actions of foreign keys. host is the table whose code it is, or nil.
+func (c *Catalog) Follow(code *Function, host *Table) Reach {
+	if len(code.Mentions) == 0 {
+		return Reach{Effects: code.Effects, Changes: code.Changes, Settings: code.Settings}
+	}
+	w := c.newWalk(false)
+	w.run(code, host)
+	return w.finish()
 }
 
-// Reach follows a statement's names through functions, views, policies and types and,
-// if it may write, through triggers, defaults, constraints and the actions of foreign keys.
+// FollowCalls is Follow for the names in an expression, which are those of functions and types, and of no table.
+func (c *Catalog) FollowCalls(names []string, host *Table) Reach {
+	w := c.newWalk(false)
+	for _, name := range names {
+		w.run(c.Functions[name], host)
+	}
+	w.call(names...)
+	return w.finish()
+}
+
+// Reach is Follow for a statement.
 func (c *Catalog) Reach(sql string, writes bool) Reach {
-	start := func(w *walk) {
-		for _, name := range namesIn(sql) {
-			if w.use(name); c.Functions[name] != nil && c.Functions[name].Effects&UserDefined != 0 {
-				w.follow(name)
-			}
+	w := c.newWalk(writes)
+	w.call(c.OnUse[""]...)
+	for _, name := range sqltext.Names(sql) {
+		w.named[name] = true
+		if w.call(c.OnUse[name]...); c.Functions[name] != nil && c.Functions[name].Effects&UserDefined != 0 {
+			w.call(name)
 		}
 	}
-	w := c.walk(writes, writes, start)
-	if !writes && w.Effects&Writes != 0 {
-		return c.Reach(sql, true)
-	}
-	if w.Sequences = w.sequenceUse(); writes && w.Sequences.Any() {
-		w.Sequences = c.sequenceUse(start)
-	}
-	if writes {
-		w.addKeyChecks()
-	}
-	w.Settings, w.AsksInsertID = sorted(w.Settings), w.called["last_insert_id"]
+	w.finish()
+	w.listTables()
+	w.Sequences, w.AsksInsertID = w.allSequenceUse(), w.called["last_insert_id"]
 	return w.Reach
-}
-
-func (c *Catalog) walk(writes, defaults bool, start func(*walk)) *walk {
-	w := &walk{catalog: c, writes: writes, defaults: defaults, named: map[string]bool{}, called: map[string]bool{}, visited: map[*Table]bool{}}
-	start(w)
-	w.use("")
-	for count := -1; count != len(w.visited); {
-		count = len(w.visited)
-		for _, table := range c.Tables {
-			if !w.visited[table] && w.reaches(table) {
-				w.visit(table)
-			}
-		}
-	}
-	return w
 }
 
 type walk struct {
 	Reach
-	catalog          *Catalog
-	writes, defaults bool
-	named, called    map[string]bool
-	visited          map[*Table]bool
+	catalog *Catalog
+	writes  bool
+	// named are the words that may be those of tables; Reach.called, of functions and types.
+	named           map[string]bool
+	ran             map[*Function]bool
+	visited, filled map[*Table]bool
 }
 
-// use takes a name for that of a table or type.
-func (w *walk) use(name string) {
-	if w.named[name] {
-		return
-	}
-	w.named[name] = true
-	if w.follow(w.catalog.OnUse[name]...); w.writes {
-		w.follow(w.catalog.OnWrite[name]...)
-	}
+func (c *Catalog) newWalk(writes bool) *walk {
+	return &walk{Reach: Reach{Changes: map[Change]bool{}, called: map[string]bool{}}, catalog: c, writes: writes,
+		named: map[string]bool{}, ran: map[*Function]bool{}, visited: map[*Table]bool{}, filled: map[*Table]bool{}}
 }
 
-// follow takes each name for that of a function too.
-func (w *walk) follow(names ...string) {
+// finish visits tables until they bring nothing new. One that has been visited may bring more once a write is found.
+func (w *walk) finish() Reach {
+	size := func() int { return len(w.named) + len(w.called) + len(w.ran) }
+	for before := -1; before != size() && len(w.named) > 0; {
+		before = size()
+		for name := range w.named {
+			if w.writes {
+				w.call(w.catalog.OnWrite[name]...)
+			}
+		}
+		for _, table := range w.catalog.Tables {
+			if w.reaches(table) {
+				w.visit(table)
+			}
+		}
+	}
+	slices.SortFunc(w.Used, func(a, b *Table) int { return cmp.Compare(a.Name.String(), b.Name.String()) })
+	w.Settings = sorted(w.Settings)
+	return w.Reach
+}
+
+func (w *walk) call(names ...string) {
 	for _, name := range names {
-		if !w.called[name] {
+		if !w.called[name] && name != "" {
 			w.called[name] = true
-			w.use(name)
-			w.run(w.catalog.Functions[name])
+			w.call(w.catalog.OnUse[name]...)
+			w.run(w.catalog.Functions[name], nil)
 		}
 	}
 }
 
-func (w *walk) run(code *Function) {
-	if code != nil {
-		w.Effects, w.Settings = w.Effects|code.Effects, append(w.Settings, code.Settings...)
-		w.follow(code.Mentions...)
+func (w *walk) run(code *Function, host *Table) {
+	if code == nil || w.ran[code] {
+		return
 	}
+	w.ran[code], w.writes = true, w.writes || code.Effects&Writes != 0
+	w.Effects, w.Settings = w.Effects|code.Effects, append(w.Settings, code.Settings...)
+	maps.Copy(w.Changes, code.Changes)
+	for _, name := range code.Mentions {
+		// A table's code has the names of its columns in it, which may be those of tables too.
+		isOwn := host != nil && (host.Column(name) != nil || name == host.Name.Name)
+		if !isOwn || code.Effects&Writes != 0 || slices.Contains(code.Sources, name) {
+			w.named[name] = true
+		}
+	}
+	w.call(code.Mentions...)
 }
 
 func (w *walk) namesAny(words ...string) bool {
@@ -125,23 +160,39 @@ func (w *walk) reaches(t *Table) bool {
 }
 
 func (w *walk) visit(t *Table) {
-	w.visited[t], w.Tables = true, append(w.Tables, t.Name.Name)
-	w.use(t.Name.Name)
-	if w.run(t.Policies); t.View != "" && (!t.Materialized || w.writes) {
-		w.follow(namesIn(t.View)...)
+	if !w.visited[t] {
+		w.visited[t], w.named[t.Name.Name], w.Used = true, true, append(w.Used, t)
+		w.call(w.catalog.OnUse[t.Name.Name]...)
+		if w.run(t.Policies, t); t.View != "" && !t.Materialized {
+			w.run(Query(t.View), nil)
+		}
 	}
-	if w.writes {
-		w.run(t.Triggers)
+	if !w.writes {
+		return
+	}
+	w.run(t.Triggers, t)
+	setsDefault := slices.ContainsFunc(t.ForeignKeys, func(key ForeignKey) bool { return key.SetsDefault })
+	if w.filled[t] || !setsDefault && !w.namesAny("insert", "replace", "merge", "copy", "default", "refresh") {
+		return
+	}
+	if w.filled[t] = true; t.Materialized && w.named["refresh"] {
+		w.run(Query(t.View), nil)
 	}
 	for _, column := range t.Columns {
-		if w.defaults && column.Default != "" {
-			w.follow(namesIn(column.Default)...)
+		if column.Default != "" {
+			w.call(sqltext.Names(column.Default)...)
 		}
 	}
 }
 
-// addKeyChecks adds the tables in which a server looks for a row's parents and children, which runs no code.
-func (w *walk) addKeyChecks() {
+// listTables adds to the used tables those in which a server looks for a row's parents and children, which runs no code.
+func (w *walk) listTables() {
+	for _, t := range w.Used {
+		w.Tables = append(w.Tables, t.Name.Name)
+	}
+	if !w.writes {
+		return
+	}
 	for _, t := range w.catalog.Tables {
 		for _, key := range t.ForeignKeys {
 			if w.visited[t] {

@@ -24,51 +24,44 @@ func (u *SequenceUse) Named(sequence Name) bool {
 
 // SequenceUse follows code that is run as a statement, such as a DO block.
 func (c *Catalog) SequenceUse(code Function) SequenceUse {
-	start := func(w *walk) { w.run(&code) }
-	if w := c.walk(false, false, start); w.Effects&Writes == 0 {
-		return w.sequenceUse()
-	}
-	return c.sequenceUse(start)
+	w := c.newWalk(false)
+	w.run(&code, nil)
+	w.finish()
+	return w.allSequenceUse()
 }
 
-// sequenceUse follows a write.
-func (c *Catalog) sequenceUse(start func(*walk)) SequenceUse {
-	whole := c.walkDraws(start)
-	u, late := whole.sequenceUse(), c.walkDraws(func(w *walk) {
-		for table := range whole.visited {
-			w.run(table.Deferred)
-		}
-	}).sequenceUse()
-	if late.Any() {
+// allSequenceUse is that of a finished walk, with its deferred part.
+func (w *walk) allSequenceUse() SequenceUse {
+	u := w.sequenceUse()
+	if !w.writes || !u.Any() {
+		return u
+	}
+	deferred := w.catalog.newWalk(true)
+	for _, table := range w.Used {
+		deferred.run(table.Deferred, table)
+	}
+	deferred.finish()
+	if late := deferred.sequenceUse(); late.Any() {
 		u.Deferred = &late
 	}
 	return u
 }
 
-// walkDraws goes through the defaults only if something may ask for them.
-func (c *Catalog) walkDraws(start func(*walk)) *walk {
-	w := c.walk(true, false, start)
-	if w.namesAny("insert", "merge", "copy", "default") {
-		w = c.walk(true, true, start)
-	}
-	return w
-}
-
-func (w *walk) sequenceUse() SequenceUse {
-	recalls := w.Effects&Recalls != 0
-	u := SequenceUse{Draws: w.called["nextval"] || w.called["setval"], AsksLast: recalls && w.called["lastval"], AsksCurrent: recalls && w.called["currval"]}
-	if w.Effects&RunsAnySQL != 0 {
+func (r *Reach) sequenceUse() SequenceUse {
+	recalls := r.Effects&Recalls != 0
+	u := SequenceUse{Draws: r.called["nextval"] || r.called["setval"], AsksLast: recalls && r.called["lastval"], AsksCurrent: recalls && r.called["currval"]}
+	if r.Effects&RunsAnySQL != 0 {
 		u.Draws = true
 	}
-	for table := range w.visited {
+	for _, table := range r.Used {
 		for _, column := range table.Columns {
-			if column.Sequence.Name != "" && w.called[table.Name.Name] && (w.called["insert"] || w.called["merge"]) {
+			if column.Sequence.Name != "" && r.called[table.Name.Name] && (r.called["insert"] || r.called["merge"]) {
 				u.Draws, u.Names = true, append(u.Names, strings.ToLower(column.Sequence.Name))
 			}
 		}
 	}
 	if u.Any() {
-		for name := range w.called {
+		for name := range r.called {
 			u.Names = append(u.Names, strings.ToLower(name))
 		}
 	}

@@ -98,6 +98,27 @@ func Mentions(code string) []string {
 	return slices.Compact(names)
 }
 
+var operator = regexp.MustCompile(`[-+*/<>=~!@#%^&|?]+`)
+
+// Names is Mentions, followed by the operators, each of which may stand for a function.
+func Names(code string) []string { return append(Mentions(code), operator.FindAllString(code, -1)...) }
+
+// Sources lists the names that may be those of the tables in a FROM, sorted.
+func Sources(code string, mode Mode) (names []string) {
+	w, _ := readWords(code, mode)
+	for i := range w {
+		if !w.is(i, "from", "join", "straight_join", "table", ",") {
+			continue
+		}
+		for i++; w.is(i, "(", "only") || w.is(i+1, ".") && !w.is(i, "new", "old") || w.is(i, "."); {
+			i++
+		}
+		names = append(names, w.at(i))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 var qualifier = regexp.MustCompile("(?:^|[^\\w.@$/-])[\"`]?(\\w+)[\"`]?\\s*\\.\\s*[\"`a-zA-Z_]")
 
 // NamesSchema reports whether a piece of code, its strings included, may name something in a schema.

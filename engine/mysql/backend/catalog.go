@@ -200,6 +200,7 @@ func (l *loader) readCode(body string) catalog.Function {
 		l.variables = append(l.variables, match[1])
 	}
 	code := grammar.ReadCode(body, l.conn.defaultMode())
+	code.Sources = sqltext.Sources(body, l.conn.defaultMode())
 	if code.Effects&catalog.Writes != 0 {
 		code.Changes = catalog.ReadChanges(body, l.conn.defaultMode())
 	}

@@ -221,15 +221,8 @@ func (l *loader) addCheck(_ string, row checkRow) {
 		hosts, host = l.OnUse, row.Domain
 	}
 	hosts[host] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(hosts[host], row.Calls))))
-	for i, names := 0, row.Calls; i < len(names); i++ {
-		called := l.Functions[names[i]]
-		if called == nil || slices.Index(names, names[i]) < i {
-			continue
-		} else if called.Effects&(catalog.SetsSettings|catalog.Recalls) != 0 {
-			l.StatefulChecks = append(l.StatefulChecks, row.Owner)
-			return
-		}
-		names = append(names, called.Mentions...)
+	if l.FollowCalls(row.Calls, nil).Effects&(catalog.SetsSettings|catalog.Recalls) != 0 {
+		l.StatefulChecks = append(l.StatefulChecks, row.Owner)
 	}
 }
 
@@ -241,7 +234,7 @@ func (l *loader) read(row codeRow) catalog.Function {
 		row.Body = l.texts.text(row.Deparsed) + row.Body
 	}
 	code := grammar.ReadCode(row.Body, row.Language)
-	l.variables = append(l.variables, code.Variables...)
+	l.variables, code.Sources = append(l.variables, code.Variables...), sqltext.Sources(row.Body, sqltext.Mode{})
 	if row.Volatility != "v" {
 		code.Effects &^= catalog.Writes // the server lets only volatile functions write
 	} else if code.Effects&catalog.Writes != 0 {
