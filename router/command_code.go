@@ -23,7 +23,7 @@ func (r *commandRun) checkCode(code catalog.Function) (shardmap.Code, error) {
 		return shardmap.Code{}, err
 	}
 	found := schema.Follow(&code)
-	found.Effects |= schema.Catalog.Reach(r.statement.SQL, r.Writes).Leftovers()
+	found.Effects = found.Direct | found.Effects&catalog.Writes | found.Leftovers() | schema.Catalog.Reach(r.statement.SQL, r.Writes).Leftovers()
 	const hint = "send its statements one by one, in a transaction"
 	switch {
 	case found.Sharded != nil && len(r.Creates) > 0:
@@ -33,7 +33,7 @@ func (r *commandRun) checkCode(code catalog.Function) (shardmap.Code, error) {
 		err = sqlerr.Refuse("cannot run code that may use the sharded table "+found.Sharded.Name.Name, "it would see one shard's rows only", hint)
 	case found.Reference != nil && found.Effects&catalog.Writes != 0:
 		err = sqlerr.Refuse("cannot run code that may write the reference table "+found.Reference.Name.Name, "it would change one copy only", hint)
-	case found.Effects&catalog.RunsAnySQL != 0 && len(schema.Map.Tables) > 0:
+	case (found.Effects&catalog.RunsAnySQL != 0 || found.Changes[catalog.AnyChange]) && len(schema.Map.Tables) > 0:
 		err = sqlerr.Refuse("cannot run code that builds its own SQL", "Riffle cannot tell which tables it uses", hint)
 	}
 	if found.Effects&catalog.HidesSetting != 0 && r.Kind == ast.Block {

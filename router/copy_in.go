@@ -57,6 +57,8 @@ type loading struct {
 	roundRows int
 	// unsearched are the ids of a whole round, which are looked for when the file ends.
 	unsearched *explicitIDs
+	// checkCopies, if set, follows the last round.
+	checkCopies func() error
 }
 
 type inputRow struct {
@@ -225,7 +227,9 @@ func (l *loading) join(onlyBatch bool) (err error) {
 	if l.shards = l.allShards(); l.work.Copies != nil {
 		copies := *l.work.Copies
 		copies.Exclusive, copies.PinsClock = true, true
-		err = l.joinCopies(&copies)
+		if err = l.joinCopies(&copies); err == nil {
+			err = l.watchCopies()
+		}
 	} else if onlyBatch && len(l.rows) > 0 {
 		l.findOwners(l.target)
 	} else if onlyBatch {
@@ -255,6 +259,11 @@ func (l *loading) finishLoad() error {
 			return err
 		} else if err := l.unsearched.search(); err != nil {
 			return l.explainRepeat(err)
+		}
+	}
+	if l.checkCopies != nil {
+		if err := l.checkCopies(); err != nil {
+			return err
 		}
 	}
 	return l.result.finish()

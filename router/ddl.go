@@ -23,6 +23,7 @@ type schemaChange struct {
 	listed bool // it acts on a listed table
 	use    *txn.Statement
 	conns  []db.Conn // by shard
+	steps  []*schemaChange
 
 	emptied  []catalog.Name // the fed tables that were found to have no rows
 	ifFilled error          // the refusal if one has got a row since
@@ -112,6 +113,8 @@ func (c *schemaChange) inTransaction() (*db.Static, error) {
 	if err := c.onOthers(); err != nil {
 		return nil, err
 	} else if err := c.restamp(after); err != nil {
+		return nil, err
+	} else if err := c.checkCopies(after); err != nil {
 		return nil, err
 	} else if err := c.reattachFeedInTransaction(); err != nil {
 		return nil, err

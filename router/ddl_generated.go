@@ -44,8 +44,10 @@ func (c *schemaChange) checkFilled(old *catalog.Table, t *sqlrewrite.Target) (er
 		column := &t.Table.Columns[i]
 		refusal := sqlerr.Refuse("cannot fill the new column "+old.Name.Name+"."+column.Name+" in the rows that exist",
 			"each shard would count or compute by itself", "add a plain column, fill it with UPDATE, and then give it its default")
+		// Where a change can be undone, checkCopies sees what the default has given.
+		varies := column.Unsteady && column.Default != "" && !t.IsSplit() && !c.proxy.traits.TransactionalDDL
 		switch before, name := old.Column(column.Name), c.proxy.engine.QuoteColumn(column.Name); {
-		case before == nil && adds && (column.Auto || column.Unsteady && column.Default != "" && !t.IsSplit() && !slices.Contains(c.Stamps, column.Name)):
+		case before == nil && adds && (column.Auto || varies && !slices.Contains(c.Stamps, column.Name)):
 			err = c.unlessEmpty(old, refusal)
 		case before != nil && column.Auto && !before.Auto && c.proxy.traits.NullGeneratesID:
 			err = c.unlessNoRow(old, name+" IS NULL OR "+name+" = 0", refusal)

@@ -18,6 +18,8 @@ import (
 func (c *schemaChange) guard() error {
 	if err := c.guardFilling(); err != nil {
 		return err
+	} else if err := c.guardSteps(); err != nil {
+		return err
 	}
 	for _, name := range c.Tables {
 		table := c.findTable(c.before, name)
@@ -51,6 +53,16 @@ func (c *schemaChange) guardFilling() error {
 
 func (c *schemaChange) guardTable(table *catalog.Table) error {
 	placed := c.before.Placement(table)
+	misfills := func(code shardmap.Code) bool {
+		return code.Sharded != nil || code.Changes[catalog.AnyChange] || code.Reference != nil && code.Effects&catalog.Writes != 0 ||
+			placed != nil && code.Effects&catalog.FirstShard != 0
+	}
+	if function := c.namedFunction(misfills); c.Unsteady && function != "" && len(c.before.Map.Shards) > 1 {
+		if err := c.unlessEmpty(table, sqlerr.Refuse("cannot fill a column of "+table.Name.Name+" from "+function,
+			"each shard would use its own sequences and rows", "change the column without it, and then UPDATE it")); err != nil {
+			return err
+		}
+	}
 	if placed == nil {
 		return c.guardNewName(table)
 	}
@@ -74,10 +86,6 @@ func (c *schemaChange) guardTable(table *catalog.Table) error {
 		return c.unlessEmpty(table, sqlerr.Refuse("cannot fill a column of the reference table "+table.Name.Name+" with changing values",
 			"each shard's copy would get values of its own", "add the column with a constant default or none, and then UPDATE it"))
 	}
-	if function := c.namedFunction(needsOneShard); c.Unsteady && function != "" && len(c.before.Map.Shards) > 1 {
-		return c.unlessEmpty(table, sqlerr.Refuse("cannot fill a column of "+table.Name.Name+" from "+function,
-			"each shard would use its own sequences and rows", "change the column without it, and then UPDATE it"))
-	}
 	return nil
 }
 
@@ -89,10 +97,6 @@ func (c *schemaChange) namedFunction(test func(shardmap.Code) bool) string {
 		}
 	}
 	return ""
-}
-
-func needsOneShard(code shardmap.Code) bool {
-	return code.Sharded != nil || code.Effects&catalog.FirstShard != 0
 }
 
 func usesSession(code shardmap.Code) bool {
@@ -163,8 +167,10 @@ func (c *schemaChange) checkResult(after *shardmap.Schema) error {
 			return problem
 		}
 	}
-	if err := c.checkConversions(after); err != nil {
-		return err
+	for _, step := range append(c.steps, c) {
+		if err := step.checkConversions(after); err != nil {
+			return err
+		}
 	}
 	return c.checkGenerated(after)
 }

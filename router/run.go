@@ -259,6 +259,9 @@ func (r *run) read() (db.Rows, error) {
 		return r.routeAside()
 	}
 	if r.isRouted() {
+		if r.mayHideWrites() {
+			return r.routeReadOnly()
+		}
 		scope := txn.Read
 		if r.Effects&catalog.Writes != 0 && r.statement.Verb != "select" {
 			scope = txn.Write

@@ -21,6 +21,8 @@ type WriteEngine interface {
 	LockCopies(table catalog.Name, exclusive bool) string
 	// LockRows is a statement that locks all of a table's rows and gaps under REPEATABLE READ, where LockCopies has none.
 	LockRows(table catalog.Name, exclusive bool) string
+	// ZoneQuery has one value, which is the same in time zones that read times alike.
+	ZoneQuery() string
 	// PinClock makes these connections tell the same time, until unpin.
 	PinClock(conns []db.Conn, settings *db.Settings) (unpin func(), err error)
 	// Restamp gives the other connections' rows the first one's value of a column that was just added, where PinClock cannot.
@@ -64,6 +66,8 @@ type writeState struct {
 	unsure  bool
 	// generator is the connection to ask for the id that its shard has generated, if the reply may not show that.
 	generator db.Conn
+	// witness is set if the shards must show what they write to a reference table.
+	witness *sqlrewrite.Witness
 	// placedAt is when its rows got their ids, and clearedAt when the generator was first told of their searched ones.
 	placedAt, clearedAt time.Time
 

@@ -13,7 +13,7 @@ import (
 
 // joinCopies readies every shard for a write to a reference table.
 func (r *run) joinCopies(copies *sqlrewrite.Copies) error {
-	if err := cmp.Or(copies.CheckValues(r.request.Shape, &r.values), r.checkCodeReads(copies)); err != nil {
+	if err := cmp.Or(r.callWitness(copies.Witness), r.checkCodeReads(copies)); err != nil {
 		return err
 	}
 	conns, err := r.use.Conns(nil, r.allShards())
@@ -40,6 +40,11 @@ func (r *run) joinCopies(copies *sqlrewrite.Copies) error {
 	for _, conn := range conns[1:] {
 		r.use.Mute(conn)
 	}
+	if copies.ReadsZone {
+		if err := r.checkZones(conns, copies); err != nil {
+			return err
+		}
+	}
 	if copies.PinsClock {
 		unpin, err := r.proxy.engine.PinClock(conns, r.Settings())
 		if err != nil {
@@ -53,6 +58,28 @@ func (r *run) joinCopies(copies *sqlrewrite.Copies) error {
 		}
 	}
 	return nil
+}
+
+// checkZones makes sure that every shard reads a time alike. Unless the session has set a zone, it is each server's own.
+func (r *run) checkZones(conns []db.Conn, copies *sqlrewrite.Copies) (err error) {
+	replies := make([]db.Rows, len(conns))
+	for shard, conn := range conns {
+		replies[shard] = conn.Start(&db.Query{SQL: r.proxy.engine.ZoneQuery()})
+		conn.Flush()
+	}
+	var first string
+	for shard, rows := range replies {
+		_, failure := db.Each(rows, func(row db.Row) error {
+			if first = cmp.Or(first, string(row[0])); first == string(row[0]) {
+				return nil
+			}
+			return sqlerr.Refuse("cannot write times to the reference table "+copies.Table.Name,
+				"shard "+r.shardMap.Shards[shard].Name+" has another time zone than the first, so the copies could differ",
+				"set it in the session, or configure it alike on every shard")
+		})
+		err = cmp.Or(err, failure)
+	}
+	return err
 }
 
 // checkSetting makes sure that stored code reads one value of a setting on every shard. What the session has not set is each server's own.

@@ -21,6 +21,8 @@ type writeResult struct {
 	outcome db.Outcome
 	// affected has each shard's count.
 	affected []int64
+	// sums has the sum of the checksums of each shard's rows, if there is a witness.
+	sums     []uint64
 	buffer   *merge.Buffer
 	returned []returnedRow
 }
@@ -43,7 +45,7 @@ func (w *writeResult) take(shard int, q *db.Query, places []int) (db.Outcome, er
 	if err != nil {
 		return db.Outcome{}, err
 	}
-	rows := w.run.relay(conn, q)
+	rows := w.start(shard, conn, q)
 	if w.isEcho(shard) {
 		return db.Each(rows, nil)
 	}
@@ -101,6 +103,8 @@ func (w *writeResult) finish() error {
 			return sqlerr.New(sqlerr.SchemaChanged, "shard %s would change %d rows of the reference table %s, and the first shard %d",
 				r.shardMap.Shards[shard].Name, w.affected[shard], r.work.Copies.Table.Name, w.affected[0]).
 				Because("another write to it was under way, or its copies differ").WithHint("run the statement again")
+		case w.sums != nil && w.sums[shard] != w.sums[0]:
+			return r.refuseUnlike(r.work.Copies.Table, shard)
 		case w.affected[shard] == 0 && !r.work.SideEffects:
 			r.use.Unchanged(shard)
 		case w.affected[shard] > 0:

@@ -139,13 +139,15 @@ func Make(request Request) (*Plan, error) {
 		return nil, p.err
 	} else if plan.Effects&catalog.HidesSetting != 0 {
 		return nil, RefuseHiddenSetting("the code of a policy or view")
+	} else if err := p.checkStrayWrites(u); err != nil {
+		return nil, err
 	}
 	if writes(p.root) {
 		plan.Write, err = p.planWrite(plan)
 		return plan, err
 	}
-	if err := p.checkHiddenCode(u); err != nil {
-		return nil, err
+	if u.hiddenSplit != "" && !u.split {
+		return nil, refuseHiddenCode(u.hiddenSplit)
 	}
 	plan.AssignsInsertID = p.traits.SessionNumbers && p.callsFunction("last_insert_id")
 	if p.traits.SessionNumbers {

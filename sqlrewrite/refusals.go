@@ -11,10 +11,6 @@ func (p *planner) checkCalls() {
 		if p.callHas(call, catalog.HidesSetting) {
 			p.fail(RefuseHiddenSetting(call.Op))
 		}
-		if table := p.misplacedBy(p.function(call.Op)); table != "" && p.callHas(call, catalog.Writes) {
-			p.fail(sqlerr.Refuse("cannot run "+call.Op+", which may insert into the sharded table "+table+" or change its key",
-				"the row would stay on the shard that runs the code, where its key may not find it", "send that write as a statement, in the same transaction"))
-		}
 		if !p.callHas(call, catalog.PerShard) || len(call.Args) == 0 {
 			continue
 		}
@@ -24,17 +20,6 @@ func (p *planner) checkCalls() {
 				"run it on each shard, and add up the answers"))
 		}
 	}
-}
-
-// checkHiddenCode refuses a query with code that touches tables where no choice of shard would be right.
-func (p *planner) checkHiddenCode(u *uses) error {
-	if u.hiddenSplit != "" && !u.split {
-		return refuseHiddenCode(u.hiddenSplit)
-	} else if u.hiddenReference && u.effects&catalog.Writes != 0 && u.effects&catalog.UserDefined != 0 {
-		return sqlerr.Refuse("cannot call a function that may write to a reference table",
-			"only one shard's copy would change", "send the write as a statement, or declare the function STABLE")
-	}
-	return nil
 }
 
 // RefuseHiddenSetting is the refusal of code that has the effect catalog.HidesSetting.

@@ -46,33 +46,17 @@ func (p *planner) calledCode(name string, names []string, host *catalog.Table) *
 
 func (p *planner) codeUses(name string, own catalog.Effects, reach catalog.Reach) *uses {
 	code := p.Schema.Locate(reach)
-	u := &uses{code: &code, effects: own | code.Effects&inherited,
+	u := &uses{code: &code, effects: own | code.Direct&inherited | code.Effects&catalog.Writes,
 		unlisted: code.Unlisted != nil, hiddenReference: code.Reference != nil, hiddenTables: code.Unlisted != nil || code.Reference != nil}
 	if code.Sharded != nil || u.effects&catalog.RunsAnySQL != 0 {
 		u.hiddenSplit = name
 	} else if u.effects&catalog.UserDefined != 0 && !u.hiddenTables && u.effects&catalog.FirstShard == 0 {
 		u.effects &^= catalog.Writes // it names nothing to write to
 	}
+	if len(code.Changes) > 0 || u.effects&catalog.Writes != 0 {
+		u.strays = p.strayWrites(name, &code)
+	}
 	return u
-}
-
-// misplacedBy names a sharded table to which code may add a row, or whose key it may change, or else is "".
-func (p *planner) misplacedBy(u *uses) string {
-	code := u.code
-	if code.Sharded == nil || u.effects&catalog.Writes == 0 {
-		return ""
-	}
-	// Of the SQL that code builds, only the words are known.
-	buildsInsert := code.Effects&catalog.RunsAnySQL != 0 && code.Mentions("insert")
-	for _, t := range code.Used {
-		changes := func(column string) bool { return code.Changes[catalog.Change{Table: t.Name.Name, Column: column}] }
-		target, fills := NewTarget(p.Schema, t), buildsInsert || changes(catalog.RowsCome)
-		if target.IsSplit() && (fills || changes(target.Placement.Key) || changes(target.Placement.ID)) ||
-			t.View != "" && fills && p.Schema.Follow(catalog.Query(t.View)).Sharded != nil {
-			return t.Name.Name
-		}
-	}
-	return ""
 }
 
 // policyUses sums up the row security of a table.
@@ -80,7 +64,7 @@ func (p *planner) policyUses(r *relation) *uses {
 	name, target := "the row security of "+r.table.Name.Name, NewTarget(p.Schema, r.table)
 	policies := p.code(name, r.table.Policies, r.table)
 	if !target.IsSplit() && (!r.table.RowSecurity || !missesRows(target, policies, false)) {
-		return &uses{effects: sessionEffects(policies)}
+		return &uses{effects: sessionEffects(policies), strays: policies.strays}
 	} else if policies.unlisted {
 		policies.hiddenSplit = name
 	}

@@ -1,6 +1,7 @@
 package sqlrewrite
 
 import (
+	"cmp"
 	"slices"
 
 	"riffle/internal/ast"
@@ -21,6 +22,8 @@ type uses struct {
 	hiddenSplit string
 	// hiddenTables says that such code reads other tables; hiddenReference, that those include a reference table.
 	hiddenTables, hiddenReference bool
+	// strays is the refusal of such code, if it may misplace a row or change one copy of a reference table.
+	strays error
 	// code is what stored code may set off. It is nil for anything else, and is not added up.
 	code *shardmap.Code
 
@@ -48,9 +51,7 @@ func (u *uses) add(other *uses) {
 	u.unlisted, u.system = u.unlisted || other.unlisted, u.system || other.system
 	u.once, u.paged, u.effects = u.once || other.once, u.paged || other.paged, u.effects|other.effects
 	u.hiddenTables, u.hiddenReference = u.hiddenTables || other.hiddenTables, u.hiddenReference || other.hiddenReference
-	if u.hiddenSplit == "" {
-		u.hiddenSplit = other.hiddenSplit
-	}
+	u.hiddenSplit, u.strays = cmp.Or(u.hiddenSplit, other.hiddenSplit), cmp.Or(u.strays, other.strays)
 	u.free, u.ctes, u.tables = union(u.free, other.free), union(u.ctes, other.ctes), union(u.tables, other.tables)
 }
 

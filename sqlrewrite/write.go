@@ -19,6 +19,8 @@ type WriteDialect interface {
 	KeyLiteral(key []byte, column *catalog.Column) string
 	// Carry wraps an expression whose type's Restore would not assign the same value to target. A nil target is any use.
 	Carry(expr string, t *db.Type, target *catalog.Column) string
+	// Checksum is a number that stands for the values of these expressions, or "" where a write cannot return one.
+	Checksum(exprs []string) string
 	// UnlessMarked gives what goes round an upsert's condition to make it fail at a row that was written under the mark.
 	// Both are empty where an upsert may meet a row twice.
 	UnlessMarked(table, mark string) (before, after string)

@@ -19,6 +19,9 @@ func (w *writing) checkAttached(table *catalog.Table) {
 		}
 		name := "the default of " + column.Name
 		code := w.calledCode(name, sqltext.Names(column.Default), table)
+		if w.reject(code.strays); code.effects&catalog.RunsAnySQL != 0 {
+			code = w.code(name, catalog.Query(column.Default), nil) // its arguments may name tables
+		}
 		// The planner works these out, as a query.
 		planned := target.find(column.Name) >= 0 || w.variesByDefault(&column)
 		if w.checkSettings(name, code); !planned && missesRows(target, code, false) {
@@ -26,8 +29,8 @@ func (w *writing) checkAttached(table *catalog.Table) {
 				"name the column, and give its value")
 		}
 	}
-	checks := w.calledCode("", w.Schema.Catalog.OnWrite[table.Name.Name], table)
-	if missesRows(target, checks, target.IsSplit()) {
+	checks := w.calledCode("a constraint, index or generated column of "+table.Name.Name, w.Schema.Catalog.OnWrite[table.Name.Name], table)
+	if w.reject(checks.strays); missesRows(target, checks, target.IsSplit()) {
 		w.refuse("cannot write to "+table.Name.Name+", because of a constraint, an index or a generated column",
 			"its code may use a table that the row's shard does not hold whole", "list that table with `reference: true`, or drop the constraint")
 	}

@@ -1,7 +1,6 @@
 package sqlrewrite
 
 import (
-	"riffle/internal/ast"
 	"riffle/internal/catalog"
 )
 
@@ -28,7 +27,9 @@ func (w *writing) check() {
 			w.checkAttached(base.table)
 		}
 	}
-	w.checkFunctions()
+	if u := w.usesOf(w.query); u.hiddenSplit != "" && !u.split {
+		w.reject(refuseHiddenCode(u.hiddenSplit))
+	}
 	w.checkKeyAlias()
 	if isReference(w.target) {
 		w.checkCopies()
@@ -42,18 +43,5 @@ func (w *writing) check() {
 func (w *writing) checkSettings(name string, code *uses) {
 	if w.plan.Effects |= sessionEffects(code); code.effects&catalog.HidesSetting != 0 {
 		w.reject(RefuseHiddenSetting(name))
-	}
-}
-
-func (w *writing) checkFunctions() {
-	u := w.usesOf(w.query)
-	if u.hiddenSplit != "" && !u.split {
-		w.reject(refuseHiddenCode(u.hiddenSplit))
-	}
-	for _, call := range w.calls {
-		if f := w.function(call.Op); call.Kind == ast.Call && f.hiddenReference && f.effects&catalog.Writes != 0 {
-			w.refuse("cannot call a function that may write to a reference table",
-				"not every shard's copy would change alike", "send the write as a statement, or declare the function STABLE")
-		}
 	}
 }

@@ -1,15 +1,12 @@
 package sqlrewrite
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
-	"riffle/internal/db"
 	"riffle/internal/sqlerr"
-	"riffle/internal/sqltext"
 	"riffle/shardmap"
 )
 
@@ -28,25 +25,10 @@ type Copies struct {
 	Queried []catalog.Name
 	// PinsClock says that the server's own code will ask for the time.
 	PinsClock bool
-	// ReadsNow says that the table has a column, or the statement a cast, in which the string 'now' would be each shard's own time.
-	ReadsNow bool
-}
-
-var (
-	timeType = regexp.MustCompile(`(?i)\b(time(stamp)?(tz)?|ts(tz)?(multi)?range)\b`)
-	// nowString is the string by itself, or as an element of a range, an array or a row.
-	nowString = regexp.MustCompile(`(?i)(^|')\s*(now|[\[({]([^']*[\[({,])?[\s"]*now[\s"]*[\])},][^']*)\s*('|$)`)
-)
-
-// CheckValues refuses a value that would differ from copy to copy, although it is a constant.
-func (c *Copies) CheckValues(shape string, v *Values) error {
-	if c.ReadsNow && (nowString.MatchString(shape) ||
-		slices.ContainsFunc(v.Literals, func(l sqltext.Literal) bool { return nowString.MatchString(l.Text) }) ||
-		slices.ContainsFunc(v.Args, func(arg db.Value) bool { return nowString.Match(arg.Data) })) {
-		return sqlerr.Refuse("cannot write the string 'now' to the reference table "+c.Table.Name,
-			"as a time, each shard would read it by its own clock", "write now() for the time, or 'n' || 'ow' for the word")
-	}
-	return nil
+	// ReadsZone says that the shards may give the table times by their own time zones.
+	ReadsZone bool
+	// Witness is nil where the engine cannot show what a write has done.
+	Witness *Witness
 }
 
 // checkCopies notes what must hold still while a reference table is written, and refuses what cannot be made to.
@@ -54,6 +36,8 @@ func (w *writing) checkCopies() {
 	c, table := w.copies(), w.target.table
 	w.checkShardsOwn()
 	w.findCopiesRead(c)
+	c.Witness = w.witness()
+	c.ReadsZone = w.stmt.Verb != "delete" && slices.ContainsFunc(table.Columns, func(c catalog.Column) bool { return strings.Contains(c.Type, "time") })
 	changes := w.stmt.Verb == "update" || w.stmt.Conflict != nil && w.stmt.Conflict.Set != nil
 	c.PinsClock = c.PinsClock || w.traits.PinsClock && slices.ContainsFunc(table.Columns, func(c catalog.Column) bool {
 		return changes && c.Unsteady || c.NotNull && strings.HasPrefix(c.Type, "timestamp") // there NULL may mean the time
@@ -73,8 +57,7 @@ func (w *writing) checkCopies() {
 
 func (w *writing) copies() *Copies {
 	if w.out.Copies == nil {
-		w.out.Copies = &Copies{Table: w.target.placement.Name, ReadsNow: !w.traits.PinsClock && (timeType.MatchString(w.text) ||
-			slices.ContainsFunc(w.target.table.Columns, func(c catalog.Column) bool { return timeType.MatchString(c.Type) }))}
+		w.out.Copies = &Copies{Table: w.target.placement.Name}
 	}
 	return w.out.Copies
 }
@@ -128,7 +111,8 @@ func (w *writing) changeCopies(c *Change, guards edits) {
 	w.copies().Exclusive = len(w.block.relations) > 1 || len(w.relations) > 1 ||
 		!slices.ContainsFunc(w.uniqueKeys(w.target), func(key []string) bool { return holdsAll(w.fixedColumns(w.target), key) })
 	spread := w.spread(c)
-	steady := w.freezeClocks(ast.Span{End: w.stmt.ReturningClause.Start}, &spread.edits) && w.query.Limit == nil
+	steady := w.freezeClocks(ast.Span{End: w.stmt.ReturningClause.Start}, &spread.edits) && w.query.Limit == nil &&
+		(w.copies().Witness != nil || !w.leavesChoice())
 	for _, a := range w.assignments() {
 		if column := a.base.tableColumn(); a.value != nil && isDefault(a.value) && w.variesByDefault(column) {
 			steady = steady && !w.isVolatile(column.Default)
@@ -146,6 +130,39 @@ func (w *writing) changeCopies(c *Change, guards edits) {
 	if len(guards) > 0 {
 		c.ByKeys = nil
 	}
+}
+
+// byOrder are the words of code, and the aggregates, whose value may depend on the order in which a plan reads its rows.
+var byOrder = []string{"limit", "over", "any_value", "group_concat", "json_arrayagg", "json_objectagg"}
+
+// leavesChoice reports whether shards with equal rows may write different values, if they choose different plans.
+func (w *writing) leavesChoice() bool {
+	for q := range w.blocks {
+		if q != w.query && isLimited(q) {
+			return true
+		}
+	}
+	// Of several rows that join to one, any may give it its values.
+	for _, a := range w.stmt.Set {
+		if slices.ContainsFunc(w.exprUses(a.Value).free, func(r *relation) bool { return r != w.targets[0] && !w.isJoinedByKey(r) }) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(w.calls, func(call *ast.Expr) bool {
+		return call.Over != nil || slices.Contains(byOrder, call.Op) || w.function(call.Op).code.Mentions(byOrder...)
+	})
+}
+
+func (w *writing) isJoinedByKey(r *relation) bool {
+	equated := w.fixedColumns(r)
+	for _, c := range w.block.conditions {
+		for side := 0; c.equal != nil && side < 2; side++ {
+			if c.equal[side].relation == r {
+				equated = append(equated, c.equal[side].column)
+			}
+		}
+	}
+	return slices.ContainsFunc(w.uniqueKeys(r), func(key []string) bool { return holdsAll(equated, key) })
 }
 
 // freezeClocks replaces the calls in span that tell the time, and reports whether all that is left is the same on every shard.

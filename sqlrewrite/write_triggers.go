@@ -32,7 +32,11 @@ func (w *writing) checkTrigger(table *catalog.Table) {
 		w.refuse("cannot write to "+table.Name.Name+", because of a trigger or rule", cause, hint)
 	}
 	const moveIt = "drop it, and do its work in the application, in the same transaction"
-	switch variance := w.codeVariance(u); {
+	variance := u.code.Effects & unsteady
+	if target.Placement != w.target.placement { // no Witness sees what a cascade writes
+		variance = w.codeVariance(u)
+	}
+	switch {
 	case u.hiddenSplit != "" && (writes || !target.IsSplit()):
 		refuse("it may use a sharded table, and would reach only one shard's rows", moveIt)
 	case u.hiddenReference && writes:

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"riffle/engine/mysql/grammar"
 	"riffle/engine/mysql/wire"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
@@ -21,7 +22,7 @@ func (*Engine) Traits() db.Traits {
 		NullsSortLow: true, NamesFromText: true, LooseGrouping: true, AliasesInExpressions: true,
 		NullGeneratesID: true, ClientsCountIDs: true, IndexesHoldPrimaryKey: true, ForcesIndexes: true, QuotientsHideDigits: true,
 		DerivedColumnsWiden: true, LimitsUnasked: true, KeyAlias: true, SessionNumbers: true, JoinedWrites: true, AssignsInOrder: true, ValuesReadRow: true,
-		UsingReorders: true, ValuesDecideTypes: true,
+		UsingReorders: true, ValuesDecideTypes: true, ServerFacts: grammar.ServerFacts,
 	}
 }
 

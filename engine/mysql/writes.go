@@ -41,6 +41,14 @@ func (*Engine) Carry(expr string, t *db.Type, target *catalog.Column) string {
 	return expr
 }
 
+// Checksum implements sqlrewrite.Dialect. An UPDATE has no RETURNING.
+func (*Engine) Checksum([]string) string { return "" }
+
+// ZoneQuery implements router.Engine. It reads a time in winter and one in summer.
+func (*Engine) ZoneQuery() string {
+	return "SELECT CAST(CONCAT(UNIX_TIMESTAMP('2025-01-01'), UNIX_TIMESTAMP('2025-07-01')) AS BINARY) LIMIT 1"
+}
+
 // PinClock implements router.Engine.
 func (*Engine) PinClock(conns []db.Conn, settings *db.Settings) (unpin func(), err error) {
 	if slices.ContainsFunc(settings.Changed, func(s db.Setting) bool { return s.Name == "timestamp" }) {

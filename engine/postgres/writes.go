@@ -37,6 +37,17 @@ func (*Engine) KeyLiteral(key []byte, _ *catalog.Column) string {
 // Carry leaves an expression as it is, since every type is restored as itself.
 func (*Engine) Carry(expr string, _ *db.Type, _ *catalog.Column) string { return expr }
 
+// Checksum takes 60 bits of a hash of the values' text, which unlike their binary form holds no OIDs.
+func (*Engine) Checksum(exprs []string) string {
+	return "CAST(CAST('x' OPERATOR(pg_catalog.||) pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to(CAST(ROW(" + strings.Join(exprs, ", ") +
+		") AS pg_catalog.text), 'UTF8')), 'hex') AS bit(60)) AS bigint)"
+}
+
+// ZoneQuery reads a time in winter and one in summer.
+func (*Engine) ZoneQuery() string {
+	return "SELECT ARRAY[extract(epoch FROM timestamptz '2025-01-01'), extract(epoch FROM timestamptz '2025-07-01')]"
+}
+
 // PinClock does nothing.
 func (*Engine) PinClock([]db.Conn, *db.Settings) (unpin func(), err error) { return func() {}, nil }
 

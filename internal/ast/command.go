@@ -71,6 +71,8 @@ type Command struct {
 	Stamps []string
 	// Code is what a Block does, or what a Set's expressions do.
 	Code catalog.Function
+	// Steps are the statements inside a block that changes the schema. Code is then the rest of it.
+	Steps []string
 
 	// Writes says that an OnTables or OnFirstShard command changes rows, or holds locks that block readers.
 	Writes bool

@@ -159,6 +159,8 @@ const (
 	Recalls      // it reads what the connection has last drawn from a sequence, as currval does
 	// EndsTransaction is for a procedure that may begin or end its caller's transaction.
 	EndsTransaction
+	// Compiled is for code that has no text to read, and may change settings.
+	Compiled
 )
 
 // Function is what is known of a function.

@@ -13,6 +13,9 @@ type Change struct{ Table, Column string }
 // The changes that are of no one column.
 const RowsCome, RowsGo = "\x00come", "\x00go"
 
+// AnyChange is that of code which may write, and does not show what.
+var AnyChange = Change{}
+
 // ReadChanges lists what the statements in a piece of code may do to tables. It errs towards more:
 // any word between a statement's verb and its values or conditions may name a table that it writes.
 func ReadChanges(code string, mode sqltext.Mode) map[Change]bool {

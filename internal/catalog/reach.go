@@ -14,6 +14,8 @@ type Reach struct {
 	// Effects and Changes are those of all that code, without the built-in functions that a statement itself calls.
 	Effects Effects
 	Changes map[Change]bool
+	// Direct are the Effects without those of the code that comes with types, defaults and constraints.
+	Direct Effects
 	// Settings are those that this code reads by name, sorted.
 	Settings []string
 	// Used are the tables and views that it may read or write, in the order of their names.
@@ -37,7 +39,7 @@ func (r *Reach) Mentions(words ...string) bool {
 
 // Leftovers are the effects to declare for the statement, so that what its code leaves on a connection is read back and then wiped.
 func (r Reach) Leftovers() (effects Effects) {
-	if r.Effects&(SetsSettings|Pins|RunsAnySQL) != 0 {
+	if r.Effects&(SetsSettings|Pins|RunsAnySQL|Compiled) != 0 {
 		effects |= SetsSettings | UserDefined
 	}
 	if r.Effects&(Recalls|RunsAnySQL) != 0 {
@@ -53,7 +55,7 @@ func Query(sql string) *Function { return &Function{Mentions: sqltext.Names(sql)
 // through triggers, defaults, constraints and the actions of foreign keys. host is the table whose code it is, or nil.
 func (c *Catalog) Follow(code *Function, host *Table) Reach {
 	if len(code.Mentions) == 0 {
-		return Reach{Effects: code.Effects, Changes: code.Changes, Settings: code.Settings}
+		return Reach{Effects: code.Effects, Direct: code.Effects, Changes: code.Changes, Settings: code.Settings}
 	}
 	w := c.newWalk(false)
 	w.run(code, host)
@@ -94,6 +96,8 @@ type walk struct {
 	named           map[string]bool
 	ran             map[*Function]bool
 	visited, filled map[*Table]bool
+	// implied are the names that come with types, defaults and constraints, and have yet to be called.
+	implied []string
 }
 
 func (c *Catalog) newWalk(writes bool) *walk {
@@ -101,32 +105,42 @@ func (c *Catalog) newWalk(writes bool) *walk {
 		named: map[string]bool{}, ran: map[*Function]bool{}, visited: map[*Table]bool{}, filled: map[*Table]bool{}}
 }
 
-// finish visits tables until they bring nothing new. One that has been visited may bring more once a write is found.
 func (w *walk) finish() Reach {
-	size := func() int { return len(w.named) + len(w.called) + len(w.ran) }
-	for before := -1; before != size() && len(w.named) > 0; {
-		before = size()
-		for name := range w.named {
-			if w.writes {
-				w.call(w.catalog.OnWrite[name]...)
-			}
-		}
-		for _, table := range w.catalog.Tables {
-			if w.reaches(table) {
-				w.visit(table)
-			}
-		}
+	w.visitTables()
+	for w.Direct = w.Effects; slices.ContainsFunc(w.implied, func(name string) bool { return !w.called[name] }); {
+		w.call(w.implied...)
+		w.visitTables()
 	}
 	slices.SortFunc(w.Used, func(a, b *Table) int { return cmp.Compare(a.Name.String(), b.Name.String()) })
 	w.Settings = sorted(w.Settings)
 	return w.Reach
 }
 
+// visitTables goes on until they bring nothing new. One that has been visited may bring more once a write is found.
+func (w *walk) visitTables() {
+	size := func() int { return len(w.named) + len(w.ran) }
+	for before := 0; before != size() && len(w.named) > 0; {
+		before = size()
+		for _, table := range w.catalog.Tables {
+			if w.reaches(table) {
+				w.visit(table)
+			}
+		}
+	}
+	for name := range w.named {
+		if w.writes {
+			w.imply(w.catalog.OnWrite[name]...)
+		}
+	}
+}
+
+func (w *walk) imply(names ...string) { w.implied = append(w.implied, names...) }
+
 func (w *walk) call(names ...string) {
 	for _, name := range names {
-		if !w.called[name] && name != "" {
+		if !w.called[name] {
 			w.called[name] = true
-			w.call(w.catalog.OnUse[name]...)
+			w.imply(w.catalog.OnUse[name]...)
 			w.run(w.catalog.Functions[name], nil)
 		}
 	}
@@ -162,7 +176,7 @@ func (w *walk) reaches(t *Table) bool {
 func (w *walk) visit(t *Table) {
 	if !w.visited[t] {
 		w.visited[t], w.named[t.Name.Name], w.Used = true, true, append(w.Used, t)
-		w.call(w.catalog.OnUse[t.Name.Name]...)
+		w.imply(w.catalog.OnUse[t.Name.Name]...)
 		if w.run(t.Policies, t); t.View != "" && !t.Materialized {
 			w.run(Query(t.View), nil)
 		}
@@ -180,7 +194,7 @@ func (w *walk) visit(t *Table) {
 	}
 	for _, column := range t.Columns {
 		if column.Default != "" {
-			w.call(sqltext.Names(column.Default)...)
+			w.imply(sqltext.Names(column.Default)...)
 		}
 	}
 }

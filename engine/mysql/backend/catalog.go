@@ -71,12 +71,16 @@ func (c *Conn) LoadCatalog() (*catalog.Catalog, error) {
 		}
 	}
 	// Not every login may list the loadable functions.
-	loadable, err := c.table("SELECT name FROM mysql.func WHERE type = 'aggregate'" + noLimit)
+	loadable, err := c.table("SELECT name, type FROM mysql.func" + noLimit)
 	if err != nil && c.Broken() {
 		return nil, err
 	}
 	for _, row := range loadable {
-		l.addFunction(row[0], catalog.Function{Effects: catalog.Aggregate})
+		effects := catalog.Volatile
+		if row[1] == "aggregate" {
+			effects = catalog.Aggregate
+		}
+		l.addFunction(row[0], catalog.Function{Effects: effects})
 	}
 	slices.Sort(l.variables)
 	variables := slices.Compact(l.variables)
@@ -193,7 +197,7 @@ var userVariable = regexp.MustCompile("(?:^|[^@\\w'`])(@(?:[\\w$.]{1,64}|`[^`]{1
 
 func (l *loader) readCode(body string) catalog.Function {
 	if body == "" { // the login may not read it
-		return catalog.Function{Effects: catalog.RunsAnySQL}
+		return grammar.Unreadable("")
 	}
 	// Strings are searched too, since code may run them.
 	for _, match := range userVariable.FindAllStringSubmatch(body, -1) {

@@ -1,6 +1,7 @@
 package grammar
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -40,12 +41,17 @@ var builtIn = BuiltIns()
 // connectionFacts are the functions that Riffle answers in a statement, but that stored code gets from its shard's connection.
 var connectionFacts = []string{"connection_id", "found_rows", "last_insert_id", "row_count"}
 
+// ServerFacts are the functions to which each server may give an answer of its own.
+var ServerFacts = []string{"database", "schema", "session_user", "system_user", "user", "version"}
+
+var callsServerFact = regexp.MustCompile(`(?i)\b(` + strings.Join(ServerFacts, "|") + `)\s*\(`)
+
 // IsUnsteady reports whether an expression may give each shard another value.
 func IsUnsteady(expr string) bool { return varies(expr, catalog.Volatile|catalog.Clock) }
 
 // varies is IsUnsteady, where only the functions with these effects count.
 func varies(expr string, effects catalog.Effects) bool {
-	return strings.Contains(expr, "@@") || slices.ContainsFunc(sqltext.Mentions(expr), func(name string) bool {
+	return strings.Contains(expr, "@@") || callsServerFact.MatchString(expr) || slices.ContainsFunc(sqltext.Mentions(expr), func(name string) bool {
 		return slices.Contains(connectionFacts, name) || builtIn[name] != nil && builtIn[name].Effects&effects != 0
 	})
 }
@@ -54,9 +60,14 @@ func varies(expr string, effects catalog.Effects) bool {
 func ReadCode(body string, mode sqltext.Mode) catalog.Function {
 	w, err := readText(body, mode)
 	if err != nil { // it was written under another sql_mode
-		return catalog.Function{Effects: catalog.RunsAnySQL, Mentions: sqltext.Mentions(body)}
+		return Unreadable(body)
 	}
 	return w.readCode()
+}
+
+// Unreadable is the code of a body that may do anything.
+func Unreadable(body string) catalog.Function {
+	return catalog.Function{Effects: catalog.RunsAnySQL, Mentions: sqltext.Mentions(body), Changes: map[catalog.Change]bool{catalog.AnyChange: true}}
 }
 
 // readCode consumes the remaining tokens.
@@ -67,6 +78,10 @@ func (w *Words) readCode() catalog.Function {
 		kind, word := w.Kind(), strings.ToLower(w.Next())
 		if kind == sqltext.Variable && !wire.IsUserVariable(word) {
 			code.Settings = append(code.Settings, word)
+		} else if kind == sqltext.Word && slices.Contains(ServerFacts, word) && w.Is("(") {
+			code.Settings = append(code.Settings, word+"()")
+		} else if word == "information_schema" || word == "performance_schema" {
+			code.Effects |= catalog.Volatile
 		}
 		if w.endsTransaction(previous, word) {
 			code.Effects |= catalog.EndsTransaction

@@ -15,20 +15,31 @@ type Code struct {
 	catalog.Function
 	// Variables are the settings that it assigns by name.
 	Variables []string
+	// BuildsCall says that it may call any function, and so write whatever it is declared to be.
+	BuildsCall bool
 
-	changesRows, changesSchema bool
-	readsRows                  bool // of other tables than the system's
+	// steps are its statements that change the schema; besides, the names outside those.
+	steps, besides []string
+	changesRows    bool
+	readsRows      bool // of other tables than the system's
 }
 
 // ReadCode reads a body in the given language. It errs towards more effects.
 func ReadCode(body, language string) Code {
+	if language == "plpgsql" {
+		body = spellOut(body)
+	}
 	tokens, err := sqltext.Tokens(body, sqltext.Mode{})
 	if err != nil || language != "sql" && language != "plpgsql" {
-		effects := catalog.RunsAnySQL | catalog.Writes
-		return Code{Function: catalog.Function{Effects: effects, Mentions: sqltext.Mentions(body)}, Variables: assignedInStrings(body)}
+		code := catalog.Function{Effects: catalog.RunsAnySQL | catalog.Writes, Mentions: sqltext.Mentions(body)}
+		if door, known := queryDoors[strings.TrimRight(language, "u3")]; !known || strings.Contains(body, door) {
+			code.Changes = map[catalog.Change]bool{catalog.AnyChange: true}
+		}
+		return Code{Function: code, Variables: assignedInStrings(body)}
 	}
 	r := codeReader{body: body, tokens: tokens}
 	for i, token := range tokens {
+		known := len(r.Mentions)
 		switch text := r.text(i); token.Kind {
 		case sqltext.Word:
 			r.Mentions = append(r.Mentions, r.word(i))
@@ -36,24 +47,36 @@ func ReadCode(body, language string) Code {
 		case sqltext.QuotedName:
 			r.Mentions = append(r.Mentions, sqltext.Mode{}.Name(text))
 			if text[0] != '"' {
-				r.Effects |= catalog.RunsAnySQL // a name in Unicode escapes could be any
+				r.Effects, r.hidesWrites = r.Effects|catalog.RunsAnySQL, true // a name in Unicode escapes could be any
 			}
 		case sqltext.Punctuation:
 			r.selects = r.selects && text != ";"
 		case sqltext.Operator:
 			r.Mentions = append(r.Mentions, text)
 		}
+		if i >= r.stepEnd {
+			r.besides = append(r.besides, r.Mentions[known:]...)
+		}
 	}
 	if r.Effects&catalog.RunsAnySQL != 0 {
+		r.BuildsCall = r.buildsCall()
 		r.Mentions, r.Variables = append(r.Mentions, sqltext.Mentions(body)...), append(r.Variables, assignedInStrings(body)...)
 	}
-	if r.changesRows || r.changesSchema {
+	if r.changesRows || r.steps != nil {
 		r.Effects |= catalog.Writes
 	}
+	if r.Effects&(catalog.Writes|catalog.RunsAnySQL) != 0 {
+		if r.Changes = catalog.ReadChanges(body, sqltext.Mode{}); r.hidesWrites {
+			r.Changes[catalog.AnyChange] = true
+		}
+	}
 	slices.Sort(r.Mentions)
-	r.Mentions = slices.Compact(r.Mentions)
+	r.Mentions, r.Sources = slices.Compact(r.Mentions), sqltext.Sources(body, sqltext.Mode{})
 	return r.Code
 }
+
+// queryDoors has, for some languages, a word without which their code runs no SQL.
+var queryDoors = map[string]string{"plperl": "spi_", "pltcl": "spi_", "plpython": "plpy", "plv8": "plv8"}
 
 var customAssignment = regexp.MustCompile(`\bset(?:_config\s*\(\s*'+|\s+(?:session\s+|local\s+)?"?)(\w+(?:\.\w+)+)`)
 
@@ -70,6 +93,9 @@ type codeReader struct {
 	body    string
 	tokens  []sqltext.Token
 	selects bool // the current statement has a query
+	stepEnd int  // the token after the last of steps
+	// hidesWrites says that it runs SQL which cannot be read, and which may write.
+	hidesWrites bool
 }
 
 func (r *codeReader) text(i int) string {
@@ -127,7 +153,7 @@ func (r *codeReader) keyword(i int) {
 		r.changesRows = r.changesRows || r.startsStatement(i) || slices.Contains([]string{"(", ")", "in", "query", "instead", "also"}, previous)
 	case "execute":
 		if next != "function" && next != "procedure" && next != "on" {
-			r.Effects |= catalog.RunsAnySQL | catalog.Writes
+			r.Effects, r.hidesWrites = r.Effects|catalog.RunsAnySQL|catalog.Writes, r.hidesWrites || !r.buildsQuery(i+1)
 		}
 	case "select", "perform":
 		r.selects = true
@@ -168,7 +194,7 @@ func (r *codeReader) statement(i int, verb, next string) {
 		if slices.Contains([]string{"temp", "temporary", "local", "global"}, next) {
 			r.Effects |= catalog.Pins | catalog.Writes
 		} else if next != ":=" && next != "=" {
-			r.changesSchema = true
+			r.addStep(i)
 		}
 	case "set", "reset":
 		if next == "local" || next == "session" {
@@ -181,6 +207,16 @@ func (r *codeReader) statement(i int, verb, next string) {
 	case "notify":
 		r.Effects |= catalog.FirstShard
 	case "do":
-		r.Effects |= catalog.RunsAnySQL | catalog.Writes
+		r.Effects, r.hidesWrites = r.Effects|catalog.RunsAnySQL|catalog.Writes, true
 	}
+}
+
+func (r *codeReader) addStep(start int) {
+	if start < r.stepEnd { // as in CASE … THEN comment
+		return
+	}
+	for r.stepEnd = start; r.text(r.stepEnd) != ";" && r.text(r.stepEnd) != ""; {
+		r.stepEnd++
+	}
+	r.steps = append(r.steps, r.body[r.tokens[start].Start:r.tokens[r.stepEnd-1].End])
 }

@@ -174,11 +174,11 @@ func codeIn(node proto.Message) (code catalog.Function) {
 func do(n *pg.DoStmt) (*ast.Command, error) {
 	code := ReadCode(textOption(n.Args, "as"), cmp.Or(textOption(n.Args, "language"), "plpgsql"))
 	switch {
-	case !code.changesSchema:
+	case code.steps == nil:
 		return &ast.Command{Kind: ast.Block, Code: code.Function, Settings: append(code.Variables, AnySetting), Writes: code.Effects&catalog.Writes != 0}, nil
 	case code.changesRows || code.readsRows || code.Effects&(catalog.RunsAnySQL|catalog.Pins|catalog.SetsSettings) != 0:
 		return nil, sqlerr.Refuse("cannot run a DO block that changes the schema and does more",
 			"the schema change belongs on every shard, and the rest does not", "send its statements one by one, in a transaction")
 	}
-	return &ast.Command{Kind: ast.Schema}, nil
+	return &ast.Command{Kind: ast.Schema, Steps: code.steps, Code: catalog.Function{Mentions: code.besides}}, nil
 }

@@ -275,7 +275,7 @@ func function(cmd *ast.Command, n *pg.CreateFunctionStmt) (*ast.Command, error) 
 	if n.SqlBody == nil {
 		code := ReadCode(textOption(n.Options, "as"), textOption(n.Options, "language"))
 		cmd.Code = code.Function
-		if code.changesSchema {
+		if code.steps != nil {
 			return nil, sqlerr.Refuse("cannot create a temporary function that changes the schema",
 				"it would run on the first shard alone", "send the changes as statements")
 		}

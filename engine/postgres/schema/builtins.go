@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"path"
+	"slices"
 	"strings"
 
 	"riffle/internal/catalog"
@@ -47,15 +49,23 @@ func builtInEffects(name string) catalog.Effects {
 	return 0
 }
 
-// extensionEffects knows the compiled functions of common extensions that change a setting, or run SQL given as text.
-func extensionEffects(name string) catalog.Effects {
-	if name == "set_limit" {
+// quietLibraries are those that come with the server, and of which only set_limit changes a setting.
+var quietLibraries = strings.Fields(`_int amcheck autoinc bloom btree_gin btree_gist citext cube dict_int dict_xsyn earthdistance
+	fuzzystrmatch hstore insert_username isn lo ltree moddatetime pg_buffercache pg_stat_statements pg_trgm pgcrypto pgrowlocks
+	pgstattuple seg sslinfo tablefunc tcn tsm_system_rows tsm_system_time unaccent uuid-ossp`)
+
+// compiledEffects judges a function in C. Only an extension is taken at its word that one is not volatile.
+func compiledEffects(row codeRow) catalog.Effects {
+	if row.Body == "set_limit" {
 		return catalog.SetsSettings
 	}
 	for _, prefix := range [...]string{"dblink", "crosstab", "connectby", "xpath_table"} {
-		if strings.HasPrefix(name, prefix) {
+		if strings.HasPrefix(row.Body, prefix) {
 			return catalog.RunsAnySQL
 		}
 	}
-	return 0
+	if row.Internal || row.Packaged && row.Volatility != "v" || slices.Contains(quietLibraries, path.Base(row.Library)) {
+		return 0
+	}
+	return catalog.Compiled
 }

@@ -4,6 +4,7 @@ package schema
 import (
 	"encoding/json"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -105,6 +106,8 @@ func (l *loader) table(oid string) *catalog.Table {
 	return &catalog.Table{}
 }
 
+var timeConstant = regexp.MustCompile(`'::(date|time|ts)`)
+
 type columnRow struct {
 	catalog.Column
 	Base     db.TypeID
@@ -130,7 +133,8 @@ func (l *loader) addColumn(oid string, row columnRow) {
 	if row.BaseName == "citext" {
 		column.Class, column.Folds = catalog.Text, true
 	}
-	column.Unsteady = column.Unsteady && !column.Auto
+	// A time among a default's constants may have been written 'now'.
+	column.Unsteady = (column.Unsteady || timeConstant.MatchString(column.Default)) && !column.Auto
 	table := l.table(oid)
 	table.Columns = append(table.Columns, column)
 }
@@ -150,6 +154,9 @@ type codeRow struct {
 	Deparsed             string // what comes before Body, as the function deparsed gives it
 	Kind, Volatility     string // as in pg_proc
 	SetReturning         bool
+	Library              string // a compiled function's
+	Packaged             bool   // it is part of an extension
+	Internal             bool   // only the server can call it
 	Operators            []string
 	Policy, OnTruncate   bool
 	Deferred             bool
@@ -227,18 +234,29 @@ func (l *loader) addCheck(_ string, row checkRow) {
 }
 
 func (l *loader) read(row codeRow) catalog.Function {
-	if row.Language == "c" || row.Language == "internal" {
-		return catalog.Function{Effects: extensionEffects(row.Name)}
+	switch row.Language {
+	case "c":
+		return catalog.Function{Effects: compiledEffects(row)}
+	case "internal": // another name for the built-in function that is its Body
+		var code catalog.Function
+		if called := l.Functions[row.Body]; called != nil {
+			code = *called
+		}
+		if code.Effects&catalog.SetsSettings != 0 {
+			code.Effects |= catalog.HidesSetting
+		}
+		return code
 	}
 	if row.Deparsed != "" {
 		row.Body = l.texts.text(row.Deparsed) + row.Body
 	}
 	code := grammar.ReadCode(row.Body, row.Language)
-	l.variables, code.Sources = append(l.variables, code.Variables...), sqltext.Sources(row.Body, sqltext.Mode{})
+	l.variables = append(l.variables, code.Variables...)
 	if row.Volatility != "v" {
-		code.Effects &^= catalog.Writes // the server lets only volatile functions write
-	} else if code.Effects&catalog.Writes != 0 {
-		code.Changes = catalog.ReadChanges(row.Body, sqltext.Mode{})
+		code.Effects, code.Changes = code.Effects&^catalog.Writes, nil // the server lets only volatile functions write
+	}
+	if code.BuildsCall {
+		return *code.With(catalog.Function{Changes: map[catalog.Change]bool{catalog.AnyChange: true}})
 	}
 	return code.Function
 }

@@ -62,10 +62,10 @@ SELECT t.oid, json_build_object(
   'DrawsSequence', counter.oid IS NULL AND EXISTS (
     SELECT FROM regexp_matches(fill.tree, ':funcid ([0-9]+)', 'g') m
     WHERE (SELECT concat(prosrc, prosqlbody) ~* 'nextval|:funcid 1574 ' FROM pg_proc WHERE oid = m[1]::oid)),
-  'Unsteady', CASE WHEN a.attgenerated = '' AND fill.tree IS NOT NULL THEN fill.tree LIKE '%{SQLVALUEFUNCTION%'
+  'Unsteady', CASE WHEN a.attgenerated = '' AND fill.tree IS NOT NULL THEN fill.tree ~ '[{](SQLVALUEFUNCTION|COERCEVIAIO)'
     OR own.typname NOT LIKE 'reg%' AND fill.tree ~ ':consttype (24|220[2-6]|4089|4096|4191) ' OR EXISTS (
     SELECT FROM regexp_matches(fill.tree, ':(?:op)?funcid ([0-9]+)', 'g') m
-    WHERE (SELECT provolatile FROM pg_proc WHERE oid = m[1]::oid) <> 'i') END)
+    WHERE (SELECT provolatile <> 'i' OR oid >= 16384 FROM pg_proc WHERE oid = m[1]::oid)) END)
 FROM ` + userTables + `
 JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped
 JOIN pg_type own ON own.oid = a.atttypid
@@ -125,6 +125,10 @@ SELECT 0, json_build_object('Name', proname, 'Kind', prokind, 'Volatility', prov
 FROM (SELECT DISTINCT proname, prokind, provolatile, proretset FROM pg_proc
       WHERE oid < 16384 AND (provolatile <> 'i' OR prokind = 'a' OR proretset)) p`
 
+// compiledFields tell of a function p in the language l, if that is C.
+const compiledFields = `'Library', p.probin, 'Internal', 'internal'::regtype = ANY (p.proargtypes),
+  'Packaged', l.lanname = 'c' AND EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')`
+
 // An aggregate's body is the names of the functions that make it up.
 var functionsSQL = `
 SELECT 0, json_build_object(
@@ -134,17 +138,21 @@ SELECT 0, json_build_object(
       SELECT string_agg(quote_ident(f.proname), ' ') FROM pg_aggregate g JOIN pg_proc f ON f.oid IN (
         g.aggtransfn, g.aggfinalfn, g.aggcombinefn, g.aggmtransfn, g.aggminvtransfn, g.aggmfinalfn)
       WHERE g.aggfnoid = p.oid)
+    WHEN l.lanname = 'c' THEN p.prosrc
+    WHEN l.lanname = 'internal' THEN COALESCE(builtin.name, p.prosrc)
     ELSE concat_ws(E'\n;', p.prosrc, pg_get_expr(p.proargdefaults, 0)) END,
   'Deparsed', CASE WHEN p.prosqlbody IS NOT NULL THEN ` + deparsed("pg_proc", "p.oid", "p.prosqlbody, p.proargnames", "pg_get_function_sqlbody(p.oid)") + ` END,
-  'Operators', o.names)
+  'Operators', o.names, ` + compiledFields + `)
 FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
 LEFT JOIN (SELECT oprcode, array_agg(oprname) FROM pg_operator WHERE oid >= 16384 GROUP BY oprcode) o(code, names) ON o.code = p.oid
+LEFT JOIN (SELECT prosrc, min(proname) FROM pg_proc WHERE oid < 16384 AND provolatile <> 'i' GROUP BY prosrc) builtin(symbol, name) ON symbol = p.prosrc
 WHERE p.oid >= 16384 AND (n.nspname = 'pg_catalog' OR ` + userSchema + `)`
 
 // attachedCodeSQL reads triggers, rules and policies. Riffle's own triggers are left out.
 var attachedCodeSQL = `
 SELECT g.tgrelid, json_build_object('Name', p.proname, 'Language', l.lanname, 'Volatility', p.provolatile, 'Body', p.prosrc,
-  'OnTruncate', g.tgtype & 32 <> 0, 'Deferred', g.tgdeferrable, 'Arguments', string_to_array(encode(g.tgargs, 'escape'), '\000'))
+  'OnTruncate', g.tgtype & 32 <> 0, 'Deferred', g.tgdeferrable, 'Arguments', string_to_array(encode(g.tgargs, 'escape'), '\000'),
+  ` + compiledFields + `)
 FROM pg_trigger g JOIN pg_proc p ON p.oid = g.tgfoid JOIN pg_language l ON l.oid = p.prolang JOIN pg_namespace n ON n.oid = p.pronamespace
 WHERE NOT g.tgisinternal AND g.tgenabled <> 'D' AND n.nspname <> 'riffle'
 UNION ALL

@@ -1,0 +1,144 @@
+package router
+
+import (
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"riffle/internal/catalog"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+	"riffle/shardmap"
+	"riffle/sqlrewrite"
+)
+
+// callWitness decides whether a write to a reference table must be checked.
+func (r *run) callWitness(witness *sqlrewrite.Witness) error {
+	if witness == nil || len(r.shardMap.Shards) == 1 || r.reach.Effects&catalog.UserDefined == 0 && !witness.IsNeeded(r.request.Shape, &r.values) {
+		return nil
+	}
+	r.witness = witness
+	return witness.Refusal
+}
+
+// start starts one of a write's requests.
+func (w *writeResult) start(shard int, conn db.Conn, q *db.Query) db.Rows {
+	witness := w.run.witness
+	if witness == nil {
+		return w.run.relay(conn, q)
+	}
+	if w.sums == nil {
+		w.sums = make([]uint64, len(w.affected))
+	}
+	if q.SQL += witness.Clause; !witness.Returns {
+		q.Format = db.Format{}
+	} else if len(q.Format.Columns) > 0 {
+		q.Format.Columns = append(slices.Clip(q.Format.Columns), false)
+	}
+	return &witnessedRows{w.run.relay(conn, q), &w.sums[shard]}
+}
+
+// witnessedRows adds up the last column of a reply, and leaves the rest.
+type witnessedRows struct {
+	db.Rows
+	sum *uint64
+}
+
+func (w *witnessedRows) Columns() ([]db.Column, error) {
+	columns, err := w.Rows.Columns()
+	if len(columns) <= 1 {
+		return nil, err
+	}
+	return columns[:len(columns)-1], err
+}
+
+func (w *witnessedRows) Next() (db.Row, error) {
+	for {
+		row, err := w.Rows.Next()
+		if err != nil {
+			return nil, err
+		}
+		if *w.sum += xxhash.Sum64(row[len(row)-1]); len(row) > 1 {
+			return row[:len(row)-1], nil
+		}
+	}
+}
+
+func (s *session) refuseUnlike(table catalog.Name, shard int) error {
+	return sqlerr.Refuse("cannot write to the reference table "+table.Name+" like this",
+		"shard "+s.proxy.cluster.Map().Shards[shard].Name+" would hold other values than the first, as it does with the text 'now', "+
+			"with a function that is wrongly declared IMMUTABLE, or where the copies differ already",
+		"write now() for the time, declare the function VOLATILE, or give plain values")
+}
+
+// sumCopies adds up the checksums of these columns in each shard's copy of a table, less an earlier sum if there is one.
+func (s *session) sumCopies(conns []db.Conn, table catalog.Name, columns []catalog.Column, earlier []string) ([]string, error) {
+	engine, names := s.proxy.engine, make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = engine.QuoteColumn(column.Name)
+	}
+	sums := make([]string, len(conns))
+	for shard, conn := range conns {
+		sum := "COALESCE(sum(" + engine.Checksum(names) + "), 0)"
+		if earlier != nil {
+			sum += " - " + earlier[shard]
+		}
+		rows, err := db.Strings(conn, "SELECT "+sum+" FROM "+engine.QuoteTable(table))
+		if err != nil {
+			return nil, err
+		}
+		sums[shard] = rows[0][0]
+	}
+	return sums, nil
+}
+
+// compareCopies refuses what has been written unless those sums are equal.
+func (s *session) compareCopies(conns []db.Conn, table catalog.Name, columns []catalog.Column, earlier []string) error {
+	sums, err := s.sumCopies(conns, table, columns, earlier)
+	if shard := slices.IndexFunc(sums, func(sum string) bool { return sum != sums[0] }); shard >= 0 {
+		return s.refuseUnlike(table, shard)
+	}
+	return err
+}
+
+// watchCopies comes before a load into a reference table, which returns no rows. It sets what must follow the load.
+func (l *loading) watchCopies() error {
+	table := l.target.Table
+	mayHoldTime := func(c catalog.Column) bool { return c.Class == catalog.Other }
+	if l.work.Copies.Witness == nil || len(l.shards) == 1 || l.witness == nil && !slices.ContainsFunc(table.Columns, mayHoldTime) {
+		return nil
+	}
+	conns, err := l.use.Conns(nil, l.shards)
+	if err != nil {
+		return err
+	}
+	earlier, err := l.sumCopies(conns, table.Name, table.Columns, nil)
+	l.checkCopies = func() error { return l.compareCopies(conns, table.Name, table.Columns, earlier) }
+	return err
+}
+
+// checkCopies compares the columns of reference tables that a change may have filled, before it commits.
+func (c *schemaChange) checkCopies(after *shardmap.Schema) error {
+	words := sqltext.Mentions(c.statement.SQL)
+	if len(c.conns) == 1 || !slices.Contains(words, "add") && !slices.Contains(words, "type") && !slices.Contains(words, "expression") {
+		return nil
+	}
+	for _, table := range after.Catalog.StoredTables() {
+		old, placed := c.before.Catalog.Tables[table.Name], after.Placement(table)
+		if old == nil || placed == nil || placed.Placement != shardmap.Reference {
+			continue
+		}
+		filled := slices.DeleteFunc(slices.Clone(table.Columns), func(column catalog.Column) bool {
+			was := old.Column(column.Name)
+			named := slices.Contains(words, table.Name.Name) && slices.Contains(words, column.Name)
+			return was != nil && was.Type == column.Type && !(named && (column.Computed || slices.Contains(words, "using") || slices.Contains(words, "drop")))
+		})
+		if len(filled) > 0 {
+			if err := c.compareCopies(c.conns, table.Name, filled, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

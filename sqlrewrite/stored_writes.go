@@ -1,0 +1,77 @@
+package sqlrewrite
+
+import (
+	"cmp"
+	"slices"
+
+	"riffle/internal/ast"
+	"riffle/internal/catalog"
+	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
+	"riffle/shardmap"
+)
+
+// strayWrites is the refusal of code whose writes would be wrong on any one shard, or nil.
+func (p *planner) strayWrites(name string, code *shardmap.Code) error {
+	const hint = "send that write as a statement, in the same transaction"
+	if code.Changes[catalog.AnyChange] && len(p.Schema.Map.Shards) > 1 {
+		return sqlerr.Refuse("cannot run "+name+", which may write by SQL that Riffle cannot read",
+			"a row could land where its key would not find it, or one copy of a reference table could change",
+			"write its SQL out, or let the user of the shard URLs see its definition; on Postgres, declare it STABLE if it only reads, and name the functions that it calls")
+	} else if code.Effects&catalog.Writes == 0 {
+		return nil
+	}
+	for _, table := range code.Used {
+		if p.misplaces(code, table) {
+			return sqlerr.Refuse("cannot run "+name+", which may insert into the sharded table "+table.Name.Name+" or change its key",
+				"the row would stay on the shard that runs the code, where its key may not find it", hint)
+		}
+	}
+	if code.Reference != nil {
+		return sqlerr.Refuse("cannot run "+name+", which may write to a reference table",
+			"not every shard's copy would change alike", hint+", or declare the function STABLE")
+	}
+	return nil
+}
+
+// misplaces reports whether code may add a row to a sharded table or to a view of one, or change a row's key.
+func (p *planner) misplaces(code *shardmap.Code, table *catalog.Table) bool {
+	target := NewTarget(p.Schema, table)
+	places := func(column string) bool { return target.IsSplit() && target.holdsSlot([]string{column}) }
+	for change := range code.Changes {
+		if change.Table == table.Name.Name && change.Column != catalog.RowsGo {
+			// A view may give the key another name.
+			if places(change.Column) || target.IsSplit() && change.Column == catalog.RowsCome ||
+				table.View != "" && p.Schema.Follow(catalog.Query(table.View)).Sharded != nil {
+				return true
+			}
+		}
+	}
+	return code.Mentions("delete", "replace") && slices.ContainsFunc(table.ForeignKeys, func(key catalog.ForeignKey) bool {
+		return key.Rewrites && slices.ContainsFunc(code.Used, func(t *catalog.Table) bool { return t.Name == key.Table }) &&
+			slices.ContainsFunc(key.Columns, func(name string) bool { return places(name) && (key.SetsDefault || !table.Column(name).NotNull) })
+	})
+}
+
+// checkStrayWrites judges the code that a statement calls, and that of the casts and domains which its types bring.
+func (p *planner) checkStrayWrites(u *uses) error {
+	onUse := p.Schema.Catalog.OnUse
+	if len(onUse) == 0 {
+		return u.strays
+	}
+	names := slices.Clone(onUse[""])
+	for _, r := range p.relations {
+		if r.table != nil {
+			names = append(names, onUse[r.table.Name.Name]...)
+		}
+	}
+	p.eachExpr(func(_ *block, e *ast.Expr) bool {
+		if e.Kind == ast.Cast {
+			for _, word := range sqltext.Mentions(e.Op) {
+				names = append(names, onUse[word]...)
+			}
+		}
+		return true
+	})
+	return cmp.Or(u.strays, p.calledCode("the code of a cast or domain", names, nil).strays)
+}
