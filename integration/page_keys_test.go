@@ -128,3 +128,33 @@ func TestPagesOfRepeatedIDs(t *testing.T) {
 		}
 	})
 }
+
+// How much of these keys a sort looks at depends on the server's plan, and an index holds all of some.
+func TestKeysThatDifferLate(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		if bed.Engine != testbed.MySQL {
+			return
+		}
+		pair, w := bed.Pair(t), newWalker(t, bed)
+		defer pair.Exec("DROP TABLE drafts")
+		fill := func(kind string, shared int) {
+			late := func(last string) string { return fmt.Sprintf("concat(repeat('a', %d), '%s')", shared, last) }
+			fillDrafts(pair, kind, "'b'", late("z"), late("y"), late("x"), late("w"), "'a'")
+		}
+		w.oracle.Exec("SET max_sort_length = 8192")
+		for kind, shared := range map[string]int{"varchar(700) COLLATE utf8mb4_general_ci": 600, "varbinary(2000)": 1500} {
+			fill(kind, shared)
+			walkDrafts(t, w, "drafts d", "k")
+			pair.Exec("CREATE INDEX drafts_k ON drafts (k)")
+			walkDrafts(t, w, "drafts d", "k")
+		}
+		// These tie, so the oracle is asked for the order of their ids.
+		for kind, shared := range map[string]int{"text COLLATE utf8mb4_general_ci": 600, "blob": 1024} {
+			fill(kind, shared)
+			w.oracle.Exec("UPDATE drafts SET k = left(k, 9)")
+			walkDrafts(t, w, "drafts d", "k")
+			walkDrafts(t, w, "(SELECT DISTINCT id, k FROM drafts) d", "k")
+			check(t, w.walk(sqlgen.Listing{Columns: "id", From: "drafts", Where: "1 = 1", Order: "concat(k, '')", Tiebreak: ", id"}, 8, testbed.Plain))
+		}
+	})
+}

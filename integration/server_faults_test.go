@@ -38,6 +38,10 @@ var serverFaults = map[string][]string{
 		`SELECT id FROM parcels WHERE customer_id NOT IN (SELECT NULLIF(zone, 1) FROM regions)`,
 		`SELECT id FROM parcels WHERE customer_id NOT IN (SELECT * FROM (SELECT max(tiny) FROM drafts GROUP BY id) g)`,
 		`SELECT * FROM unlike_any`,
+		// A comparison with IS NULL of a column that never is, which crashes the server.
+		`SELECT count(*) FROM (SELECT id AS v FROM couriers UNION ALL SELECT weight FROM tariffs) u
+			JOIN (SELECT DISTINCT weight IS NULL AS a, fee FROM tariffs LIMIT 99) d ON CASE WHEN d.a IS NULL THEN 1 ELSE 2 END = u.v
+			JOIN customers c ON c.id = ?{customer 2}`,
 		// A column of a merged table that a window function reads and a subquery looks for.
 		`SELECT code, sum(z) OVER () FROM (SELECT code, zone AS z FROM regions) d WHERE /*=COALESCE=*/(z) IN (SELECT seq FROM scans)`,
 		`SELECT id, sum(w) OVER (PARTITION BY customer_id) FROM (SELECT id, customer_id, weight AS w FROM parcels) d WHERE /*=COALESCE=*/(w) IN (SELECT zone FROM regions)`,
@@ -57,7 +61,7 @@ func TestServerFaultsDoNotShow(t *testing.T) {
 			"CREATE VIEW unlike_any AS SELECT id FROM parcels WHERE customer_id NOT IN (SELECT tiny FROM drafts)")
 		defer pair.Exec("DROP VIEW unlike_any", "DROP TABLE drafts")
 		if bed.Dialect == "mariadb" {
-			pair.Oracle.Exec("SET optimizer_switch = 'materialization=off,split_materialized=off'")
+			pair.Oracle.Exec("SET optimizer_switch = 'materialization=off,split_materialized=off,condition_pushdown_for_derived=off'")
 		}
 		for _, sql := range serverFaults[bed.Dialect] {
 			for _, mode := range plainAndPrepared {

@@ -35,7 +35,11 @@ func (r *Resolved) SQL(ask Ask) *Template {
 	t := r.templates[ask]
 	r.mutex.RUnlock()
 	if t == nil {
-		t = r.template(r.with + r.write(ask))
+		text := r.with + r.write(ask)
+		if r.sortsWhole != nil {
+			text = r.sortsWhole(r.with, text[len(r.with):])
+		}
+		t = r.template(text)
 		r.mutex.Lock()
 		r.templates[ask] = t
 		r.mutex.Unlock()
@@ -77,12 +81,19 @@ func (r *Resolved) selectList(l *Layout) string {
 func (r *Resolved) orderBy(keys []SortKey, at []int) string {
 	entries := make([]string, len(keys))
 	for i, key := range keys {
-		if entries[i] = key.expr; at[i] >= 0 {
+		if entries[i] = key.expr; r.reorders(i) {
+			entries[i] = r.KeyTypes[i].Order("(" + key.expr + ")")
+		} else if at[i] >= 0 {
 			entries[i] = strconv.Itoa(at[i] + 1)
 		}
 		entries[i] += key.direction(r.traits)
 	}
 	return clause("ORDER BY", strings.Join(entries, ", "))
+}
+
+// reorders reports whether a key is sorted by its type's Order.
+func (r *Resolved) reorders(key int) bool {
+	return r.sortsWhole != nil && key < len(r.KeyTypes) && r.KeyTypes[key].Order != nil
 }
 
 func limits(ask Ask) string {
@@ -107,7 +118,13 @@ func (r *Resolved) rows(ask Ask, l *Layout) string {
 		if r.keysAfterWhere && ask.After.Set {
 			return list + " FROM (" + inner + r.rest("") + ") AS riffle_rows WHERE " + r.conditions(ask, outer)[0] + order + limits(ask)
 		}
-		if inner += r.rest(r.conditions(ask, keys)[0]); ask.Limited {
+		inner += r.rest(r.conditions(ask, keys)[0])
+		for i := range keys {
+			if r.reorders(i) { // which a DISTINCT could not be sorted by
+				return list + " FROM (" + inner + r.lock + ") AS riffle_rows" + order + limits(ask)
+			}
+		}
+		if ask.Limited {
 			return list + " FROM (" + inner + r.orderBy(keys, keyAt) + limits(ask) + r.lock + ") AS riffle_rows" + order + " LIMIT " + RowLimit.marker()
 		}
 		return list + " FROM (" + inner + r.lock + ") AS riffle_rows" + order

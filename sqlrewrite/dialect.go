@@ -54,6 +54,8 @@ type Quirks struct {
 	OpensTemporaryOnce bool
 	// RenamesBeforeSorting: a CTE's list of columns renames those of a UNION before its ORDER BY is read.
 	RenamesBeforeSorting bool
+	// StoringWidens: a computed INT UNSIGNED becomes a BIGINT in a derived table that has a LIMIT, but not in a UNION.
+	StoringWidens bool
 	// BareBracketsShareClauses is db.Traits.BracketsShareClauses for a SELECT with no ORDER BY or LIMIT of its own.
 	BareBracketsShareClauses bool
 
@@ -65,6 +67,8 @@ type Quirks struct {
 	SharesSetsBadly bool
 	// SplitsGroupsOnce: see searchesGroups.
 	SplitsGroupsOnce bool
+	// PushesFalseConstants: see comparesNullTest.
+	PushesFalseConstants bool
 	// ExtremesLoseSign: see keepSigns.
 	ExtremesLoseSign bool
 	// WindowsLoseSort: see keepFinalSorts. WindowsLoseRows: see losesRowsIfMerged and shieldSoughtColumns.

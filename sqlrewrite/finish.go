@@ -173,6 +173,8 @@ func (p *planner) wholeInput(q *ast.Query, oneIsEnough, onlyCompared bool) whole
 		return wholeInput{}
 	}
 	p.carryOutputs(m, q)
+	m.stored = p.quirks.StoringWidens && isLimited(q) && m.Paging == nil &&
+		slices.ContainsFunc(p.relations, func(r *relation) bool { return r.query != nil && unwrapped(r.query) == q })
 	if oneIsEnough && !isLimited(q) && m.Paging == nil {
 		m.Limit = oneRow
 	}

@@ -26,6 +26,8 @@ type Merge struct {
 	writer
 	// exports are the columns that an input keeps. It is nil if the rows go to the client.
 	exports []int
+	// stored says that one database would store its rows as a derived table, which has types of its own.
+	stored bool
 	// unions says that a keyset condition of several ranges is best written as a query for each.
 	unions bool
 	// keysAfterWhere says that a key is an aggregate or depends on a window, so WHERE cannot test it.

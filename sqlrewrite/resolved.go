@@ -24,9 +24,11 @@ type Resolved struct {
 	Renames bool
 
 	// wrapped says that the body is a derived table, so that the columns that Riffle adds cannot change its rows.
-	wrapped   bool
-	mutex     sync.RWMutex
-	templates map[Ask]*Template
+	wrapped bool
+	// sortsWhole is set if the shards must be held to one order of long keys: for an index, or for the next page.
+	sortsWhole func(with, query string) string
+	mutex      sync.RWMutex
+	templates  map[Ask]*Template
 }
 
 // Layout says where things lie in the rows that the shards return.
@@ -78,26 +80,31 @@ func (m *Merge) typed(wrapped bool) (exprs []string) {
 }
 
 // Inspection is the query for db.Conn.Inspect whose types Resolve takes, or nil if it needs none.
-func (m *Merge) Inspection() *Template { return m.inspect(m.typed(m.shaped), nil, "") }
+func (m *Merge) Inspection() *Template { return m.inspect(m.typed(m.shaped), nil, m.shaped, "") }
 
 // like is the same for the exported columns alone, with room for any cursor, and under these names if there are any.
 func (m *Merge) like(names []string) *Template {
-	exprs := m.typed(m.shaped)[:len(m.exports)]
+	nested := m.shaped || m.stored
+	exprs := m.typed(nested)[:len(m.exports)]
 	for i, at := range m.exports {
 		if m.Paging != nil && at < len(m.Paging.Columns) && m.Paging.Columns[at] == CursorColumn {
 			exprs[i] = "REPEAT(' ', 65536)"
 		}
 	}
-	return m.inspect(exprs, names, "FALSE") // a server may work out aggregates while it plans, and then as strictly as a write
+	return m.inspect(exprs, names, nested, "FALSE") // a server may work out aggregates while it plans, and then as strictly as a write
 }
 
-func (m *Merge) inspect(exprs, names []string, filter string) *Template {
+func (m *Merge) inspect(exprs, names []string, nested bool, filter string) *Template {
 	from := clause("FROM", m.from)
 	if len(exprs) == 0 {
 		return nil
-	} else if m.shaped {
+	} else if nested {
 		columns, _ := m.allColumns()
-		from = " FROM (" + m.head + " " + named(columns, columnPrefix, 0) + m.rest(filter) + ") AS riffle_rows"
+		rows := m.head + " " + named(columns, columnPrefix, 0) + m.rest(filter)
+		if m.stored {
+			rows += unmerged
+		}
+		from = " FROM (" + rows + ") AS riffle_rows"
 	}
 	list := named(exprs, "c", 0)
 	if names != nil {
@@ -140,6 +147,11 @@ func (m *Merge) layOutFor(types []*db.Type) *Resolved {
 	r := &Resolved{Merge: m, ExportTypes: types[:len(m.exports)], KeyTypes: types[len(m.exports):], templates: map[Ask]*Template{}}
 	converts := slices.ContainsFunc(types, func(t *db.Type) bool { return t.Sort != nil || t.Exact != nil })
 	r.wrapped = m.shaped && (converts || m.Paging != nil && m.keysAfterWhere)
+	for _, t := range r.KeyTypes {
+		if t.SortsWhole != nil && (t.Order == nil || m.Paging != nil || m.Offset != nil) {
+			r.sortsWhole = t.SortsWhole
+		}
+	}
 	r.Renames = m.exports == nil && (r.wrapped || m.list == "")
 	r.Rows, r.KeysOnly = r.layOut(false), r.layOut(true)
 	return r

@@ -64,7 +64,7 @@ func (g *Generator) overLarge() Query {
 	a, b := g.pair(small, large)
 	switch g.IntN(3) {
 	case 0:
-		return g.rows(small, " WHERE "+a.sql+pick(g, " IN", " NOT IN")+" (SELECT "+b.sql+" FROM "+large.from+g.where(large, 0)+")")
+		return g.rows(small, " WHERE "+a.sql+pick(g, " IN", " NOT IN")+" (SELECT "+g.unindexed(b)+" FROM "+large.from+g.where(large, 0)+")")
 	case 1:
 		page := g.withIdentity(large, some(g, large.columns, 2), g.where(large, 0)+" ORDER BY "+g.totalOrder(large)+" LIMIT 1100")
 		return g.outermost(g.grouped(page.named("("+page.sql+")").as(g.alias()), "", 0))

@@ -44,6 +44,8 @@ const (
 	SplitGroups Shortcuts = 1 << iota
 	// StoredNullSets stores the subquery of an IN even where its NULLs count.
 	StoredNullSets
+	// PushedConditions tests a query's conditions inside its derived tables.
+	PushedConditions
 )
 
 // Description is what a statement takes and returns.

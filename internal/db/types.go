@@ -53,6 +53,11 @@ type Type struct {
 	LoadBound func(saved []byte) Value
 	// NullTest tells the values that ORDER BY takes for NULL, or the others. nil means IS NULL and IS NOT NULL.
 	NullTest func(expr string, isNull bool) string
+	// SortsWhole is set if a sort may look only at the start of a value, and how far depends on its plan.
+	// It joins a WITH, which may be empty, and its SELECT into a query whose sorts look as far as Compare does.
+	SortsWhole func(with, query string) string
+	// Order is set if they would then look further. It gives what to sort by instead.
+	Order func(expr string) string
 
 	// Number is the kind of number that it is, if any: partial sums and averages are combined by it.
 	Number Number

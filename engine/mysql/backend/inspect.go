@@ -73,7 +73,11 @@ func (c *Conn) readCollations(q *db.Query, keys []sortkey.Key) error {
 			}
 			c.collations[asked] = collation
 		}
-		key.Collation, key.SortLength = collation, sortLength
+		results := cmp.Or(valuesOf(c.adopted)[charsetResults], baseCharset)
+		if results == "NULL" {
+			results = charset
+		}
+		key.Collation, key.SortLength, key.NarrowResults = collation, sortLength, charset != "binary" && !strings.Contains(results, "utf8")
 	}
 	return nil
 }

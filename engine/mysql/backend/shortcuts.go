@@ -15,6 +15,16 @@ func shunning(q db.Query) *db.Query {
 	if q.Shuns&db.StoredNullSets != 0 {
 		switches = append(switches, "partial_match_rowid_merge=off", "partial_match_table_scan=off")
 	}
-	q.SQL = "SET STATEMENT optimizer_switch = '" + strings.Join(switches, ",") + "' FOR " + q.SQL
+	if q.Shuns&db.PushedConditions != 0 {
+		switches = append(switches, "condition_pushdown_for_derived=off")
+	}
+	// A statement takes only one such list.
+	const set = "SET STATEMENT "
+	rest, hasList := strings.CutPrefix(q.SQL, set)
+	joint := "' FOR "
+	if hasList {
+		joint = "', "
+	}
+	q.SQL = set + "optimizer_switch = '" + strings.Join(switches, ",") + joint + rest
 	return &q
 }

@@ -72,6 +72,11 @@ func (c *Conn) createStaged(name string, like *db.Query, types []*db.Type, index
 	}
 	var definitions []string
 	for i := range columns {
+		// MySQL would widen a computed one to BIGINT UNSIGNED, which a UNION with signed numbers makes a DECIMAL.
+		if field := wire.FieldOf(&columns[i]); !c.server.Maria && field.Kind == proto.MYSQL_TYPE_LONG &&
+			field.Has(proto.UNSIGNED_FLAG) && !field.Has(proto.ZEROFILL_FLAG) {
+			definitions = append(definitions, quoteName(columns[i].Name)+" INT UNSIGNED")
+		}
 		if wire.IsMariaJSON(&columns[i]) {
 			definitions = append(definitions, jsonColumn(&columns[i], types[i].Signature))
 		} else if part := keyPart(&columns[i]); part != "" && slices.Contains(indexed, i) {

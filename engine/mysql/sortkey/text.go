@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
+	"strings"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -28,11 +29,24 @@ const NullTable = "riffle_null"
 // maxIndexed is the size of the longest string that an index holds whole.
 const maxIndexed = 3072
 
+// wholeSort is a max_sort_length that takes in the weight of such a string.
+const wholeSort = 8192
+
 var asBytes = wrap("CAST(%s AS BINARY)")
 
 func (k Key) stringType(field wire.Field) *db.Type {
 	t := &db.Type{Signature: k.Collation.Name, Wire: wire.Blob, Exact: asBytes, Load: loader(wire.Hex, false), Restore: wrap("UNHEX(%s)")}
 	long := field.Has(proto.BLOB_FLAG) && field.Length > 4*255 || field.Length > maxIndexed
+	weight := int(field.Length)
+	if k.NarrowResults {
+		weight *= 3 // the length may count characters
+	}
+	if long {
+		t.SortsWhole = k.sortingUpTo(max(2*k.SortLength, wholeSort))
+	} else if weight > k.SortLength { // an index would order it by all of its weight
+		k.SortLength = max(k.SortLength, wholeSort)
+		t.SortsWhole = k.sortingUpTo(k.SortLength)
+	}
 	switch {
 	case field.Kind == proto.MYSQL_TYPE_JSON:
 		return document(t)
@@ -44,7 +58,7 @@ func (k Key) stringType(field wire.Field) *db.Type {
 	case k.Collation.Charset == "binary":
 		if t.Compare, t.Sort = bytes.Compare, asBytes; long {
 			t.Sort = wrap(fmt.Sprintf("LEFT(%%s, %d)", k.SortLength))
-			t.Condition = comparing(t.Sort, wrap(t.Sort(t.Restore("%s"))))
+			t.Order, t.Condition = t.Sort, comparing(t.Sort, wrap(t.Sort(t.Restore("%s"))))
 		}
 	default:
 		k.weigh(t, long)
@@ -53,6 +67,21 @@ func (k Key) stringType(field wire.Field) *db.Type {
 	t.Inlines = field.Kind == proto.MYSQL_TYPE_VAR_STRING && !wire.IsMariaJSON(&k.Column)
 	t.InlinesToCompare, t.Assigns = !wire.IsMariaJSON(&k.Column), true
 	return t
+}
+
+// sortingUpTo gives a db.Type's SortsWhole.
+func (k Key) sortingUpTo(length int) func(with, query string) string {
+	return func(with, query string) string {
+		if k.Collation.Maria {
+			return fmt.Sprintf("SET STATEMENT max_sort_length = %d FOR %s%s", length, with, query)
+		}
+		// Only the first comment after SELECT is read for hints.
+		rest, hinted := strings.CutPrefix(strings.TrimSpace(query[len("SELECT"):]), "/*+")
+		if !hinted {
+			rest = "*/ " + rest
+		}
+		return fmt.Sprintf("%sSELECT /*+ SET_VAR(max_sort_length = %d) %s", with, length, rest)
+	}
 }
 
 // The coercibilities of an expression with COLLATE, and of a column. Greater ones are those of literals and their like.
@@ -85,13 +114,15 @@ func (k Key) weigh(t *db.Type, long bool) {
 		if t.Sort, t.Rank = asBytes, ranking(t.Restore); c.Maria {
 			t.Rank = rankingAllLevels(t.Restore)
 		}
+		t.SortsWhole = nil
 		return
 	}
 	t.Sort, t.Compare = wrap("WEIGHT_STRING(%s)"), bytes.Compare
 	if c.Pads {
 		t.Compare = func(a, b []byte) int { return comparePadded(a, b, c.Space) }
 	} else if !c.Maria {
-		return // MySQL sorts by the whole of such a weight
+		t.SortsWhole = nil // MySQL sorts by the whole of such a weight
+		return
 	}
 	// No character weighs less than a byte, unless it is ignored.
 	weight := fmt.Sprintf("WEIGHT_STRING(LEFT(%%s, %d))", 4*k.SortLength)
@@ -101,7 +132,7 @@ func (k Key) weigh(t *db.Type, long bool) {
 		if c.Pads {
 			side = wrap(fmt.Sprintf("RPAD(%s, %d, X'%x')", weight, k.SortLength, c.Space))
 		}
-		t.Condition = comparing(side, wrap(side(t.Restore("%s"))))
+		t.Order, t.Condition = side, comparing(side, wrap(side(t.Restore("%s"))))
 	}
 }
 

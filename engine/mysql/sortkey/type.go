@@ -24,6 +24,8 @@ type Key struct {
 	// Strings have these too. SortLength is max_sort_length: how many bytes of a weight a sort looks at.
 	Collation  Collation
 	SortLength int
+	// NarrowResults says that it is shown in a character set whose characters may count only once in Column's length.
+	NarrowResults bool
 	// Coercibility is how readily its collation gives way to another. LikeLiterals says that the client's strings have it.
 	Coercibility int
 	LikeLiterals bool

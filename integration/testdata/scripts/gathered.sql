@@ -142,3 +142,18 @@ SELECT id FROM drafts WHERE n < ALL (SELECT n FROM drafts) AND id > ?{0} ORDER B
 SELECT id FROM drafts WHERE n > ANY (SELECT n FROM drafts) AND id > ?{0} ORDER BY id
 SELECT id FROM drafts WHERE n >= ALL (SELECT n FROM drafts) AND id > ?{0} ORDER BY id
 DROP TABLE drafts
+
+# mysql: computed unsigned numbers beside signed ones
+CREATE TABLE drafts (id bigint PRIMARY KEY, n int unsigned)
+INSERT INTO drafts VALUES (#{customer 0}, 4294967295), (#{customer 1}, 1), (#{customer 2}, 5)
+SELECT NULLIF(n, 1) FROM drafts UNION ALL SELECT zone FROM regions
+SELECT * FROM (SELECT NULLIF(n, 1) FROM drafts ORDER BY id LIMIT 2) d UNION ALL SELECT zone FROM regions
+(SELECT NULLIF(n, 1) FROM drafts ORDER BY id LIMIT 2) UNION ALL SELECT zone FROM regions
+SELECT NULLIF(n, 1) FROM drafts UNION SELECT zone FROM regions
+DROP TABLE drafts
+
+# mariadb: a correlated subquery among rows that were sent, prepared again and again
+SELECT p.id, j.fee FROM parcels p JOIN tariffs j ON j.fee = p.price JOIN (SELECT id FROM customers ORDER BY id LIMIT 5) d ON d.id = p.weight WHERE d.id IN (SELECT o.fee FROM tariffs o WHERE j.weight = o.weight AND o.weight <= ?{9}) ORDER BY 1, 2
+SELECT p.id, j.fee FROM parcels p JOIN tariffs j ON j.fee = p.price JOIN (SELECT id FROM customers ORDER BY id LIMIT 5) d ON d.id = p.weight WHERE d.id IN (SELECT o.fee FROM tariffs o WHERE j.weight = o.weight AND o.weight <= ?{9}) ORDER BY 1, 2
+SELECT p.id, j.fee FROM parcels p JOIN tariffs j ON j.fee = p.price JOIN (SELECT id FROM customers ORDER BY id LIMIT 5) d ON d.id = p.weight WHERE d.id IN (SELECT o.fee FROM tariffs o WHERE j.weight = o.weight AND o.weight <= ?{9}) ORDER BY 1, 2
+SELECT p.id, j.fee FROM parcels p JOIN tariffs j ON j.fee = p.price JOIN (SELECT id FROM customers ORDER BY id LIMIT 5) d ON d.id = p.weight WHERE d.id IN (SELECT o.fee FROM tariffs o WHERE j.weight = o.weight AND o.weight <= ?{9}) ORDER BY 1, 2
