@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"riffle/engine/mysql/wire"
 	"riffle/internal/db"
@@ -197,6 +198,8 @@ func constantFor(name string, kind db.TypeID, data []byte, charset, collation st
 		return "CAST(" + text + " AS DECIMAL(65))"
 	case kind == wire.Double:
 		return text + "e0"
+	case strings.HasPrefix(charset, "utf8") && !utf8.Valid(data): // a parameter can bring such bytes, and no literal can
+		charset, collation = "binary", "binary"
 	}
 	return string(wire.AppendBytesLiteral(nil, charset, data)) + " COLLATE " + quoteName(collation)
 }

@@ -21,6 +21,13 @@ type statementKey struct {
 	sql   string
 	epoch uint64
 	plan  string // a server fixes the modes and character sets when it prepares
+	variant
+}
+
+// variant is zero for the first statement of a text, however that is retyped.
+type variant struct {
+	further  bool
+	retyping retyping
 }
 
 type statement struct {
@@ -28,6 +35,9 @@ type statement struct {
 	params int
 	used   uint64
 	plain  bool // its rows cannot be spelled, so its text is sent
+	// paramTypes are those that MySQL inferred, and retyping is what its executions do to them.
+	paramTypes []db.TypeID
+	retyping   retyping
 	// sentAhead, if set, says which arguments the server has already.
 	sentAhead []bool
 }
@@ -54,12 +64,18 @@ func (c *Conn) execute(r *reply, q *db.Query) error {
 		key.plan = c.adopted.PlanKey
 	}
 	st := c.statements[key]
+	if st != nil {
+		if wanted := st.retypingBy(args); wanted != st.retyping {
+			st.used, key.variant = c.clock, variant{true, wanted} // the others are found through the first
+			st = c.statements[key]
+		}
+	}
 	if st == nil {
 		var err error
 		if st, _, err = c.prepare(sql); err != nil {
 			return err
 		}
-		if keep {
+		if st.retyping = st.retypingBy(args); keep && st.retyping != unforeseeable {
 			c.keep(&c.statements, maxStatements, key, st)
 		} else {
 			defer c.closeStatement(st)
@@ -214,14 +230,19 @@ func (c *Conn) readPrepared() (*statement, []db.Column, error) {
 	}
 	head := wire.Reader{Rest: packet[1:]}
 	id, columns, params := uint32(head.Uint(4)), int(head.Uint(2)), int(head.Uint(2))
-	for _, count := range []int{params, columns} {
+	st := &statement{id: id, params: params}
+	for list, count := range []int{params, columns} {
 		c.scratch = append(c.scratch[:0], asText)
 		for i := 0; count > 0 && i <= count; i++ {
 			if packet, err = c.read(); err != nil {
 				return nil, nil, c.fail(err)
 			}
-			if i < count {
+			switch {
+			case i == count: // the EOF packet
+			case list == 1:
 				c.scratch = wire.AppendString(c.scratch, packet)
+			case !c.server.Maria:
+				st.paramTypes = append(st.paramTypes, paramType(packet))
 			}
 		}
 	}
@@ -229,7 +250,7 @@ func (c *Conn) readPrepared() (*statement, []db.Column, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return &statement{id: id, params: params}, h.columns, nil
+	return st, h.columns, nil
 }
 
 // Describe implements db.Conn. Parameters have no types until they are bound.

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"encoding/hex"
+	"math/big"
 	"strconv"
 	"strings"
 
@@ -33,13 +34,13 @@ func (q *Quoting) AppendLiteral(dst []byte, v db.Value) ([]byte, error) {
 			return strconv.AppendFloat(dst, f, 'e', -1, 64), nil
 		}
 	case Decimal:
-		if isDecimal(v.Data) {
-			return append(dst, v.Data...), nil
+		if plain := plainDecimal(v.Data); isDecimal(plain) {
+			return append(dst, plain...), nil
 		}
 		return append(q.appendString(append(dst, "CAST("...), v.Data), " AS DECIMAL(65,30))"...), nil
 	case Date, DateTime, Time:
 		if v.Binary {
-			return appendTemporal(dst, v), nil
+			return appendTemporal(dst, v, q.Mode.Maria), nil
 		}
 		return q.appendString(dst, v.Data), nil
 	case Hex:
@@ -52,6 +53,29 @@ func (q *Quoting) AppendLiteral(dst []byte, v db.Value) ([]byte, error) {
 		return q.appendString(dst, v.Data), nil
 	}
 	return nil, badValue()
+}
+
+// plainDecimal writes out the exponent that Python's and Java's decimals may have, as in 1.5E+3.
+func plainDecimal(text []byte) []byte {
+	const mostDigits = 65
+	text = bytes.TrimPrefix(text, []byte("+"))
+	at := bytes.IndexAny(text, "eE")
+	if at < 0 || !isDecimal(text[:at]) {
+		return text
+	}
+	exponent, err := strconv.Atoi(string(text[at+1:]))
+	if err != nil || exponent < -mostDigits || exponent > mostDigits {
+		return text
+	}
+	if exponent == 0 {
+		return text[:at]
+	}
+	value, ok := new(big.Rat).SetString(string(text))
+	if !ok {
+		return text
+	}
+	decimals, _ := value.FloatPrec() // a server drops the trailing zeros too
+	return []byte(value.FloatString(decimals))
 }
 
 func isDecimal(text []byte) bool {

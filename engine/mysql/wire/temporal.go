@@ -72,8 +72,13 @@ func (m Moment) AppendBinary(dst []byte, of db.TypeID) []byte {
 	return AppendUint(append(dst, byte(m.Hour%24), byte(m.Minute), byte(m.Second)), uint64(m.Micro), 4)
 }
 
-func appendTemporal(dst []byte, v db.Value) []byte {
+// appendTemporal writes a binary parameter as a literal.
+func appendTemporal(dst []byte, v db.Value, maria bool) []byte {
+	const mostHours, zoneAt = 838, 11
 	m, decimals := MomentOf(v), 0
+	if v.Type == Time && m.Hour > mostHours { // a server clips a parameter, and rejects a literal
+		m.Hour, m.Minute, m.Second = mostHours, 59, 59
+	}
 	if m.Micro != 0 {
 		decimals = 6
 	}
@@ -82,10 +87,21 @@ func appendTemporal(dst []byte, v db.Value) []byte {
 		dst = m.appendDate(append(dst, "DATE'"...))
 	case DateTime:
 		dst = m.appendTime(append(m.appendDate(append(dst, "TIMESTAMP'"...)), ' '), decimals)
+		if len(v.Data) == zoneAt+2 && !maria {
+			dst = appendZone(dst, Int(v.Data[zoneAt:]))
+		}
 	default:
 		dst = m.appendTime(append(dst, "TIME'"...), decimals)
 	}
 	return append(dst, '\'')
+}
+
+func appendZone(dst []byte, minutes int64) []byte {
+	sign := byte('+')
+	if minutes < 0 {
+		sign, minutes = '-', -minutes
+	}
+	return appendPair(append(appendPair(append(dst, sign), minutes/60), ':'), minutes%60)
 }
 
 func (m Moment) appendDate(dst []byte) []byte {

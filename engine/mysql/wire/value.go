@@ -56,6 +56,17 @@ func AppendInteger(dst []byte, n int64, of db.TypeID) []byte {
 	return strconv.AppendInt(dst, n, 10)
 }
 
+// TravelsAsString reports whether AppendParam declares a value as text or bytes.
+func TravelsAsString(v db.Value) bool {
+	switch v.Type {
+	case Integer, Integer | Unsigned, Float, Double, Decimal:
+		return false
+	case Date, DateTime, Time:
+		return !v.Binary
+	}
+	return true
+}
+
 // AppendParam appends a value that is not NULL as COM_STMT_EXECUTE carries it, and gives the type to declare.
 func AppendParam(dst []byte, v db.Value) ([]byte, db.TypeID, error) {
 	ok := true
