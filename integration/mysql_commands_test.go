@@ -110,6 +110,20 @@ func TestMySQLCommands(t *testing.T) {
 			c.prepare("DO ?")
 			return []string{c.command(mysql.COM_STMT_EXECUTE, last), c.command(mysql.COM_STMT_PREPARE, "DO ? ?"), c.command(mysql.COM_STMT_EXECUTE, last)}
 		},
+		"more warnings than are kept": func(c *rawMySQL) []string {
+			return []string{c.query("SET max_error_count = 3"), c.query("INSERT IGNORE INTO wallets (id, coins) SELECT id, 1 FROM wallets"),
+				c.query("SHOW COUNT(*) WARNINGS"), c.query("DO 1/0, 2/0, 3/0, 4/0"), c.query("SHOW COUNT(*) WARNINGS")}
+		},
+		"warnings after a statement without tables": func(c *rawMySQL) (seen []string) {
+			for _, sql := range []string{"COMMIT", "SELECT 1", "SET @a = 1", "DO CAST('x' AS SIGNED)", "SELECT count(*) FROM wallets"} {
+				seen = append(seen, c.query("DO 1/0"), c.query(sql), c.query("SHOW WARNINGS"))
+			}
+			return seen
+		},
+		"a SIGNAL with a number of the server's": func(c *rawMySQL) []string {
+			return []string{c.query("BEGIN"), c.query(addCoins(0, 1)), c.query("SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 1153"),
+				c.query("SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 1213"), c.query("SELECT sum(coins) FROM wallets"), c.query("ROLLBACK")}
+		},
 		"reset connection": func(c *rawMySQL) []string {
 			statement := c.prepare("SELECT ?")
 			return append(append(dirty(c), c.command(mysql.COM_RESET_CONNECTION, "")), forgotten(c, statement)...)
@@ -147,6 +161,24 @@ func TestMySQLCommands(t *testing.T) {
 			})
 		}
 		dialRawMySQL(t, bed.Riffles[0].Address, mysql.AUTH_CACHING_SHA2_PASSWORD)
+	})
+}
+
+func TestSessionsStartAsTheShardsDo(t *testing.T) {
+	testbed.On(t, testbed.MySQL, func(t *testing.T, _ *testbed.Bed) {
+		cluster := testbed.Private(t, testbed.MySQL, localdb.Options{})
+		for _, shard := range cluster.ConnectShards(t) {
+			shard.Exec("SET GLOBAL autocommit = 0, GLOBAL sql_mode = 'NO_BACKSLASH_ESCAPES'")
+		}
+		script := func(address string) [][]string {
+			c := dialRawMySQL(t, address, mysql.AUTH_NATIVE_PASSWORD)
+			undone := func() []string {
+				return []string{c.query("INSERT INTO wallets (id, coins) VALUES (#{customer 0}, 1)"), c.query("ROLLBACK"), c.query("SELECT count(*), @@autocommit FROM wallets")}
+			}
+			return [][]string{{fmt.Sprint(c.status & mysql.SERVER_STATUS_NO_BACKSLASH_ESCAPED)}, undone(), {c.query("SET autocommit = 1"), c.command(mysql.COM_RESET_CONNECTION, "")}, undone(),
+				{c.changeUser(localdb.Password)}, undone(), {c.query("ROLLBACK")}}
+		}
+		check(t, testbed.DiffRows(script(cluster.StartRiffle(t, "").Address), script(cluster.Shards[0].Server.Address())))
 	})
 }
 

@@ -29,6 +29,7 @@ type rawMySQL struct {
 	version string
 	id      uint32
 	salt    []byte
+	status  uint16 // in the greeting
 }
 
 const utf8mb4GeneralCI = 45
@@ -47,7 +48,7 @@ func dialRawMySQLWith(t *testing.T, address, plugin string, capabilities uint32)
 
 	version, rest, _ := bytes.Cut(c.read()[1:], []byte{0})
 	c.version, c.id = string(version), binary.LittleEndian.Uint32(rest)
-	c.salt = append(bytes.Clone(rest[4:12]), rest[31:43]...)
+	c.salt, c.status = append(bytes.Clone(rest[4:12]), rest[31:43]...), binary.LittleEndian.Uint16(rest[16:])
 
 	login := binary.LittleEndian.AppendUint32(nil, mysql.CLIENT_LONG_PASSWORD|mysql.CLIENT_PROTOCOL_41|mysql.CLIENT_SECURE_CONNECTION|
 		mysql.CLIENT_TRANSACTIONS|mysql.CLIENT_PLUGIN_AUTH|mysql.CLIENT_CONNECT_WITH_DB|capabilities)

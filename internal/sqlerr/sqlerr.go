@@ -49,6 +49,8 @@ type Error struct {
 	Statement string
 	// Code is the engine's error number, where it has such numbers.
 	Code uint16
+	// Untold is how many more warnings the shard counted than it told of. A notice may consist of this alone.
+	Untold int
 	// RolledBack says that the shard undid the whole transaction, not only the statement.
 	RolledBack bool
 	// Stale says that the statement was prepared against a schema that has since changed.

@@ -218,9 +218,16 @@ func endsConnection(code uint16) bool {
 		code == erConnectionKilled
 }
 
+// signalled is the SQLSTATE that is meant for SIGNAL.
+const signalled = "45000"
+
 // shardError reads an error packet.
 func (c *Conn) shardError(packet []byte) error {
 	e := wire.ParseError(packet)
+	if e.SQLState == signalled { // stored code chose its number, which then says nothing of the connection
+		c.usage.Errors++
+		return e
+	}
 	if endsConnection(e.Code) || e.Code == erInactivityTimeout && !c.server.Maria {
 		return c.fail(e)
 	}

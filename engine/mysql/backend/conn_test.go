@@ -35,6 +35,18 @@ func TestDial(t *testing.T) {
 	}
 }
 
+func TestMariaDBUnderAnotherVersionIsRefused(t *testing.T) {
+	if !dial(t).server.Maria {
+		return // MySQL has no such option
+	}
+	disguised, err := localdb.Start(t.Context(), localdb.Options{Engine: localdb.MySQL, Settings: map[string]string{"version": "8.4.0"}})
+	check(t, err)
+	defer func() { check(t, disguised.Stop()) }()
+	if _, err := new(Dialer).Dial(t.Context(), db.Target{URL: disguised.URL(localdb.Database)}); !sqlerr.Is(err, sqlerr.ConfigError) {
+		t.Fatalf("got %v, want a refusal", err)
+	}
+}
+
 func TestLargePackets(t *testing.T) {
 	c := dial(t)
 	const frame = 1<<24 - 1

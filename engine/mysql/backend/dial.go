@@ -66,7 +66,8 @@ func (d *Dialer) connect(ctx context.Context, target db.Target) (*Conn, error) {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	session, err := logIn(ctx, &handshake{Conn: socket, exposed: to.tls == nil && to.network == "tcp"}, to, target.Login.Options)
+	greeted := &handshake{Conn: socket, exposed: to.tls == nil && to.network == "tcp"}
+	session, err := logIn(ctx, greeted, to, target.Login.Options)
 	if !stop() || err != nil {
 		_ = socket.Close()
 		return nil, loginError(cmp.Or(ctx.Err(), err))
@@ -76,6 +77,11 @@ func (d *Dialer) connect(ctx context.Context, target db.Target) (*Conn, error) {
 		server:   wire.ParseServer(session.GetServerVersion()),
 		stream:   wire.Stream{Conn: netbuf.New(pastHandshake(session.Conn.Conn))},
 		defaults: defaults{maxPacket: 1 << 20},
+	}
+	if greeted.maria && !c.server.Maria {
+		c.Close()
+		return nil, sqlerr.New(sqlerr.ConfigError, "shard %s is MariaDB, but gives its version as %s", target.Shard, c.server.Banner).
+			Because("Riffle would write MySQL's SQL for it").WithHint("remove the server's `version` option")
 	}
 	c.stream.TimeWaits(&c.usage.Waited)
 	return c, nil

@@ -35,12 +35,20 @@ func (h *handshake) Read(into []byte) (int, error) {
 		if h.exposed && bytes.Contains(packet, []byte(proto.AUTH_CLEAR_PASSWORD+"\x00")) {
 			return 0, errClearPassword
 		}
-		h.maria = h.maria || !h.answered && bytes.Contains(packet, []byte("MariaDB"))
+		h.maria = h.maria || !h.answered && isMariaGreeting(packet)
 		h.unread = withBareSalt(packet)
 	}
 	n := copy(into, h.unread)
 	h.unread = h.unread[n:]
 	return n, nil
+}
+
+// isMariaGreeting goes by the lack of the first capability, since the version can be set to anything.
+func isMariaGreeting(packet []byte) bool {
+	r := wire.Reader{Rest: packet[wire.HeaderSize:]}
+	r.Terminated()
+	r.Bytes(4 + 8 + 1) // the id, the start of the salt and a filler
+	return uint32(r.Uint(1))&proto.CLIENT_LONG_PASSWORD == 0 && !r.Short
 }
 
 // readPacket returns a packet with its header.

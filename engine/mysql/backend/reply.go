@@ -229,13 +229,18 @@ func (r *reply) finish(e ending) {
 // They can be read only while no other statement has followed.
 func (c *Conn) relayWarnings(count int, readable bool) {
 	if !readable {
-		c.listener.Notice(sqlerr.New("01000", "shard %s gave %d warnings, which its next statement cleared", c.target.Shard, count))
+		notice := sqlerr.New("01000", "shard %s gave %d warnings, which its next statement cleared", c.target.Shard, count)
+		notice.Untold = count - 1
+		c.listener.Notice(notice)
 		return
 	}
 	rows, _ := c.table("SHOW WARNINGS") // the statement stands, even if its warnings are lost
 	for _, row := range rows {
 		code, _ := strconv.Atoi(row[1])
 		c.listener.Notice(&sqlerr.Error{SQLState: "01000", Code: uint16(code), Message: row[2], Raw: []byte(row[0])})
+	}
+	if count > len(rows) { // it keeps only max_error_count
+		c.listener.Notice(&sqlerr.Error{Untold: count - len(rows)})
 	}
 }
 

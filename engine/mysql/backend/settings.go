@@ -55,12 +55,13 @@ type defaults struct {
 
 func (c *Conn) readDefaults() error {
 	c.Queue(setStatement(baseline()))
-	_, row, err := c.first("SELECT @@max_allowed_packet, @@innodb_rollback_on_timeout, @@lower_case_table_names, @@sql_mode LIMIT 1")
+	_, row, err := c.first("SELECT @@max_allowed_packet, @@innodb_rollback_on_timeout, @@lower_case_table_names, @@sql_mode, @@global.autocommit LIMIT 1")
 	if err != nil {
 		return err
 	}
 	maxPacket, _ := strconv.Atoi(string(row[0]))
 	c.defaults = defaults{maxPacket, isOn(string(row[1])), isOn(string(row[2])), string(row[3])}
+	c.server.Mode, c.server.ManualCommit = c.defaultMode(), !isOn(string(row[4]))
 	c.setAdopted(nil)
 	return nil
 }

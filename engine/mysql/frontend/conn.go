@@ -166,7 +166,9 @@ func (c *conn) dispatch(packet []byte) error {
 		}
 	case proto.COM_RESET_CONNECTION:
 		c.forget()
-		err = c.session.Reset()
+		if err = c.session.Reset(); err == nil {
+			err = c.adoptAutocommit()
+		}
 	case proto.COM_PROCESS_KILL:
 		err = c.kill(r.Uint(4), true)
 	default:

@@ -14,6 +14,7 @@ import (
 	"riffle/engine/mysql/wire"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
 )
 
 // maxConditions is how many warnings are kept: MySQL's default max_error_count.
@@ -32,14 +33,42 @@ type diagnostics struct {
 	conditions []condition
 	count      int
 	fresh      bool // the client has not been told of count
+	outdated   bool // they are an earlier statement's, and the next condition replaces them
 }
 
 func (d *diagnostics) clear() { *d = diagnostics{} }
 
+// makeWayFor forgets the last statement's conditions. MariaDB keeps them through one that uses no table and raises none.
+func (d *diagnostics) makeWayFor(st *sqltext.Statement, maria bool) {
+	if d.count > 0 && maria && usesNoTable(st) {
+		d.fresh, d.outdated = false, true
+	} else {
+		d.clear()
+	}
+}
+
+var namesTable = regexp.MustCompile(`(?i)\bfrom\b`)
+
+func usesNoTable(st *sqltext.Statement) bool {
+	switch st.Verb {
+	case "begin", "start", "commit", "rollback", "savepoint", "release":
+		return true
+	case "select", "set", "do":
+		return !namesTable.Match(st.Shape)
+	}
+	return false
+}
+
 func (d *diagnostics) add(level string, e *sqlerr.Error) {
-	code, _, message := wire.Explain(e)
-	d.count, d.fresh = d.count+1, true
-	if len(d.conditions) < maxConditions {
+	if d.outdated {
+		d.clear()
+	}
+	d.count, d.fresh = d.count+e.Untold, true
+	if e.SQLState == "" && e.Untold > 0 {
+		return
+	}
+	if d.count++; len(d.conditions) < maxConditions {
+		code, _, message := wire.Explain(e)
 		d.conditions = append(d.conditions, condition{level, code, message})
 	}
 }

@@ -55,7 +55,7 @@ func (c *conn) runWithSessionValues(template grammar.Template, args []db.Value, 
 	if err != nil {
 		return nil, err
 	}
-	c.diagnostics.clear()
+	c.diagnostics.makeWayFor(st, c.server.Maria)
 	if st.Params == 0 {
 		return c.session.Run(st, options)
 	}

@@ -14,6 +14,7 @@ import (
 	"riffle/internal/client"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
 )
 
 const (
@@ -71,11 +72,12 @@ func (c *conn) greet() error {
 		return wire.NewError(erSecureTransportRequired, "Connections using insecure transport are prohibited").WithHint("connect with TLS")
 	}
 	r := wire.Reader{Rest: packet}
-	c.capabilities = uint32(r.Uint(4)) & available
+	asked := uint32(r.Uint(4))
+	c.capabilities = asked & available
 	r.Bytes(4) // the largest packet that it takes
 	login := credentials{collation: r.Uint(1)}
 	r.Bytes(19) // reserved
-	c.extendedTypes = r.Uint(4)&wire.MariaExtendedTypes != 0 && c.server.Maria
+	c.extendedTypes = r.Uint(4)&wire.MariaExtendedTypes != 0 && c.server.Maria && asked&proto.CLIENT_LONG_PASSWORD == 0
 	login.user = r.Terminated()
 	if c.has(proto.CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA) {
 		login.proof = r.Counted()
@@ -110,7 +112,7 @@ func (c *conn) writeGreeting(withTLS bool) (available uint32) {
 	out = wire.AppendTerminated(out, c.salt[:8])
 	out = wire.AppendUint(out, uint64(available), 2)
 	out = append(out, collation)
-	out = wire.AppendUint(out, uint64(proto.SERVER_STATUS_AUTOCOMMIT), 2)
+	out = wire.AppendUint(out, uint64(settingFlags(&c.server.Mode, !c.server.ManualCommit)), 2)
 	out = wire.AppendUint(out, uint64(available>>16), 2)
 	out = append(out, saltSize+1)
 	out = wire.AppendUint(out, 0, 6) // reserved
@@ -163,8 +165,27 @@ func (c *conn) logIn(login credentials) error {
 	c.identity.Lock()
 	c.user, c.session = login.user, session
 	c.identity.Unlock()
+	if err := c.adoptAutocommit(); err != nil {
+		return err
+	}
 	c.writeOK(db.Outcome{}, 0)
 	return nil
+}
+
+// adoptAutocommit gives a new or reset session the shards' default.
+func (c *conn) adoptAutocommit() error {
+	if !c.server.ManualCommit {
+		return nil
+	}
+	st, err := sqltext.Scan("SET autocommit = 0", c.session.Settings().Mode)
+	if err != nil {
+		return err
+	}
+	rows, err := c.session.Run(st, client.Options{Last: true})
+	if err == nil {
+		_, err = db.Each(rows, nil)
+	}
+	return err
 }
 
 // startup gives the character sets that the handshake's collation stands for.

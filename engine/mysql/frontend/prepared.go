@@ -47,7 +47,7 @@ func (c *conn) newStatement(sql string) (*statement, error) {
 	case isAboutStatements(text):
 		return nil, wire.NewError(proto.ER_UNSUPPORTED_PS, "This command is not supported in the prepared statement protocol yet")
 	case !isLocal(text):
-		c.diagnostics.clear()
+		c.diagnostics.makeWayFor(text, c.server.Maria)
 		st.prepared, err = c.session.Prepare(text, nil)
 	}
 	return st, err
@@ -69,7 +69,7 @@ func (c *conn) runPrepared(st *statement, args []db.Value, options client.Option
 	if st.prepared == nil {
 		return c.runLocal(st.text, args, options)
 	}
-	c.diagnostics.clear()
+	c.diagnostics.makeWayFor(st.text, c.server.Maria)
 	return st.prepared.Run(args, options)
 }
 

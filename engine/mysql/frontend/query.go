@@ -69,6 +69,6 @@ func (c *conn) run(st *sqltext.Statement, options client.Options) (db.Rows, erro
 	if isLocal(st) {
 		return c.runLocal(st, nil, options)
 	}
-	c.diagnostics.clear()
+	c.diagnostics.makeWayFor(st, c.server.Maria)
 	return c.session.Run(st, options)
 }

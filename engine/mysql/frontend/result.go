@@ -12,26 +12,30 @@ import (
 	"riffle/internal/client"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
 )
 
 const mariaANSIQuotes = 1 << 15
 
 func (c *conn) status(extra uint16) uint64 {
-	if c.session.Autocommit() {
-		extra |= proto.SERVER_STATUS_AUTOCOMMIT
-	}
 	if c.session.Status() != client.Idle {
 		extra |= proto.SERVER_STATUS_IN_TRANS
 	}
+	return uint64(extra | settingFlags(&c.session.Settings().Mode, c.session.Autocommit()))
+}
+
+func settingFlags(mode *sqltext.Mode, autocommit bool) (flags uint16) {
+	if autocommit {
+		flags |= proto.SERVER_STATUS_AUTOCOMMIT
+	}
 	// Clients escape strings by this flag.
-	mode := &c.session.Settings().Mode
 	if !mode.BackslashEscapes {
-		extra |= proto.SERVER_STATUS_NO_BACKSLASH_ESCAPED
+		flags |= proto.SERVER_STATUS_NO_BACKSLASH_ESCAPED
 	}
 	if mode.Maria && !mode.DoubleQuotedStrings {
-		extra |= mariaANSIQuotes
+		flags |= mariaANSIQuotes
 	}
-	return uint64(extra)
+	return flags
 }
 
 // readsBareInfo knows mysql2 by its connection attributes. The servers always send the length, and their C libraries need it.

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
+
+	"riffle/internal/sqltext"
 )
 
 // Server is what a greeting says of a server.
@@ -12,6 +14,9 @@ type Server struct {
 	Banner  string // its version, as sent
 	Version int    // such as 80400
 	Maria   bool
+	// Mode and ManualCommit are how its sessions start. Some clients quote by the greeting alone.
+	Mode         sqltext.Mode
+	ManualCommit bool
 }
 
 // ParseServer reads the version in a greeting.
