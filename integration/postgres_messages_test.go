@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -87,6 +88,7 @@ func TestPostgresMessages(t *testing.T) {
 		grouped = "SELECT weight, count(*) FROM parcels GROUP BY weight ORDER BY weight"
 		balance = "SELECT id, coins FROM wallets ORDER BY id"
 	)
+	longName := strings.Repeat("n", 63)
 	describe := func(kind byte, name string) *pgproto3.Describe {
 		return &pgproto3.Describe{ObjectType: kind, Name: name}
 	}
@@ -151,6 +153,18 @@ func TestPostgresMessages(t *testing.T) {
 			extended("SELECT 'now'::timestamptz = now() FROM wallets WHERE id = #{customer 1} AND ' Now '::timestamptz = now()"), synced,
 			simple("SELECT 'now'::timestamptz = now() FROM wallets WHERE id = #{customer 1}"),
 		}, 4),
+		"long names": {
+			{parse(longName+"x", balance)}, synced, simple("EXECUTE " + longName),
+			simple("BEGIN; DECLARE " + longName + " CURSOR FOR " + balance), {describe('P', longName+"y"), execute(longName+"z", 2)}, synced,
+		},
+		"a message of several is a transaction block": {
+			simple("SELECT 1; DECLARE c CURSOR FOR " + balance), simple("DISCARD ALL; SELECT 1"),
+		},
+		"a failed transaction takes no Parse of a FETCH": {simple("BEGIN"), simple("SELECT 1/0"), {parse("", "FETCH c")}, synced},
+		"a void parameter": {{
+			&pgproto3.Parse{Query: "SELECT abs(sum(coins), $1) FROM wallets", ParameterOIDs: []uint32{2278}},
+			&pgproto3.Bind{Parameters: [][]byte{nil}}, execute("", 0),
+		}, synced},
 		"no columns": {
 			simple("SELECT FROM wallets ORDER BY id LIMIT 3"), {parse("", "SELECT FROM wallets"), describe('S', ""), bindTo("", ""), execute("", 0)}, synced,
 		},

@@ -19,6 +19,12 @@ func TestWrongPasswordIsARefusal(t *testing.T) {
 	failsWith(t, err, sqlerr.WrongPassword)
 }
 
+func TestPasswordThatTheServerRespells(t *testing.T) {
+	const password = "9µm²"
+	exec(t, connect(t), "CREATE ROLE measurer LOGIN PASSWORD '"+password+"'")
+	dialTo(t, new(Dialer), db.Target{URL: server.URL(localdb.Database), Login: db.Login{User: "measurer", Password: password}})
+}
+
 func TestKeptStatementDoesNotAllocate(t *testing.T) {
 	c := connect(t)
 	q := &db.Query{SQL: "SELECT n, 'x', NULL FROM generate_series(1, $1) n", Args: []db.Value{{Data: []byte("50"), Type: datum.Int4}}, Keep: true}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/xdg-go/stringprep"
 
 	"riffle/engine/postgres/schema"
 	"riffle/internal/db"
@@ -49,7 +50,7 @@ func (d *Dialer) dial(ctx context.Context, target db.Target) (*Conn, error) {
 	}
 	dropInherited(config.RuntimeParams, target.URL)
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	login, err := pgconn.ConnectConfig(ctx, config)
+	login, err := connectWithPassword(ctx, config)
 	if err != nil {
 		return nil, dialError(err)
 	}
@@ -67,6 +68,19 @@ func (d *Dialer) dial(ctx context.Context, target db.Target) (*Conn, error) {
 	c.session.known = true
 	c.net.TimeWaits(&c.usage.Waited)
 	return c, nil
+}
+
+// connectWithPassword spells the password as the server has stored it. Under SCRAM that is SASLprep's spelling, in which ² is 2,
+// and pgconn's own differs. The older methods take it as it is.
+func connectWithPassword(ctx context.Context, config *pgconn.Config) (*pgconn.PgConn, error) {
+	if prepared, err := stringprep.SASLprep.Prepare(config.Password); err == nil && prepared != config.Password {
+		forSCRAM := config.Copy()
+		forSCRAM.Password = prepared
+		if login, err := pgconn.ConnectConfig(ctx, forSCRAM); !sqlerr.Is(dialError(err), sqlerr.WrongPassword) {
+			return login, err
+		}
+	}
+	return pgconn.ConnectConfig(ctx, config)
 }
 
 // dropInherited removes the settings that pgconn takes from the environment. They are meant for the

@@ -47,7 +47,7 @@ func (c *conn) readDeclare(p *parser, params []db.TypeID) (localCommand, error) 
 
 // run starts the query at once, so that the cursor sees the rows as they are now.
 func (d *declare) run(c *conn, args []db.Value, options client.Options) (db.Rows, error) {
-	if !d.hold && options.Last && c.session.Status() == client.Idle {
+	if !d.hold && c.runsAlone(options) {
 		return nil, sqlerr.New(sqlerr.NoTransaction, "DECLARE CURSOR can only be used in transaction blocks")
 	}
 	if len(args) < len(d.query.described.Params) {
@@ -67,11 +67,16 @@ func (d *declare) run(c *conn, args []db.Value, options client.Options) (db.Rows
 	return done("DECLARE CURSOR")
 }
 
+// runsAlone reports whether a statement is in no transaction block, not even that of a message of several.
+func (c *conn) runsAlone(options client.Options) bool {
+	return options.Last && !c.source.among && c.session.Status() == client.Idle
+}
+
 func noSuchCursor(name string) error { return sqlerr.New("34000", "cursor %q does not exist", name) }
 
 // runOnShard passes on a statement about a cursor that is unknown here: a function may have opened it.
 func (c *conn) runOnShard(name string, text *sqltext.Statement, options client.Options) (db.Rows, error) {
-	if options.Last && c.source.before == "" && c.session.Status() == client.Idle {
+	if c.runsAlone(options) {
 		return nil, noSuchCursor(name)
 	}
 	return c.session.Run(text, options)

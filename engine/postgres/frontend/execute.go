@@ -18,7 +18,7 @@ func (c *conn) bind(body *wire.Reader) error {
 	// The message is copied, since looking ahead for Sync may move the input.
 	p.bound = append(p.bound[:0], body.Rest...)
 	r := wire.Reader{Rest: p.bound}
-	name, statementName := r.Text(), r.Text()
+	name, statementName := r.Name(), r.Name()
 	formats := wire.Reader{Rest: r.Bytes(2 * r.Uint16())}
 	formatCount, count := len(formats.Rest)/2, r.Uint16()
 	if r.Bad {
@@ -43,7 +43,7 @@ func (c *conn) bind(body *wire.Reader) error {
 	case !r.Done():
 		return badMessage()
 	case highest > 1:
-		return sqlerr.New("22023", "unsupported format code: %d", highest)
+		return unsupportedFormat(highest)
 	case formatCount > 1 && columns != nil && formatCount != len(columns):
 		return violation("bind message has %d result formats but query has %d columns", formatCount, len(columns))
 	case formatCount > 0 && (columns == nil || !slices.Contains(each, !each[0])): // one format says it all
@@ -57,6 +57,10 @@ func (c *conn) bind(body *wire.Reader) error {
 	}
 	c.net.Out = wire.AppendEmpty(c.net.Out, wire.BindComplete)
 	return nil
+}
+
+func unsupportedFormat(code int) error {
+	return sqlerr.New("22023", "unsupported format code: %d", code)
 }
 
 // readArguments returns the highest of their format codes. A single code holds for all.
@@ -111,7 +115,7 @@ func (c *conn) takeExecuteOf(name string) (body wire.Reader, found bool) {
 		return body, false
 	}
 	body = wire.Body(next[:size])
-	if ahead := body; string(ahead.Text()) != name {
+	if ahead := body; string(ahead.Name()) != name {
 		return body, false
 	}
 	c.net.Discard(size)
@@ -120,7 +124,7 @@ func (c *conn) takeExecuteOf(name string) (body wire.Reader, found bool) {
 
 // execute answers an Execute and, with describe, the Describe before it.
 func (c *conn) execute(body *wire.Reader, describe bool) error {
-	name, limit := body.Text(), body.Int32()
+	name, limit := body.Name(), body.Int32()
 	if !body.Done() {
 		return badMessage()
 	}

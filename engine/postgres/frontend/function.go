@@ -17,17 +17,18 @@ import (
 func (c *conn) callFunction(body *wire.Reader) error {
 	oid := db.TypeID(body.Int32())
 	formats := wire.Reader{Rest: body.Bytes(2 * body.Uint16())}
-	var args []db.Value
-	for count, isBinary := body.Uint16(), false; len(args) < count && !body.Bad; {
-		if len(formats.Rest) > 0 {
-			isBinary = formats.Uint16() == 1
-		}
-		args = append(args, db.Value{Data: body.Cell(), Binary: isBinary})
-	}
-	format := db.Format{Binary: body.Uint16() == 1}
-	if !body.Done() {
+	formatCount, count := len(formats.Rest)/2, body.Uint16()
+	call := portal{statement: &statement{described: db.Description{Params: make([]db.TypeID, min(count, len(body.Rest)))}}}
+	highest := max(call.readArguments(body, formats), call.readResultFormats(body, 1))
+	switch {
+	case !body.Done():
 		return badMessage()
+	case formatCount > 1 && formatCount != count:
+		return violation("function call message contains %d argument formats but %d arguments", formatCount, count)
+	case highest > 1:
+		return unsupportedFormat(highest)
 	}
+	args, format := call.args, db.Format{Binary: call.format.IsBinary(0)}
 	function, err := c.findFunction(oid)
 	if err != nil {
 		return err

@@ -76,7 +76,7 @@ func done(verb string) (db.Rows, error) { return &db.Static{End: db.Outcome{Verb
 type discardAll struct{}
 
 func (discardAll) run(c *conn, _ []db.Value, _ client.Options) (db.Rows, error) {
-	if c.session.Status() != client.Idle || c.source.before != "" {
+	if c.session.Status() != client.Idle || c.source.among {
 		return nil, sqlerr.New(sqlerr.InTransaction, "DISCARD ALL cannot run inside a transaction block")
 	}
 	if err := c.closeAllPortals(); err != nil {

@@ -13,6 +13,7 @@ import (
 type source struct {
 	before string // the earlier statements of its message
 	sql    string
+	among  bool // its message has other statements
 }
 
 func (c *conn) appendError(dst []byte, kind byte, severity string, e *sqlerr.Error) []byte {

@@ -43,6 +43,7 @@ func (c *conn) query(body *wire.Reader) error {
 			offset += strings.Index(text[offset:], st.SQL)
 		}
 		c.source, more = source{before: text[:offset], sql: st.SQL}, c.scanner.More()
+		c.source.among = more || !first
 		if more && first {
 			if err := c.checkSyntax(text); err != nil {
 				return err

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/tls"
@@ -97,6 +98,16 @@ func (c *conn) authenticate(user string) error {
 	chosen, opening := string(first.Text()), first.Cell()
 	if !first.Done() || chosen != mechanism && (chosen != boundMechanism || !binding.IsSupported()) {
 		return violation("client selected an invalid SASL authentication mechanism").WithHint("use " + mechanism)
+	}
+	if opening == nil { // a client may wait to be asked
+		asked, err := c.challenge(authSASLContinue, "")
+		if err != nil {
+			return err
+		}
+		opening = asked.Rest
+	}
+	if bytes.HasPrefix(opening, []byte("p=")) != (chosen == boundMechanism) {
+		return violation("malformed SCRAM message").Because("only " + boundMechanism + " binds the channel, and it must")
 	}
 	conversation := server.NewConversationWithChannelBinding(binding)
 	salted, err := conversation.Step(string(opening))

@@ -86,6 +86,10 @@ func (c *conn) readGreeting() (*greeting, error) {
 		if err := c.startTLS(config); err != nil {
 			return nil, err
 		}
+		// Without the name it may be a client of another protocol, which has been led here.
+		if c.net.Socket().(*tls.Conn).ConnectionState().NegotiatedProtocol != alpnProtocol {
+			return nil, violation("received direct SSL connection request without ALPN protocol negotiation extension")
+		}
 	}
 	for asked := map[int]bool{}; ; {
 		packet, err := c.readLoginPacket()
@@ -98,14 +102,14 @@ func (c *conn) readGreeting() (*greeting, error) {
 			return nil, io.EOF
 		case code>>16 == majorVersion:
 			return parseGreeting(code&0xFFFF, packet)
-		case code != sslRequest && code != gssRequest || asked[code] || c.tls != nil:
+		case code != sslRequest && code != gssRequest || asked[code]:
 			return nil, sqlerr.New(sqlerr.Unsupported, "unsupported frontend protocol %d.%d: server supports 3.0 to 3.%d", code>>16, code&0xFFFF, latestMinor)
-		case code == gssRequest || config == nil:
+		case code == gssRequest || config == nil || c.tls != nil:
 			asked[code], c.net.Out = true, append(c.net.Out, 'N')
 		case len(c.net.Buffered()) > 0:
 			return nil, violation("received unencrypted data after SSL request")
 		default:
-			c.net.Out = append(c.net.Out, 'S')
+			asked[sslRequest], asked[gssRequest], c.net.Out = true, true, append(c.net.Out, 'S')
 			if err := c.startTLS(config); err != nil {
 				return nil, err
 			}

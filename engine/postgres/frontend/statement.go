@@ -34,7 +34,7 @@ func noSuchStatement(name string) error {
 }
 
 func (c *conn) parse(body *wire.Reader) error {
-	name, sql := body.Text(), body.Text()
+	name, sql := body.Name(), body.Text()
 	var params []db.TypeID
 	for range body.Uint16() {
 		params = append(params, db.TypeID(body.Int32()))
@@ -92,6 +92,9 @@ func (c *conn) prepare(text *sqltext.Statement, params []db.TypeID) (st *stateme
 	if st.local, err = c.readLocal(text, st.mode, params); err != nil {
 		return nil, err
 	}
+	if st.local != nil && c.session.Status() == client.Failed {
+		return nil, failedTransaction()
+	}
 	switch local := st.local.(type) {
 	case nil:
 		if st.prepared, err = c.session.Prepare(text, params); err != nil {
@@ -146,7 +149,7 @@ func (st *statement) checkColumns(columns []db.Column) error {
 }
 
 func (c *conn) describe(body *wire.Reader) error {
-	what, name := body.Byte(), body.Text()
+	what, name := body.Byte(), body.Name()
 	switch {
 	case !body.Done():
 		return badMessage()
@@ -185,7 +188,7 @@ func (st *statement) endsFailure() bool {
 }
 
 func (c *conn) closeNamed(body *wire.Reader) error {
-	switch what, name := body.Byte(), body.Text(); {
+	switch what, name := body.Byte(), body.Name(); {
 	case !body.Done():
 		return badMessage()
 	case what == wire.Statement:

@@ -171,6 +171,13 @@ func (r *Reader) Text() []byte {
 	return text
 }
 
+// Name reads the name of a statement or portal. As in SQL, only its first 63 bytes count.
+func (r *Reader) Name() []byte {
+	const longest = 63
+	name := r.Text()
+	return name[:min(len(name), longest)]
+}
+
 // Cell reads a value with its length; NULL gives nil.
 func (r *Reader) Cell() []byte {
 	if n := r.Int32(); n != -1 {
