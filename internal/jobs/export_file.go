@@ -52,6 +52,9 @@ func (o *output) checkpointPath() string { return o.path + ".checkpoint" }
 
 // openFile readies the partial file for the lines that follow its checkpoint, if there is one.
 func openFile(path string, restart bool) (*output, error) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target // or publishing would replace the link itself
+	}
 	o := &output{path: path}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file; to write to a pipe or a device, leave --output out", path)

@@ -1,0 +1,26 @@
+package jobs
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestOutputIsWrittenThroughALink(t *testing.T) {
+	target, link := filepath.Join(t.TempDir(), "rows.csv"), filepath.Join(t.TempDir(), "latest.csv")
+	if err := errors.Join(os.WriteFile(target, []byte("old\n"), 0o600), os.Symlink(target, link)); err != nil {
+		t.Fatal(err)
+	}
+	out, err := openFile(link, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	out.state.Segments = []segment{{}}
+	if err := errors.Join(out.add(0, segment{Ended: true}, []byte("new\n"), 1), out.publish(), out.close(true)); err != nil {
+		t.Fatal(err)
+	}
+	if text, err := os.ReadFile(target); string(text) != "new\n" {
+		t.Errorf("the link's target holds %q, %v", text, err)
+	}
+}
