@@ -121,6 +121,7 @@ func TestInsertCannotRecallItsOwnID(t *testing.T) {
 		}
 		c.WantValue("INSERT INTO tokens (before) VALUES (lastval()) RETURNING before", id)
 		c.WantState("INSERT INTO tokens (id, after) VALUES (nextval('tokens_id_seq'), currval('tokens_id_seq'))", "0A000")
+		c.WantValue("INSERT INTO tokens (id, after) VALUES (nextval('tokens_id_seq'), 1) RETURNING after", "1")
 		c.WantValue("INSERT INTO tokens (id, after) SELECT nextval('tokens_id_seq'), currval('tokens_id_seq') RETURNING after - id", "0")
 	})
 }

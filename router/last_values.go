@@ -122,7 +122,9 @@ func (r *run) yieldToShard() {
 	}
 	var named []string
 	for _, literal := range r.values.Literals {
-		if text, isString := r.values.Mode.DecodeString(literal.Text); isString {
+		if literal.Kind != sqltext.String {
+			continue
+		} else if text, decoded := r.values.Mode.DecodeString(literal.Text); decoded {
 			named = append(named, sqltext.Mentions(text)...)
 		}
 	}

@@ -122,7 +122,8 @@ func (w *Words) endsTransaction(previous, word string) bool {
 	case "analyze", "optimize", "check", "repair", "flush":
 		return slices.Contains(beforeStatements, previous)
 	}
-	return strings.HasSuffix(word, "autocommit") && w.Is("=", ":=")
+	// A connection is given its session's autocommit only for such code, so reading it counts too.
+	return strings.HasSuffix(word, "autocommit") && (w.Is("=", ":=") || strings.HasPrefix(word, "@@"))
 }
 
 // effectsOf judges the word that was just consumed.
