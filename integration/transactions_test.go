@@ -126,12 +126,12 @@ func TestSnapshotComesAfterSettingsAndTableLocks(t *testing.T) {
 
 		for _, mode := range []testbed.Mode{testbed.Plain, testbed.Prepared} {
 			reader.Exec("SET work_mem = '9MB'", "SET app.tenant = 'a'", "SET search_path = public, pg_temp", "BEGIN ISOLATION LEVEL REPEATABLE READ")
-			for _, sql := range []string{"SHOW work_mem", "RESET work_mem", "SHOW work_mem", "SET app.tenant TO DEFAULT", "LOCK wallets IN ACCESS SHARE MODE",
+			for _, sql := range []string{"SHOW work_mem", "RESET work_mem", "SHOW work_mem", "SET app.tenant TO DEFAULT", "RESET app.unused", "LOCK wallets IN ACCESS SHARE MODE",
 				"SET CONSTRAINTS ALL DEFERRED", "SAVEPOINT s", "RESET ALL", "ROLLBACK TO s", `SET search_path = "Odd, one", public`, "SHOW search_path", "LOCK journal IN ACCESS SHARE MODE"} {
 				check(t, reader.Compare(sql, mode, testbed.Expectation{}))
 			}
 			writer.Exec("UPDATE wallets SET coins = coins + 1")
-			const state = "SELECT current_setting('work_mem'), current_setting('app.tenant'), current_setting('search_path'), coins FROM wallets ORDER BY id"
+			const state = "SELECT current_setting('work_mem'), current_setting('app.tenant'), current_setting('app.unused'), current_setting('search_path'), coins FROM wallets ORDER BY id"
 			reader.Same(state)
 			writer.Exec("UPDATE wallets SET coins = coins + 1")
 			reader.Same(state)

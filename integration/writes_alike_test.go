@@ -146,7 +146,24 @@ func TestCopiesGainATimestampAlike(t *testing.T) {
 		for _, shard := range shards[1:] {
 			check(t, testbed.DiffRows(shard.Rows(all), shards[0].Rows(all)))
 		}
+		c.WantState("ALTER TABLE rates DROP made, ADD made timestamp(6) DEFAULT now()", "0A000")
+		if bed.Engine == testbed.Postgres {
+			c.WantState("DO $$BEGIN ALTER TABLE rates DROP made; ALTER TABLE rates ADD born timestamp DEFAULT now(); END$$", "0A000")
+		}
 		c.WantState("ALTER TABLE rates ADD luck text DEFAULT (concat(now(), "+pick("random()", "rand()")+"))", "0A000")
+	})
+}
+
+// The bed's Postgres shards are databases of one server.
+func TestRolesAreMadeOnceAServer(t *testing.T) {
+	testbed.NeedsRiffle(t)
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		c := bed.Connect(t)
+		c.Exec("CREATE ROLE auditor", "DO $$BEGIN CREATE ROLE auditor; EXCEPTION WHEN duplicate_object THEN NULL; END$$", "GRANT SELECT ON wallets TO auditor")
+		defer c.Exec("ROLLBACK", "RESET ROLE", "DROP OWNED BY auditor", "DROP ROLE auditor")
+		c.Exec("BEGIN")
+		wantFailure(t, c, "ALTER ROLE auditor NOINHERIT", "0A000")
+		c.Exec("ROLLBACK", "SET ROLE auditor", "SELECT count(*) FROM wallets")
 	})
 }
 

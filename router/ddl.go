@@ -22,7 +22,8 @@ type schemaChange struct {
 	before *shardmap.Schema
 	listed bool // it acts on a listed table
 	use    *txn.Statement
-	conns  []db.Conn // by shard
+	shards []int     // all of them, but for a change that is OnServer
+	conns  []db.Conn // one for each of those
 	steps  []*schemaChange
 
 	emptied  []catalog.Name // the fed tables that were found to have no rows
@@ -54,6 +55,12 @@ func (r *commandRun) changeSchema() (db.Rows, error) {
 	if len(r.Reads) > 0 && len(r.Creates) > 0 {
 		shards = shards[:1] // a table that is filled as it is made is an unlisted one, whose rows belong there
 	}
+	if r.OnServer || slices.ContainsFunc(c.steps, isOnServer) {
+		if shards, err = c.onePerServer(); err != nil {
+			return nil, err
+		}
+	}
+	c.shards = shards
 	atomic := r.proxy.traits.TransactionalDDL && !r.NoTransaction
 	if !atomic {
 		scope = txn.Read
@@ -144,7 +151,7 @@ func (c *schemaChange) onOthers() (err error) {
 			repeats = true
 		}
 		if failure != nil {
-			err = cmp.Or(err, c.blame(failure, i+1))
+			err = cmp.Or(err, c.blame(failure, c.shards[i+1]))
 		} else if lenient {
 			others[i].Queue("RELEASE SAVEPOINT " + ddlSavepoint)
 		}

@@ -9,10 +9,11 @@ import (
 
 // A column that is added to a reference table and filled from the clock gets one time in all copies.
 
-// canStampAlike is false where the first shard's time may be hidden, or is that of an earlier try which reached only some shards.
+// canStampAlike is false where the first shard's time may be hidden, where the column replaces one of its name,
+// or where it may be left from an earlier try that reached only some shards.
 func (c *schemaChange) canStampAlike(table *catalog.Table) bool {
 	return !slices.ContainsFunc(c.Stamps, func(name string) bool {
-		return table.RowSecurity || !c.proxy.traits.TransactionalDDL && table.Column(name) != nil
+		return table.RowSecurity || table.Column(name) != nil && (!c.proxy.traits.TransactionalDDL || slices.Contains(c.Alters, name))
 	})
 }
 

@@ -35,7 +35,7 @@ func (c *schemaChange) guardSteps() error {
 		// The block may pass the step over, so what it gives a reference table is judged afterwards.
 		if len(cmd.Tables) > 0 {
 			placed := c.placementOf(c.before, cmd.Tables[0])
-			cmd.Unsteady = cmd.Unsteady && (placed == nil || placed.Placement != shardmap.Reference)
+			cmd.Stamps, cmd.Unsteady = nil, cmd.Unsteady && (placed == nil || placed.Placement != shardmap.Reference)
 		}
 		step := &schemaChange{commandRun: &run, before: c.before}
 		if err := step.guard(); err != nil {

@@ -37,6 +37,8 @@ type Engine interface {
 	// and the router then asks a shard for its own words.
 	Command(st *sqltext.Statement, mode sqltext.Mode) (*ast.Command, error)
 
+	// ServerName is the same for two connections only if one server has both their databases.
+	ServerName(conn db.Conn) (string, error)
 	// MirrorTemporary lets another connection Stage rows like those of one's own temporary table. The name is SQL text.
 	MirrorTemporary(own, other db.Conn, name string) error
 	// Relabel describes a column of a rewritten statement as the client's own text would, as far as its cells allow.

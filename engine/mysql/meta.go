@@ -19,6 +19,15 @@ func (e *Engine) QuoteTable(name catalog.Name) string {
 	return e.QuoteColumn(name.Schema) + "." + e.QuoteColumn(name.Name)
 }
 
+// ServerName implements router.Engine.
+func (*Engine) ServerName(conn db.Conn) (string, error) {
+	rows, err := db.Strings(conn, "SELECT CONCAT(@@hostname, ':', @@port)")
+	if err != nil {
+		return "", err
+	}
+	return rows[0][0], nil
+}
+
 // OwnTable is the name of one of Riffle's tables. One riffle database serves all the clusters on a server.
 func (e *Engine) OwnTable(database, name string) string {
 	return "riffle." + e.QuoteColumn(ownObjectName(database, name))

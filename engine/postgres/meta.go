@@ -17,6 +17,15 @@ func (e *Engine) QuoteTable(name catalog.Name) string {
 	return e.QuoteColumn(name.Schema) + "." + e.QuoteColumn(name.Name)
 }
 
+// ServerName goes by its start, since the copies of a server have its identifier.
+func (*Engine) ServerName(conn db.Conn) (string, error) {
+	rows, err := db.Strings(conn, "SELECT EXTRACT(epoch FROM pg_catalog.pg_postmaster_start_time()) || ':' || pg_catalog.current_setting('port')")
+	if err != nil {
+		return "", err
+	}
+	return rows[0][0], nil
+}
+
 // OwnTable is the name of one of Riffle's tables. Each database has a riffle schema of its own.
 func (*Engine) OwnTable(_, name string) string { return "riffle." + name }
 

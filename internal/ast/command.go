@@ -65,6 +65,8 @@ type Command struct {
 	// Like is the table whose definition it copies. DefaultStorage says that it leaves a new table's storage engine to the session.
 	Like           catalog.Name
 	DefaultStorage bool
+	// OnServer says that it changes what all the databases of a server share, such as a role.
+	OnServer bool
 	// Unsteady says that it fills existing rows with values that may differ from shard to shard.
 	Unsteady bool
 	// Stamps are the columns that it adds and may fill from the statement's time, which does not make it Unsteady.

@@ -86,7 +86,7 @@ func (c *Conn) readAll(before *db.Settings, names []string) (*reading, error) {
 		asked = append(asked, *variables...)
 	}
 	for i := range asked {
-		asked[i] = sqltext.LowerASCII(asked[i])
+		asked[i] = sqltext.LowerASCII(strings.TrimPrefix(asked[i], grammar.ToDefault))
 	}
 	asked = slices.DeleteFunc(asked, func(name string) bool { return !isCustom(name) || name == NotedSettings })
 	args := []db.Value{{Data: append([]byte{}, strings.Join(asked, " ")...)}, {Data: []byte("{" + strings.Join(alwaysRead, ",") + "}")}}
@@ -100,7 +100,7 @@ func (c *Conn) readAll(before *db.Settings, names []string) (*reading, error) {
 		case "custom":
 			c.session.leave(name)
 			// An empty one may be what a local setting has left.
-			if _, had := valueOf(before.Changed, name); value == "" && !had && !slices.Contains(names, name) {
+			if _, had := valueOf(before.Changed, name); value == "" && !had && !slices.Contains(names, name) && !slices.Contains(names, grammar.ToDefault+name) {
 				break
 			}
 			fallthrough
@@ -156,7 +156,7 @@ func notReset(names []string) (set []string) {
 	return set
 }
 
-// afterReset takes one setting, or all, out of a list. A custom one stays, as empty.
+// afterReset takes one setting, or all, out of a list. A custom one is empty afterwards, and not gone.
 func afterReset(list []db.Setting, name string) (left []db.Setting) {
 	for _, s := range list {
 		if s.Name != name && name != grammar.AnySetting {
@@ -164,6 +164,9 @@ func afterReset(list []db.Setting, name string) (left []db.Setting) {
 		} else if isCustom(s.Name) {
 			left = append(left, db.Setting{Name: s.Name})
 		}
+	}
+	if isCustom(name) {
+		return withSetting(left, name, "")
 	}
 	return left
 }
@@ -184,7 +187,7 @@ func (c *Conn) take(before *db.Settings, names []string, state *reading) *db.Set
 
 	s := &c.session
 	for _, name := range names {
-		s.leave(sqltext.LowerASCII(name))
+		s.leave(sqltext.LowerASCII(strings.TrimPrefix(name, grammar.ToDefault)))
 	}
 	s.adopted, s.known, s.pending, s.provisional = settings, true, false, !c.atRest()
 	s.residue, s.heir = true, settings

@@ -16,7 +16,7 @@ import (
 
 // schemaChange classifies DDL. What is not listed here is refused.
 func schemaChange(node *pg.Node, st *sqltext.Statement) (*ast.Command, error) {
-	cmd := &ast.Command{Kind: ast.Schema}
+	cmd := &ast.Command{Kind: ast.Schema, OnServer: isOnServer(node)}
 	switch n := node.Node.(type) {
 	case *pg.Node_CreateStmt:
 		creates(cmd, n.CreateStmt.Relation)
@@ -96,6 +96,24 @@ func schemaChange(node *pg.Node, st *sqltext.Statement) (*ast.Command, error) {
 		return nil, refuseOnServer(st)
 	}
 	return cmd, nil
+}
+
+func isOnServer(node *pg.Node) bool {
+	switch n := node.Node.(type) {
+	case *pg.Node_CreateRoleStmt, *pg.Node_AlterRoleStmt, *pg.Node_AlterRoleSetStmt, *pg.Node_DropRoleStmt, *pg.Node_GrantRoleStmt:
+		return true
+	case *pg.Node_RenameStmt:
+		return isShared(n.RenameStmt.RenameType)
+	case *pg.Node_GrantStmt:
+		return isShared(n.GrantStmt.Objtype)
+	case *pg.Node_CommentStmt:
+		return isShared(n.CommentStmt.Objtype)
+	}
+	return false
+}
+
+func isShared(kind pg.ObjectType) bool {
+	return slices.Contains([]pg.ObjectType{pg.ObjectType_OBJECT_ROLE, pg.ObjectType_OBJECT_DATABASE, pg.ObjectType_OBJECT_TABLESPACE, pg.ObjectType_OBJECT_PARAMETER_ACL}, kind)
 }
 
 // uniqueIndex describes an index that cannot be checked and then rolled back. Without a name, it has the server's likely one.
