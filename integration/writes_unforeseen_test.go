@@ -27,6 +27,7 @@ func TestBuiltSQLPlacesNoRows(t *testing.T) {
 			"q := 'SELECT 1'; q := t; EXECUTE q":                              "0A000",
 			"EXECUTE format('SELECT built.%I()', 'op' || 'en')":               "0A000",
 			"q := 'built.op' || 'en()'; EXECUTE 'SELECT ' || q":               "0A000",
+			"ALTER TABLE wallets ALTER id TYPE bigint USING id + 1":           "0A000",
 			"UPDATE built.purses SET owner = 7":                               "0A000",
 			"EXECUTE 'UPDATE wallets SET coins = $1 WHERE id = 7' USING 1":    "",
 			"EXECUTE format('SELECT count(*) FROM %I', t)":                    "",
@@ -48,6 +49,7 @@ func TestBuiltSQLPlacesNoRows(t *testing.T) {
 			"CREATE TABLE built.typed (n built.opening)",
 			"CREATE TABLE built.plain AS SELECT 1 AS n",
 			"CREATE TABLE built.opened (n int DEFAULT built.open())",
+			"CREATE FUNCTION built.react() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM built.open(); END'",
 			"CREATE FUNCTION built.fill() RETURNS void LANGUAGE sql AS 'INSERT INTO built.opened DEFAULT VALUES'")
 		for _, sql := range []string{
 			"SELECT OPERATOR(built.!) 'wallets' FROM customers WHERE id = #{customer 1}",
@@ -57,6 +59,11 @@ func TestBuiltSQLPlacesNoRows(t *testing.T) {
 			"INSERT INTO built.checked VALUES (1)",
 			"INSERT INTO built.typed VALUES (1)",
 			"ALTER TABLE built.plain ADD m int DEFAULT built.open()",
+			"ALTER TABLE built.plain ADD CHECK (built.open() = 1)",
+			"CREATE EVENT TRIGGER opening ON sql_drop EXECUTE FUNCTION built.react()",
+			"CREATE TEMP TABLE scraps (n int DEFAULT built.open())",
+			"CREATE TEMP VIEW scraps AS SELECT built.open()",
+			"CREATE TEMP TABLE scraps (n int); CREATE RULE r AS ON INSERT TO scraps DO ALSO DELETE FROM couriers",
 			"DO $$BEGIN CREATE TABLE built.seeded (); PERFORM built.open(); END$$",
 			"DO $$BEGIN ALTER TABLE wallets ALTER id TYPE bigint USING id + 1; END$$",
 			"DO $$BEGIN CREATE TABLE rates AS SELECT random(); END$$",
@@ -65,6 +72,22 @@ func TestBuiltSQLPlacesNoRows(t *testing.T) {
 		}
 		c.Exec("DO $$BEGIN IF false THEN ALTER TABLE couriers ADD at timestamptz DEFAULT now(); END IF; EXECUTE 'CREATE TABLE built.late ()'; END$$",
 			"DO $$BEGIN ALTER TABLE built.plain ALTER n SET DEFAULT built.open(); END$$")
+	})
+}
+
+func TestStoredCodeIsReadInItsOwnMode(t *testing.T) {
+	testbed.NeedsRiffle(t)
+	testbed.On(t, testbed.MySQL, func(t *testing.T, bed *testbed.Bed) {
+		c := bed.Connect(t)
+		c.Exec("CREATE TABLE drafts (id bigint PRIMARY KEY)", "SET sql_mode = 'ANSI_QUOTES'")
+		defer c.Exec("DROP TABLE drafts")
+		for _, write := range []string{`INSERT INTO "drafts" VALUES (7)`, "UPDATE drafts SET _rowid = 7"} {
+			c.Exec("CREATE FUNCTION act() RETURNS int DETERMINISTIC BEGIN " + write + "; RETURN 1; END")
+			wantFailure(t, c, "SELECT act() FROM customers WHERE id = #{customer 1}", "0A000")
+			c.Exec("DROP FUNCTION act")
+		}
+		c.Exec(`CREATE TRIGGER move BEFORE INSERT ON drafts FOR EACH ROW SET NEW."id" = 7`)
+		wantFailure(t, c, "INSERT INTO drafts VALUES (#{customer 1})", "0A000")
 	})
 }
 
@@ -79,7 +102,7 @@ func TestCopiesAreComparedBeforeTheCommit(t *testing.T) {
 			`CREATE TABLE rates (code int PRIMARY KEY, note text, at timestamptz, n float8 DEFAULT steady(1), made timestamptz DEFAULT 'now')`)
 		defer c.Exec("DROP TABLE rates", "DROP FUNCTION steady, moment, lucky CASCADE")
 		c.Exec("INSERT INTO rates (code, note) VALUES (1, 'now'), (2, 'now')", "UPDATE rates SET n = lucky()",
-			"ALTER TABLE rates ADD since date DEFAULT '2020-01-01'")
+			"ALTER TABLE rates ADD since date DEFAULT '2020-01-01'", "DO $$BEGIN ALTER TABLE rates ADD seen timestamptz DEFAULT now(); END$$")
 		for _, mode := range []testbed.Mode{testbed.Plain, testbed.Prepared} {
 			if r := c.Must("UPDATE rates r SET note = lower(?{'NOW'})", mode); r.Summary != c.Must("UPDATE rates SET note = note", mode).Summary {
 				t.Errorf("a write that is checked answers %s", r.Summary)

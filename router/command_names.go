@@ -92,6 +92,8 @@ func (r *commandRun) noteTemporary() error {
 	schema, err := r.schema()
 	if err != nil {
 		return err
+	} else if err := r.checkTemporaryCode(schema); err != nil {
+		return err
 	}
 	for _, name := range r.Creates {
 		found := schema.Follow(&catalog.Function{Mentions: []string{name.Name}})

@@ -20,6 +20,8 @@ func (c *schemaChange) guard() error {
 		return err
 	} else if err := c.guardSteps(); err != nil {
 		return err
+	} else if err := c.guardCalls(); err != nil {
+		return err
 	}
 	for _, name := range c.Tables {
 		table := c.findTable(c.before, name)
@@ -47,6 +49,19 @@ func (c *schemaChange) guardFilling() error {
 			return sqlerr.Refuse("cannot create the listed table "+name.Name+" from a query",
 				"its rows would not be placed by their keys", "create the table, and fill it with INSERT … SELECT")
 		}
+	}
+	return nil
+}
+
+// guardCalls refuses a constraint, an index or an event trigger by which every shard would write to a sharded table.
+func (c *schemaChange) guardCalls() error {
+	validates := len(c.Tables) > 0 && (c.hasWord("check") || c.hasWord("index"))
+	if !c.proxy.traits.TransactionalDDL || len(c.before.Map.Shards) == 1 || !validates && (!c.hasWord("event") || !c.hasWord("trigger") || len(c.Tables) > 0) {
+		return nil
+	}
+	if code := c.calledCode(c.before); code.Sharded != nil && len(code.Changes) > 0 {
+		return sqlerr.Refuse("cannot have a schema change run code that may write to the sharded table "+code.Sharded.Name.Name,
+			"every shard would write the same rows", "have the code write to an unlisted table")
 	}
 	return nil
 }

@@ -26,7 +26,11 @@ func (c *schemaChange) altersCopies() bool {
 
 // restamp follows a change that all shards have made inside the transaction.
 func (c *schemaChange) restamp(after *shardmap.Schema) error {
-	for _, name := range c.Stamps {
+	stamps := slices.Clone(c.Stamps)
+	for _, step := range c.steps {
+		stamps = append(stamps, step.Stamps...)
+	}
+	for _, name := range stamps {
 		for _, table := range after.Catalog.StoredTables() {
 			old, placed := c.before.Catalog.Tables[table.Name], after.Placement(table)
 			if old == nil || old.Column(name) != nil || table.Column(name) == nil || table.Parent.Name != "" || placed == nil || placed.Placement != shardmap.Reference {

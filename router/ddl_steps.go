@@ -23,11 +23,7 @@ func (c *schemaChange) guardSteps() error {
 			return err
 		}
 		cmd, err := c.proxy.engine.Command(st, c.session.Settings().Mode)
-		if sqlerr.Is(err, sqlerr.Syntax) { // the shard has its own words for that
-			continue
-		} else if err != nil {
-			return err
-		} else if cmd.Kind != ast.Schema {
+		if err != nil || cmd.Kind != ast.Schema { // the shards judge what touches no listed table
 			continue
 		}
 		run := *c.commandRun

@@ -37,7 +37,7 @@ func (p *planner) strayWrites(name string, code *shardmap.Code) error {
 // misplaces reports whether code may add a row to a sharded table or to a view of one, or change a row's key.
 func (p *planner) misplaces(code *shardmap.Code, table *catalog.Table) bool {
 	target := NewTarget(p.Schema, table)
-	places := func(column string) bool { return target.IsSplit() && target.holdsSlot([]string{column}) }
+	places := func(column string) bool { return target.IsSplit() && (target.holdsSlot([]string{column}) || column == "_rowid") }
 	for change := range code.Changes {
 		if change.Table == table.Name.Name && change.Column != catalog.RowsGo {
 			// A view may give the key another name.

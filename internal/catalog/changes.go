@@ -47,6 +47,8 @@ func ReadChanges(code string, mode sqltext.Mode) map[Change]bool {
 			if verb == "replace" || verb == "merge" {
 				note(filled, RowsGo)
 			}
+		case "alter": // it may compute any column anew
+			note(wordsBefore(rest), RowsCome)
 		case "delete":
 			note(wordsBefore(rest, "where", "using", ")"), RowsGo)
 		case "update":

@@ -60,24 +60,46 @@ func AddNewFields(fields []string, body string, mode Mode) []string {
 				list = ""
 			}
 		case "return":
-			returnsOther = returnsOther || !w.is(i+1, "new", "old", "null", "coalesce", "case", ";")
-		case "new":
+			returnsOther = returnsOther || !w.givesOwnRow(i+1)
+		case "new", "old":
+			if word == "old" && !slices.Contains(w, "return") { // it counts only as the row that is returned
+				break
+			}
 			field, next := "*", i+1
 			if w.is(next, ".") {
 				field, next = w.at(next+1), next+2
 			}
-			starts := w.is(i-1, "", ";", "begin", "then", "else", "loop", "set") || w.is(i-1, ",") && list == "set"
+			before := i - 1
+			if w.is(before, ".") { // it has a label
+				before -= 2
+			}
+			starts := w.is(before, "", ";", "begin", "then", "else", "loop", "set") || w.is(before, ",") && list == "set"
 			if w.is(next, ":=") || w.is(next, "=") && starts || list != "" && list != "set" {
 				fields = append(fields, field)
 			}
 		}
 	}
 	// A trigger may return another row in the place of NEW.
-	if returnsOther && slices.Contains(Mentions(body), "new") {
+	if returnsOther {
 		fields = append(fields, "*")
 	}
 	slices.Sort(fields)
 	return slices.Compact(fields)
+}
+
+// givesOwnRow reports whether the expression from i to its statement's end can only be NEW, OLD or NULL.
+func (w words) givesOwnRow(i int) bool {
+	for inCondition := false; !w.is(i, "", ";"); i++ {
+		switch {
+		case w.is(i, "case", "when"):
+			inCondition = true
+		case w.is(i, "then", "else"):
+			inCondition = false
+		case !inCondition && !w.is(i, "new", "old", "null", "coalesce", "end", "(", ",", ")"):
+			return false
+		}
+	}
+	return true
 }
 
 // Mentions lists the names in a piece of code, sorted, each once, in lower case as well as as written.

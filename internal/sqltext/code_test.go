@@ -22,6 +22,12 @@ func TestAddNewFields(t *testing.T) {
 		{body: `DECLARE row ALIAS FOR NEW; BEGIN row.a := 1; RETURN NEW; END`, want: "*"},
 		{body: `BEGIN "new".a := 1; FOR x, NEW.b IN SELECT NEW.c LOOP END LOOP; GET DIAGNOSTICS NEW.d = ROW_COUNT; END`, want: "a b d"},
 		{body: `DECLARE c CURSOR FOR SELECT NEW.a FROM t FOR UPDATE; BEGIN RETURN NEW; END`},
+		{body: `BEGIN RETURN CASE WHEN TG_OP = 'DELETE' THEN OLD ELSE coalesce(NEW, OLD) END; END`},
+		{body: `BEGIN RETURN coalesce(r, NEW); END`, want: "*"},
+		{body: `BEGIN RETURN CASE WHEN true THEN r ELSE NEW END; END`, want: "*"},
+		{body: `BEGIN r.a := 1; RETURN r; END`, want: "*"},
+		{body: `BEGIN OLD.a := 1; f.new.b = 2; RETURN OLD; END`, want: "a b"},
+		{body: `CALL note(OLD.a)`, backticks: true},
 		{body: `'unclosed`, want: "*"},
 	} {
 		if got := strings.Join(AddNewFields(nil, test.body, Mode{Backticks: test.backticks}), " "); got != test.want {

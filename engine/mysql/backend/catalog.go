@@ -58,8 +58,8 @@ func (c *Conn) LoadCatalog() (*catalog.Catalog, error) {
 			"referential_constraints", "constraint_schema", "constraint_name", l.addActions},
 		{"table_name, engine", "tables", "table_schema", "table_name", l.addEngine},
 		{"table_name, view_definition, security_type", "views", "table_schema", "table_name", l.addView},
-		{"event_object_table, action_statement, trigger_name", "triggers", "event_object_schema", "trigger_name", l.addTrigger},
-		{"routine_name, routine_definition, is_deterministic", "routines", "routine_schema", "routine_name", l.addRoutine},
+		{"event_object_table, action_statement, trigger_name, sql_mode", "triggers", "event_object_schema", "trigger_name", l.addTrigger},
+		{"routine_name, routine_definition, is_deterministic, sql_mode", "routines", "routine_schema", "routine_name", l.addRoutine},
 	} {
 		rows, err := c.table("SELECT " + step.schema + ", " + step.columns + " FROM information_schema." + step.from +
 			" WHERE " + step.schema + " NOT IN ('" + strings.Join(systemSchemas, "', '") + "') ORDER BY " + step.order + noLimit)
@@ -175,12 +175,12 @@ func (l *loader) addTrigger(row []string) {
 		return
 	}
 	table := l.table(row)
-	table.Triggers = table.Triggers.With(l.readCode(row[2]))
-	table.Triggers.Assigns = sqltext.AddNewFields(table.Triggers.Assigns, row[2], l.conn.defaultMode())
+	table.Triggers = table.Triggers.With(l.readCode(row[2], row[4]))
+	table.Triggers.Assigns = sqltext.AddNewFields(table.Triggers.Assigns, row[2], l.conn.mode(row[4], baseCharset))
 }
 
 func (l *loader) addRoutine(row []string) {
-	code := l.readCode(row[2])
+	code := l.readCode(row[2], row[4])
 	if row[3] != "YES" {
 		code.Effects |= catalog.Volatile
 	}
@@ -195,18 +195,20 @@ func (l *loader) addFunction(name string, code catalog.Function) {
 
 var userVariable = regexp.MustCompile("(?:^|[^@\\w'`])(@(?:[\\w$.]{1,64}|`[^`]{1,64}`))")
 
-func (l *loader) readCode(body string) catalog.Function {
-	if body == "" { // the login may not read it
-		return grammar.Unreadable("")
+// readCode reads a body under the sql_mode that it was written in.
+func (l *loader) readCode(body, modes string) catalog.Function {
+	if body == "" || hasMode(modes, "ORACLE") { // a login that may not read it gets none
+		return grammar.Unreadable(body)
 	}
 	// Strings are searched too, since code may run them.
 	for _, match := range userVariable.FindAllStringSubmatch(body, -1) {
 		l.variables = append(l.variables, match[1])
 	}
-	code := grammar.ReadCode(body, l.conn.defaultMode())
-	code.Sources = sqltext.Sources(body, l.conn.defaultMode())
+	mode := l.conn.mode(modes, baseCharset)
+	code := grammar.ReadCode(body, mode)
+	code.Sources = sqltext.Sources(body, mode)
 	if code.Effects&catalog.Writes != 0 {
-		code.Changes = catalog.ReadChanges(body, l.conn.defaultMode())
+		code.Changes = catalog.ReadChanges(body, mode)
 	}
 	return code
 }
