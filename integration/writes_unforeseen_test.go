@@ -63,6 +63,8 @@ func TestBuiltSQLPlacesNoRows(t *testing.T) {
 			"CREATE EVENT TRIGGER opening ON sql_drop EXECUTE FUNCTION built.react()",
 			"CREATE TEMP TABLE scraps (n int DEFAULT built.open())",
 			"CREATE TEMP VIEW scraps AS SELECT built.open()",
+			"CREATE TEMP VIEW scraps AS SELECT * FROM couriers",
+			"INSERT INTO built.plain VALUES (1::built.opening)",
 			"CREATE TEMP TABLE scraps (n int); CREATE RULE r AS ON INSERT TO scraps DO ALSO DELETE FROM couriers",
 			"DO $$BEGIN CREATE TABLE built.seeded (); PERFORM built.open(); END$$",
 			"DO $$BEGIN ALTER TABLE wallets ALTER id TYPE bigint USING id + 1; END$$",
@@ -102,6 +104,7 @@ func TestCopiesAreComparedBeforeTheCommit(t *testing.T) {
 			`CREATE TABLE rates (code int PRIMARY KEY, note text, at timestamptz, n float8 DEFAULT steady(1), made timestamptz DEFAULT 'now')`)
 		defer c.Exec("DROP TABLE rates", "DROP FUNCTION steady, moment, lucky CASCADE")
 		c.Exec("INSERT INTO rates (code, note) VALUES (1, 'now'), (2, 'now')", "UPDATE rates SET n = lucky()",
+			"ALTER TABLE rates ALTER n DROP DEFAULT", "INSERT INTO rates (code, note) VALUES (0, current_catalog)", "DELETE FROM rates WHERE code = 0",
 			"ALTER TABLE rates ADD since date DEFAULT '2020-01-01'", "DO $$BEGIN ALTER TABLE rates ADD seen timestamptz DEFAULT now(); END$$")
 		for _, mode := range []testbed.Mode{testbed.Plain, testbed.Prepared} {
 			if r := c.Must("UPDATE rates r SET note = lower(?{'NOW'})", mode); r.Summary != c.Must("UPDATE rates SET note = note", mode).Summary {
@@ -148,7 +151,9 @@ func TestCopiesStayAlikeUnderOtherPlans(t *testing.T) {
 			c.Exec("UPDATE rates SET note = " + value)
 			check(t, compareCopies(shards, "SELECT * FROM rates ORDER BY id"))
 		}
-		c.Exec("UPDATE rates a JOIN rates b SET a.note = b.n")
+		c.Exec("UPDATE rates a JOIN rates b SET a.note = b.n",
+			"CREATE TRIGGER pick BEFORE INSERT ON rates FOR EACH ROW SET NEW.note = (SELECT n FROM rates LIMIT 1)")
+		wantFailure(t, c, "INSERT INTO rates VALUES (3, 3, '', 3)", "0A000")
 		check(t, compareCopies(shards, "SELECT * FROM rates ORDER BY id"))
 	})
 }

@@ -67,9 +67,10 @@ func (r *commandRun) checkTemporaryCode(schema *shardmap.Schema) error {
 	if r.hasWord("rule") {
 		code = schema.Follow(catalog.Query(r.statement.SQL).With(catalog.Function{Effects: catalog.Writes}))
 	}
-	if code.Sharded != nil || code.Changes[catalog.AnyChange] || code.Reference != nil && code.Effects&catalog.Writes != 0 {
+	writesThrough := r.hasWord("view") && slices.ContainsFunc(r.Reads, func(name catalog.Name) bool { return r.mayBeSpread(schema, name) })
+	if writesThrough || code.NeedsOtherShards() {
 		return sqlerr.Refuse("cannot give a temporary table or view code that may use a sharded table, or write a reference table",
-			"it would run on the first shard alone", "do that work in statements of its own")
+			"it would run on the first shard alone", "make the view a lasting one, or do that work in statements of its own")
 	}
 	return nil
 }

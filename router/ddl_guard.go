@@ -69,8 +69,7 @@ func (c *schemaChange) guardCalls() error {
 func (c *schemaChange) guardTable(table *catalog.Table) error {
 	placed := c.before.Placement(table)
 	misfills := func(code shardmap.Code) bool {
-		return code.Sharded != nil || code.Changes[catalog.AnyChange] || code.Reference != nil && code.Effects&catalog.Writes != 0 ||
-			placed != nil && code.Effects&catalog.FirstShard != 0
+		return code.NeedsOtherShards() || placed != nil && code.Effects&catalog.FirstShard != 0
 	}
 	if function := c.namedFunction(misfills); c.Unsteady && function != "" && len(c.before.Map.Shards) > 1 {
 		if err := c.unlessEmpty(table, sqlerr.Refuse("cannot fill a column of "+table.Name.Name+" from "+function,

@@ -31,3 +31,8 @@ func (s *Schema) Locate(reach catalog.Reach) Code {
 
 // IsSpread reports whether the code may use a table that lies on all shards.
 func (c Code) IsSpread() bool { return c.Sharded != nil || c.Reference != nil }
+
+// NeedsOtherShards reports whether the code could miss rows, or leave some unchanged, if one shard ran it for all.
+func (c Code) NeedsOtherShards() bool {
+	return c.Sharded != nil || c.Changes[catalog.AnyChange] || c.Reference != nil && c.Effects&catalog.Writes != 0
+}

@@ -179,8 +179,8 @@ type findings struct {
 	// assigned are the variables that it assigns.
 	assigned []string
 	// calls are all its calls and variables.
-	calls     []*ast.Expr
-	functions map[string]*uses
+	calls, casts []*ast.Expr
+	functions    map[string]*uses
 }
 
 func (f *findings) fail(err *sqlerr.Error) {

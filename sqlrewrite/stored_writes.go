@@ -1,10 +1,8 @@
 package sqlrewrite
 
 import (
-	"cmp"
 	"slices"
 
-	"riffle/internal/ast"
 	"riffle/internal/catalog"
 	"riffle/internal/sqlerr"
 	"riffle/internal/sqltext"
@@ -37,7 +35,9 @@ func (p *planner) strayWrites(name string, code *shardmap.Code) error {
 // misplaces reports whether code may add a row to a sharded table or to a view of one, or change a row's key.
 func (p *planner) misplaces(code *shardmap.Code, table *catalog.Table) bool {
 	target := NewTarget(p.Schema, table)
-	places := func(column string) bool { return target.IsSplit() && (target.holdsSlot([]string{column}) || column == "_rowid") }
+	places := func(column string) bool {
+		return target.IsSplit() && (target.holdsSlot([]string{column}) || column == "_rowid")
+	}
 	for change := range code.Changes {
 		if change.Table == table.Name.Name && change.Column != catalog.RowsGo {
 			// A view may give the key another name.
@@ -56,22 +56,19 @@ func (p *planner) misplaces(code *shardmap.Code, table *catalog.Table) bool {
 // checkStrayWrites judges the code that a statement calls, and that of the casts and domains which its types bring.
 func (p *planner) checkStrayWrites(u *uses) error {
 	onUse := p.Schema.Catalog.OnUse
-	if len(onUse) == 0 {
-		return u.strays
-	}
 	names := slices.Clone(onUse[""])
 	for _, r := range p.relations {
 		if r.table != nil {
 			names = append(names, onUse[r.table.Name.Name]...)
 		}
 	}
-	p.eachExpr(func(_ *block, e *ast.Expr) bool {
-		if e.Kind == ast.Cast {
-			for _, word := range sqltext.Mentions(e.Op) {
-				names = append(names, onUse[word]...)
-			}
+	for _, cast := range p.casts {
+		for _, word := range sqltext.Mentions(cast.Op) {
+			names = append(names, onUse[word]...)
 		}
-		return true
-	})
-	return cmp.Or(u.strays, p.calledCode("the code of a cast or domain", names, nil).strays)
+	}
+	if u.strays != nil || len(names) == 0 {
+		return u.strays
+	}
+	return p.calledCode("the code of a cast or domain", names, nil).strays
 }

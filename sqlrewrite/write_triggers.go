@@ -36,6 +36,9 @@ func (w *writing) checkTrigger(table *catalog.Table) {
 	if target.Placement != w.target.placement { // no Witness sees what a cascade writes
 		variance = w.codeVariance(u)
 	}
+	if u.hiddenReference && u.code.Mentions(byOrder...) && !u.code.Mentions("order") {
+		variance |= catalog.Volatile
+	}
 	switch {
 	case u.hiddenSplit != "" && (writes || !target.IsSplit()):
 		refuse("it may use a sharded table, and would reach only one shard's rows", moveIt)

@@ -36,16 +36,17 @@ func (w *Witness) IsNeeded(shape string, v *Values) bool {
 
 func (w *writing) witness() *Witness {
 	target := w.targets[0]
-	triggers, hasTriggers := catalog.Function{}, false
+	var assigned []string
+	hasTriggers := false
 	for _, part := range w.Schema.Catalog.Tables {
-		if part.Triggers != nil && (part == w.target.table || part.Parent == w.target.table.Name) {
-			triggers, hasTriggers = *triggers.With(*part.Triggers), true
-			triggers.Assigns = slices.Concat(triggers.Assigns, part.Triggers.Assigns)
+		if code := part.Triggers; code != nil && (part == w.target.table || part.Parent == w.target.table.Name) {
+			// A server takes no RETURNING where a rule does something instead.
+			assigned, hasTriggers = append(assigned, code.Assigns...), hasTriggers || code.Assigns != nil || !slices.Contains(code.Mentions, "instead")
 		}
 	}
 	var shown []string
 	for _, column := range target.table.Columns {
-		if target != w.target || w.mayWrite(column, triggers.Assigns) {
+		if target != w.target || w.mayWrite(column, assigned) {
 			shown = append(shown, w.qualified(ref{relation: target, column: column.Name}))
 		}
 	}
@@ -57,9 +58,9 @@ func (w *writing) witness() *Witness {
 		Computes: hasTriggers || len(w.relations) > 1 || w.computes()}
 	if witness.Returns {
 		witness.Clause = ", " + checksum
-	} else if slices.Contains(triggers.Mentions, "instead") || w.target.table.RowSecurity && !w.isInsert() && !w.readsTarget() {
+	} else if w.target.table.RowSecurity && !w.isInsert() && !w.readsTarget() {
 		witness.Refusal = sqlerr.Refuse("cannot check that this write keeps the copies of "+w.target.name+" alike",
-			"a rule or row security hides the rows that it changes", "add a RETURNING, or give plain values")
+			"row security may hide the rows that it changes", "add a RETURNING, or give plain values")
 	}
 	return witness
 }
@@ -73,14 +74,11 @@ func (w *writing) mayWrite(column catalog.Column, byTriggers []string) bool {
 		slices.ContainsFunc(w.assignments(), func(a assignment) bool { return a.base.column == column.Name })
 }
 
-func (w *writing) computes() (computes bool) {
-	w.eachExpr(func(_ *block, e *ast.Expr) bool {
+func (w *writing) computes() bool {
+	return slices.ContainsFunc(slices.Concat(w.calls, w.casts), func(e *ast.Expr) bool {
 		isFrozen := e.Kind == ast.Call && len(e.Args) == 0 && w.callVariance(e) != 0
-		computes = computes || !w.stmt.ReturningClause.Holds(e.Span) &&
-			(e.Kind == ast.Call && !isFrozen || e.Kind == ast.Cast && e.Args[0].Kind != ast.Marker)
-		return !computes
+		return !isFrozen && !w.stmt.ReturningClause.Holds(e.Span) && (e.Kind != ast.Cast || e.Args[0].Kind != ast.Marker)
 	})
-	return computes
 }
 
 func (w *writing) readsTarget() bool {

@@ -40,7 +40,7 @@ func (*Engine) Traits() db.Traits {
 }
 
 var serverFacts = []string{"txid_current", "txid_current_if_assigned", "txid_current_snapshot", "pg_current_xact_id", "pg_current_xact_id_if_assigned",
-	"pg_current_snapshot", "inet_client_addr", "inet_client_port", "inet_server_addr", "inet_server_port", "pg_postmaster_start_time", "current_database",
+	"pg_current_snapshot", "inet_client_addr", "inet_client_port", "inet_server_addr", "inet_server_port", "pg_postmaster_start_time", "current_database", "current_catalog",
 	"pg_conf_load_time", "pg_database_size", "pg_relation_filenode", "pg_relation_filepath", "version",
 	"tg_relid", "tableoid", "ctid", "xmin", "regclass", "regtype"}
 
