@@ -148,7 +148,7 @@ func TestCopiesGainATimestampAlike(t *testing.T) {
 		}
 		c.WantState("ALTER TABLE rates DROP made, ADD made timestamp(6) DEFAULT now()", "0A000")
 		if bed.Engine == testbed.Postgres {
-			c.WantState("DO $$BEGIN ALTER TABLE rates DROP made; ALTER TABLE rates ADD born timestamp DEFAULT now(); END$$", "0A000")
+			c.WantState("DO $$BEGIN ALTER TABLE rates DROP made; ALTER TABLE rates ADD made timestamp(6) DEFAULT now(); END$$", "0A000")
 		}
 		c.WantState("ALTER TABLE rates ADD luck text DEFAULT (concat(now(), "+pick("random()", "rand()")+"))", "0A000")
 	})

@@ -140,18 +140,18 @@ func ddlReach(r *commandRig) {
 
 func ddlGuards(r *commandRig) {
 	for sql, word := range map[string]string{
-		"CREATE UNIQUE INDEX by_n ON orders (n)":                      "unique_per_shard",
-		"CREATE TABLE notes (user_id bigint, body int UNIQUE)":        "unique_per_shard",
-		"CREATE TABLE notes (other bigint)":                           "user_id",
-		"CREATE TABLE notes AS SELECT 1 AS user_id":                   "INSERT",
-		"CREATE TABLE copied AS SELECT * FROM orders":                 "one shard's rows",
-		"CREATE TEMPORARY TABLE copied AS SELECT * FROM orders":       "one shard's rows",
-		"CREATE TEMPORARY TABLE orders (n int)":                       "hide",
-		"ALTER TABLE orders DROP COLUMN user_id":                      "orders.user_id",
-		"ALTER TABLE orders RENAME COLUMN user_id TO owner":           "orders.user_id",
-		"ALTER TABLE orders RENAME TO sales":                          "listed",
-		"ALTER TABLE lonely RENAME TO notes":                          "first shard",
-		"ALTER TABLE countries ADD made timestamp NULL DEFAULT now()": "copy",
+		"CREATE UNIQUE INDEX by_n ON orders (n)":                  "unique_per_shard",
+		"CREATE TABLE notes (user_id bigint, body int UNIQUE)":    "unique_per_shard",
+		"CREATE TABLE notes (other bigint)":                       "user_id",
+		"CREATE TABLE notes AS SELECT 1 AS user_id":               "INSERT",
+		"CREATE TABLE copied AS SELECT * FROM orders":             "one shard's rows",
+		"CREATE TEMPORARY TABLE copied AS SELECT * FROM orders":   "one shard's rows",
+		"CREATE TEMPORARY TABLE orders (n int)":                   "hide",
+		"ALTER TABLE orders DROP COLUMN user_id":                  "orders.user_id",
+		"ALTER TABLE orders RENAME COLUMN user_id TO owner":       "orders.user_id",
+		"ALTER TABLE orders RENAME TO sales":                      "listed",
+		"ALTER TABLE lonely RENAME TO notes":                      "first shard",
+		"ALTER TABLE countries ADD made text DEFAULT (version())": "copy",
 	} {
 		r.fails(sql, word)
 	}

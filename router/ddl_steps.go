@@ -29,6 +29,7 @@ func (c *schemaChange) guardSteps() error {
 		run := *c.commandRun
 		run.Command, run.statement = cmd, st
 		// The block may pass the step over, so what it gives a reference table is judged afterwards.
+		stamps := cmd.Stamps
 		if len(cmd.Tables) > 0 {
 			placed := c.placementOf(c.before, cmd.Tables[0])
 			cmd.Stamps, cmd.Unsteady = nil, cmd.Unsteady && (placed == nil || placed.Placement != shardmap.Reference)
@@ -37,7 +38,7 @@ func (c *schemaChange) guardSteps() error {
 		if err := step.guard(); err != nil {
 			return err
 		}
-		c.steps = append(c.steps, step)
+		cmd.Stamps, c.steps = stamps, append(c.steps, step)
 	}
 	return nil
 }
