@@ -24,7 +24,8 @@ var serverFaults = map[string][]string{
 			SELECT count(*) FROM regions r JOIN w x ON x.a = r.zone JOIN w y ON y.b = x.b`,
 		`WITH w AS (/*=SELECT * FROM (=*/ SELECT weight FROM tariffs EXCEPT SELECT zone FROM regions /*=) s LIMIT 9999=*/)
 			SELECT count(*) FROM parcels p JOIN w x ON x.weight = p.weight JOIN w y ON y.weight = p.weight + 1`,
-		// An IN over a derived table that every shard has.
+		// An IN, or its like, over a derived table.
+		`SELECT id FROM parcels p WHERE weight <> ALL (SELECT weight FROM (SELECT * FROM tariffs LIMIT 999) t /*=, (SELECT 1) one=*/ WHERE t.fee > p.price)`,
 		`SELECT id FROM parcels p WHERE weight NOT IN (SELECT weight FROM (SELECT * FROM tariffs LIMIT 999) t /*=, (SELECT 1) one=*/ WHERE t.fee > p.price)`,
 		`SELECT id FROM parcels p WHERE weight NOT IN (SELECT weight FROM (SELECT weight, max(price) AS top FROM parcels WHERE customer_id = ?{customer 2} GROUP BY weight) t
 			/*=, (SELECT 1) one=*/ WHERE t.top > p.price) AND customer_id = ?{customer 2}`,

@@ -253,6 +253,8 @@ func (p *planner) bindExpr(root *ast.Expr, s *scope, how lookup) {
 			if e.Op == ":=" {
 				p.assign(e.Args[0].Op)
 				p.assignsInside = true
+			} else if testedSet(e) != nil { // ALL
+				p.markCompared(e)
 			}
 		case ast.Call:
 			if isPagingCall(e) {
