@@ -49,7 +49,10 @@ func (w *writeResult) take(shard int, q *db.Query, places []int) (db.Outcome, er
 	if w.isEcho(shard) {
 		return db.Each(rows, nil)
 	}
-	w.columns, _ = rows.Columns() // Each gives the same error
+	// MariaDB sends no columns under LIMIT 0. Each gives the same error.
+	if columns, _ := rows.Columns(); len(columns) > 0 {
+		w.columns = columns
+	}
 	place := 0
 	outcome, err := db.Each(rows, func(row db.Row) error {
 		if len(places) > 0 {

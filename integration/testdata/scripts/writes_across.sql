@@ -103,6 +103,8 @@ UPDATE wallets SET coins = 100 ORDER BY memo LIMIT 3
 UPDATE wallets w SET w.coins = 4 WHERE id IN (SELECT recipient_id FROM parcels) ORDER BY w.memo DESC LIMIT ?{2}
 DELETE FROM wallets ORDER BY id LIMIT 0
 mariadb: DELETE FROM wallets WHERE coins > 4 ORDER BY memo DESC LIMIT 6 RETURNING memo
+mariadb: DELETE FROM wallets ORDER BY id LIMIT 1 RETURNING id
+mariadb: DELETE FROM wallets ORDER BY id LIMIT ?{0} RETURNING id
 mariadb: DELETE FROM wallets ORDER BY memo RETURNING memo
 
 # postgres: writes inside WITH
