@@ -132,7 +132,8 @@ func (c *schemaChange) checkCopies(after *shardmap.Schema) error {
 		filled := slices.DeleteFunc(slices.Clone(table.Columns), func(column catalog.Column) bool {
 			was := old.Column(column.Name)
 			named := slices.Contains(words, table.Name.Name) && slices.Contains(words, column.Name)
-			return was != nil && was.Type == column.Type && !(named && (column.Computed || slices.Contains(words, "using") || slices.Contains(words, "drop")))
+			remade := named && (column.Computed || slices.Contains(words, "using") || slices.Contains(words, "drop"))
+			return was != nil && was.Type == column.Type && !remade
 		})
 		if len(filled) > 0 {
 			if err := c.compareCopies(c.conns, table.Name, filled, nil); err != nil {

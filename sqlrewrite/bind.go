@@ -235,7 +235,8 @@ func (p *planner) bindExpr(root *ast.Expr, s *scope, how lookup) {
 	root.Walk(func(e *ast.Expr) bool {
 		if e.Kind == ast.Call || e.Kind == ast.Variable {
 			p.calls = append(p.calls, e)
-		} else if e.Kind == ast.Cast {
+		}
+		if e.Kind == ast.Cast {
 			p.casts = append(p.casts, e)
 		}
 		switch e.Kind {
