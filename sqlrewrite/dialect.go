@@ -69,6 +69,8 @@ type Quirks struct {
 	SplitsGroupsOnce bool
 	// PushesFalseConstants: see comparesNullTest.
 	PushesFalseConstants bool
+	// PushingOverwrites: see faultyOverInputs.
+	PushingOverwrites bool
 	// ExtremesLoseSign: see keepSigns.
 	ExtremesLoseSign bool
 	// WindowsLoseSort: see keepFinalSorts. WindowsLoseRows: see losesRowsIfMerged and shieldSoughtColumns.

@@ -112,8 +112,11 @@ func (p *planner) keepUnmerged(c *context, q *ast.Query) {
 		}
 	}
 	for _, table := range tables {
-		last := edit{ast.Span{Start: table.End, End: table.End}, unmerged}
-		if table.Select != nil && !isLimited(table) && table.Lock.Empty() && p.losesRowsIfMerged(table) && !slices.Contains(c.edits, last) {
+		inner := unwrapped(table)
+		last := edit{ast.Span{Start: inner.End, End: inner.End}, unmerged}
+		// A table that is gathered whole has its LIMIT in the text that stands for it.
+		if inner.Select != nil && !isLimited(inner) && inner.Lock.Empty() && p.losesRowsIfMerged(table) &&
+			!c.edits.covers(inner.Span) && !slices.Contains(c.edits, last) {
 			c.edits = append(c.edits, last)
 		}
 	}

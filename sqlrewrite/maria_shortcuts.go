@@ -30,6 +30,17 @@ func (p *planner) faultyShortcuts() (shuns db.Shortcuts) {
 	return shuns
 }
 
+// faultyOverInputs lists those that go wrong only in a text that reads an input. Where MariaDB pushes a correlated condition
+// into a derived table of values, it overwrites a negative BIGINT of the outer row, if that row is the only one.
+func (p *planner) faultyOverInputs() db.Shortcuts {
+	for q := range p.blocks {
+		if p.quirks.PushingOverwrites && len(p.usesOf(q).free) > 0 {
+			return db.PushedConditions
+		}
+	}
+	return 0
+}
+
 // comparesNullTest reports whether a condition compares something that is computed from IS NULL. If the column cannot be NULL,
 // MariaDB takes that for a constant, and pushes it into a derived table that cannot see the column. That can crash the server.
 func comparesNullTest(c condition) (found bool) {

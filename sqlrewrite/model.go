@@ -53,7 +53,9 @@ type planner struct {
 	keyLists keyLists
 	afresh   bool // see Plan
 	shuns    db.Shortcuts
-	inputs   []*Input
+	// inputsShun: see writer.
+	inputsShun db.Shortcuts
+	inputs     []*Input
 	// wholeInputs has the subqueries that were to be read as a whole; the input is nil for one that cannot be.
 	wholeInputs map[*ast.Query]wholeInput
 	tableInputs map[*relation]*Input

@@ -118,7 +118,7 @@ func Make(request Request) (*Plan, error) {
 	}
 	u := p.usesOf(p.root)
 	p.bindable, p.keyLists, p.afresh = p.bindableLiterals(u), p.findKeyLists(), p.losesOuterColumns(false) || p.losesSortKeys() || p.remembersEmptySets()
-	p.shuns = p.faultyShortcuts()
+	p.shuns, p.inputsShun = p.faultyShortcuts(), p.faultyOverInputs()
 	plan := &Plan{Place: p.placeOf(u, p.needOfTables(u.tables)), Effects: u.effects, Assigns: p.assignedSettings(),
 		Paged: u.paged, UnknownTable: p.unknownTable, Private: p.temporary, Locks: p.locks,
 		Draws: p.drawing(), RecallsInCode: p.recallsInCode(), RecallsAfterCode: p.recallsAfterCode(),

@@ -62,9 +62,13 @@ type writer struct {
 	keyLists keyLists
 	afresh   bool
 	shuns    db.Shortcuts
+	// inputsShun is added to shuns in a text that reads an input.
+	inputsShun db.Shortcuts
 }
 
-func (p *planner) writer() writer { return writer{p.traits, p.bindable, p.keyLists, p.afresh, p.shuns} }
+func (p *planner) writer() writer {
+	return writer{p.traits, p.bindable, p.keyLists, p.afresh, p.shuns, p.inputsShun}
+}
 
 func (w writer) template(text string) *Template {
 	t := &Template{numbered: w.traits.NumberedParams, steady: w.bindable != nil, afresh: w.afresh, shuns: w.shuns}
@@ -76,9 +80,12 @@ func (w writer) template(text string) *Template {
 		t.steady = t.steady && ref.Kind != sqltext.Param && ref.Kind != sqltext.Supplied && ref.Kind <= boundMarker
 		t.pieces = append(t.pieces, p)
 	}
+	readsInput := slices.ContainsFunc(t.pieces, func(p piece) bool { return p.ref.Kind == inputMarker })
+	if readsInput {
+		t.shuns |= w.inputsShun
+	}
 	// The rows of an input come from all shards, so no key may be kept from them.
-	t.hasKeyLists = slices.ContainsFunc(t.pieces, func(p piece) bool { return p.key != nil }) &&
-		!slices.ContainsFunc(t.pieces, func(p piece) bool { return p.ref.Kind == inputMarker })
+	t.hasKeyLists = !readsInput && slices.ContainsFunc(t.pieces, func(p piece) bool { return p.key != nil })
 	return t
 }
 

@@ -66,7 +66,7 @@ func (w *writing) planChange() {
 
 // changeTemplate is NewTemplate for a text with the statement's own subqueries, which a shard may not be able to keep prepared.
 func (p *planner) changeTemplate(text string) *Template {
-	return writer{traits: p.traits, afresh: p.afresh, shuns: p.shuns}.template(text)
+	return writer{traits: p.traits, afresh: p.afresh, shuns: p.shuns, inputsShun: p.inputsShun}.template(text)
 }
 
 func (w *writing) finishSpread(c *Change, spread *context) {
