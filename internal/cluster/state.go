@@ -34,7 +34,8 @@ func (c *Cluster) hasState(conn db.Conn) (bool, error) {
 
 // text returns a stored value, or "" if there is none.
 func (t stateTable) text(conn db.Conn, name string) (string, error) {
-	rows, err := db.Strings(conn, t.read, name)
+	// Leases are renewed by this query many times a second.
+	rows, err := db.AllStrings(conn.Start(&db.Query{SQL: t.read, Args: []db.Value{{Data: []byte(name)}}, Keep: true}))
 	if err != nil || len(rows) == 0 {
 		return "", err
 	}

@@ -49,7 +49,12 @@ func New(socket net.Conn) *Conn {
 func (c *Conn) Socket() net.Conn { return c.socket }
 
 // SetSocket replaces the connection beneath, as when TLS starts. What is buffered stays.
-func (c *Conn) SetSocket(socket net.Conn) { c.socket, c.raw = socket, newRawSocket(socket) }
+func (c *Conn) SetSocket(socket net.Conn) {
+	if unused, is := socket.(*underlay); is {
+		socket = unused.TCPConn
+	}
+	c.socket, c.raw = socket, newRawSocket(socket)
+}
 
 // SetMeter names who pays for the buffers from now on; nil is no one. It invalidates what Peek returned.
 func (c *Conn) SetMeter(meter Meter) {

@@ -102,8 +102,10 @@ func HungUp(socket net.Conn) (gone bool) {
 	conn, err := system.SyscallConn()
 	if err == nil {
 		err = conn.Control(func(fd uintptr) {
-			n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
-			gone = err == nil && n > 0
+			// A call through the scheduler would wake its monitor thread, which then polls for some milliseconds.
+			watched, noWait := unix.PollFd{Fd: int32(fd), Events: unix.POLLRDHUP}, unix.Timespec{}
+			n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&watched)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
+			gone = errno == 0 && n > 0
 		})
 	}
 	return gone || err != nil

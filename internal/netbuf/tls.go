@@ -11,7 +11,7 @@ import (
 func (c *Conn) AcceptTLS(config *tls.Config) *tls.Conn {
 	early := bytes.Clone(c.Buffered())
 	c.Discard(len(early))
-	secure := tls.Server(&rewound{c.socket, early}, config)
+	secure := tls.Server(&rewound{BeneathTLS(c.socket), early}, config)
 	c.SetSocket(secure)
 	return secure
 }
@@ -29,4 +29,38 @@ func (r *rewound) Read(into []byte) (int, error) {
 	n := copy(into, r.early)
 	r.early = r.early[n:]
 	return n, nil
+}
+
+// BeneathTLS gives TLS the raw reads and writes that a Conn makes by itself on a bare socket.
+// The result takes one read and one write at a time. New sees through it, should no TLS be laid over it after all.
+func BeneathTLS(socket net.Conn) net.Conn {
+	reads := newRawSocket(socket)
+	if reads == nil {
+		return socket
+	}
+	return &underlay{socket.(*net.TCPConn), reads, newRawSocket(socket)}
+}
+
+type underlay struct {
+	*net.TCPConn
+	reads, writes *rawSocket
+}
+
+func (u *underlay) Read(into []byte) (int, error) {
+	if len(into) == 0 {
+		return 0, nil
+	}
+	read, _, err := u.reads.exchange(nil, into)
+	return read, err
+}
+
+func (u *underlay) Write(out []byte) (int, error) {
+	unsent := out
+	if len(out) > 0 && len(out) <= baseSize {
+		if unsent = u.writes.tryWrite(out); len(unsent) == 0 {
+			return len(out), nil
+		}
+	}
+	written, err := u.TCPConn.Write(unsent)
+	return len(out) - len(unsent) + written, err
 }

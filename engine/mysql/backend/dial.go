@@ -66,7 +66,7 @@ func (d *Dialer) connect(ctx context.Context, target db.Target) (*Conn, error) {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	greeted := &handshake{Conn: socket, exposed: to.tls == nil && to.network == "tcp"}
+	greeted := &handshake{Conn: netbuf.BeneathTLS(socket), exposed: to.tls == nil && to.network == "tcp"}
 	session, err := logIn(ctx, greeted, to, target.Login.Options)
 	if !stop() || err != nil {
 		_ = socket.Close()

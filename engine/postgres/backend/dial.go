@@ -4,6 +4,7 @@ package backend
 import (
 	"context"
 	"errors"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -50,6 +51,11 @@ func (d *Dialer) dial(ctx context.Context, target db.Target) (*Conn, error) {
 	}
 	dropInherited(config.RuntimeParams, target.URL)
 	config.RuntimeParams["client_encoding"] = "UTF8"
+	dial := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		socket, err := dial(ctx, network, address)
+		return netbuf.BeneathTLS(socket), err
+	}
 	login, err := connectWithPassword(ctx, config)
 	if err != nil {
 		return nil, dialError(err)
@@ -65,6 +71,7 @@ func (d *Dialer) dial(ctx context.Context, target db.Target) (*Conn, error) {
 	}
 	taken.Frontend = nil // its buffers are no longer needed
 	c := &Conn{dialer: d, target: target, login: taken, net: netbuf.New(taken.Conn), status: taken.TxStatus}
+	taken.Conn = c.net.Socket()
 	c.session.known = true
 	c.net.TimeWaits(&c.usage.Waited)
 	return c, nil
