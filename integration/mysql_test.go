@@ -41,6 +41,8 @@ func TestWarnings(t *testing.T) {
 		for _, sql := range []string{
 			"SELECT CAST(name AS SIGNED) FROM customers WHERE id = #{customer 2}",
 			"SELECT CAST(concat(credit, 'x') AS SIGNED) FROM customers WHERE credit > 45",
+			"SELECT 1 / (id - #{customer 1}) FROM customers WHERE id >= #{customer 1} ORDER BY id LIMIT 2",
+			"SELECT 1 / (id - #{customer 1}) FROM customers ORDER BY id <> #{customer 1}, id LIMIT 2",
 			"INSERT IGNORE INTO wallets (id, coins) VALUES (#{customer 1}, 1), (#{customer 2}, 1)",
 			"SELECT id FROM customers ORDER BY credit, id",
 		} {

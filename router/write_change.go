@@ -96,7 +96,7 @@ func (r *run) orderRows(c *sqlrewrite.Change) (places [][]int, err error) {
 		return nil, err
 	}
 	places, next := make([][]int, len(r.shardMap.Shards)), 0
-	return places, r.each(carried.Shape, carried.Format, func(row db.Row) error {
+	err = r.each(carried.Shape, carried.Format, func(row db.Row) error {
 		_, slot, ok := c.Key.Stored(r.shardMap, c.Key.ReadKeyText(row[0]))
 		if !ok {
 			return refuseStray(c.Key)
@@ -105,6 +105,13 @@ func (r *run) orderRows(c *sqlrewrite.Change) (places [][]int, err error) {
 		places[shard], next = append(places[shard], next), next+1
 		return nil
 	})
+	// MariaDB sends no columns under LIMIT 0, so one shard must look for a row if the client's statement would.
+	if next == 0 && c.ReturningLimit != nil && len(r.shards) > 0 {
+		if limit, known := r.constantBound(c.ReturningLimit); !known || limit > 0 {
+			places[r.shards[0]] = []int{0}
+		}
+	}
+	return places, err
 }
 
 func refuseStray(key sqlrewrite.TargetColumn) error {

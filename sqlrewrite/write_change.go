@@ -26,6 +26,8 @@ type Change struct {
 	// Order gives the key of each row to change, in order. Each shard is then given its count as RowLimit.
 	Order *Fetch
 	Key   TargetColumn
+	// ReturningLimit is the LIMIT of a statement that returns rows.
+	ReturningLimit *Bound
 	// ByKeys does the same as Spread where the inputs are too large to send. It may be nil.
 	ByKeys *RowWrite
 
@@ -183,5 +185,8 @@ func (w *writing) orderAcross(c *Change, spread *context) {
 	key := fetched{w.qualified(ref{relation: w.target, column: c.Key.Name}), c.Key.Column, true}
 	if c.Order = w.newFetch(w.withText(w.query), w.rowsText(), w.orderText()+" FOR UPDATE", []fetched{key}); w.query.Limit != nil {
 		spread.edits.replace(w.query.Limit.Span, RowLimit.marker())
+		if len(w.stmt.Returning) > 0 {
+			c.ReturningLimit = w.bound(w.query.Limit)
+		}
 	}
 }

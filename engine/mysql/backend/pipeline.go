@@ -41,8 +41,9 @@ func (c *Conn) receive(r *reply) ([]byte, packetKind, error) {
 	kind := r.ahead.step(packet)
 	if kind == endPacket {
 		r.overtaken = c.killsBegun.Load() != r.killsBefore
-		status := parseEnding(packet).status
-		c.inTransaction, c.manualCommit = status&proto.SERVER_STATUS_IN_TRANS != 0, status&proto.SERVER_STATUS_AUTOCOMMIT == 0
+		end := parseEnding(packet)
+		c.inTransaction, c.manualCommit = end.status&proto.SERVER_STATUS_IN_TRANS != 0, end.status&proto.SERVER_STATUS_AUTOCOMMIT == 0
+		r.warnings = end.warnings
 	}
 	if r.ahead.phase == finished {
 		c.pending = slices.Delete(c.pending, 0, 1)

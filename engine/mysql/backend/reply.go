@@ -33,8 +33,9 @@ type reply struct {
 	killsBefore uint32 // those that had ended when it was asked for
 	overtaken   bool   // a KILL QUERY was sent before the end of its rows came
 
-	ahead tracker // how far it has been taken off the socket
-	last  bool    // no request was sent behind it
+	ahead    tracker // how far it has been taken off the socket
+	last     bool    // no request was sent behind it
+	warnings uint16  // as its last ending counts them
 	// stored has the packets that were taken off the socket before they were asked for, each after its kind.
 	stored  [][]byte
 	charged int
@@ -258,5 +259,10 @@ func (r *reply) Close() error {
 	if r.ahead.phase == finished || c.failure != nil {
 		c.recycle(r)
 	}
-	return c.clearAbandoned()
+	err := c.clearAbandoned()
+	// A page ends before its shards' rows do, and their warnings come last.
+	if r.warnings > 0 && err == nil && r.err == nil && r.heading != nil && !r.ended && !r.silent && c.listener != nil {
+		c.relayWarnings(int(r.warnings), r.last)
+	}
+	return err
 }

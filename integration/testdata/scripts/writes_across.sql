@@ -105,6 +105,7 @@ DELETE FROM wallets ORDER BY id LIMIT 0
 mariadb: DELETE FROM wallets WHERE coins > 4 ORDER BY memo DESC LIMIT 6 RETURNING memo
 mariadb: DELETE FROM wallets ORDER BY id LIMIT 1 RETURNING id
 mariadb: DELETE FROM wallets ORDER BY id LIMIT ?{0} RETURNING id
+mariadb: DELETE FROM wallets WHERE coins > 999 ORDER BY id LIMIT ?{2} RETURNING id
 mariadb: DELETE FROM wallets ORDER BY memo RETURNING memo
 
 # postgres: writes inside WITH
