@@ -39,6 +39,13 @@ var serverFaults = map[string][]string{
 		`SELECT id FROM parcels WHERE customer_id NOT IN (SELECT NULLIF(zone, 1) FROM regions)`,
 		`SELECT id FROM parcels WHERE customer_id NOT IN (SELECT * FROM (SELECT max(tiny) FROM drafts GROUP BY id) g)`,
 		`SELECT * FROM unlike_any`,
+		// The same through an index.
+		`SELECT id FROM unlike_indexed /*=WHERE id NOT IN (SELECT indexed FROM rates, (SELECT 1) one)=*/`,
+		`SELECT id FROM parcels WHERE id * 1e20 NOT IN (SELECT wide FROM rates /*=, (SELECT 1) one=*/)`,
+		`SELECT id FROM parcels p WHERE id NOT IN (SELECT indexed FROM rates r /*=, (SELECT 1) one=*/ WHERE r.id >= p.id - p.id GROUP BY indexed)`,
+		// One row with a negative BIGINT, which a subquery compares with gathered decimals.
+		`SELECT big, (SELECT count(*) FROM (SELECT price FROM parcels ORDER BY price, id LIMIT 3) d WHERE d.price > s.big)
+			FROM drafts s WHERE id = ?{customer 1}`,
 		// A comparison with IS NULL of a column that never is, which crashes the server.
 		`SELECT count(*) FROM (SELECT id AS v FROM couriers UNION ALL SELECT weight FROM tariffs) u
 			JOIN (SELECT DISTINCT weight IS NULL AS a, fee FROM tariffs LIMIT 99) d ON CASE WHEN d.a IS NULL THEN 1 ELSE 2 END = u.v
@@ -58,9 +65,13 @@ func TestServerFaultsDoNotShow(t *testing.T) {
 		}
 		bed.Reset(t)
 		pair := bed.Pair(t)
-		pair.Exec("CREATE TABLE drafts (id bigint PRIMARY KEY, tiny tinyint)", "INSERT INTO drafts SELECT id, NULLIF(weight % 5, 0) FROM parcels",
+		pair.Exec("CREATE TABLE drafts (id bigint PRIMARY KEY, tiny tinyint, big bigint)", "INSERT INTO drafts SELECT id, NULLIF(weight % 5, 0), 0 FROM parcels",
+			"REPLACE INTO drafts VALUES (#{customer 1}, 1, -7)",
+			"CREATE TABLE rates (id bigint PRIMARY KEY, indexed tinyint, wide bigint, KEY (indexed), KEY (wide))",
+			"INSERT INTO rates SELECT id, tiny, tiny FROM drafts",
+			"CREATE VIEW unlike_indexed AS SELECT id FROM parcels WHERE id NOT IN (SELECT indexed FROM rates)",
 			"CREATE VIEW unlike_any AS SELECT id FROM parcels WHERE customer_id NOT IN (SELECT tiny FROM drafts)")
-		defer pair.Exec("DROP VIEW unlike_any", "DROP TABLE drafts")
+		defer pair.Exec("DROP VIEW unlike_any, unlike_indexed", "DROP TABLE drafts", "DROP TABLE rates")
 		if bed.Dialect == "mariadb" {
 			pair.Oracle.Exec("SET optimizer_switch = 'materialization=off,split_materialized=off,condition_pushdown_for_derived=off'")
 		}

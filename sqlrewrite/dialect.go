@@ -77,7 +77,7 @@ type Quirks struct {
 	WindowsLoseSort, WindowsLoseRows bool
 	// TiesWithNull: see keepTies and keepNullGroups.
 	TiesWithNull bool
-	// InOverlooksNull: see widenSets and mayOverlookNull.
+	// InOverlooksNull: see widenSets, avoidBareLookups and mayOverlookNull.
 	InOverlooksNull bool
 	// DistinctLosesOffset: see keepOffset and checkDistinctTests.
 	DistinctLosesOffset bool

@@ -34,6 +34,7 @@ var expansions = []func(*planner) edits{
 	(*planner).keepFinalSorts,
 	(*planner).keepTies,
 	(*planner).widenSets,
+	(*planner).avoidBareLookups,
 	(*planner).keepSigns,
 	(*planner).shieldSoughtColumns,
 	(*planner).keepOwnConditions,

@@ -86,6 +86,38 @@ func (p *planner) widenSet(changes *edits, fields []*ast.Expr, q *ast.Query) {
 	}
 }
 
+// avoidBareLookups gives a second table to a subquery that widenSets has left with the same fault. MariaDB runs one of
+// a single table as a bare lookup in an index, which overlooks the NULLs too.
+func (p *planner) avoidBareLookups() (changes edits) {
+	if !p.quirks.InOverlooksNull || !p.usesOf(p.root).split {
+		return nil
+	}
+	var mended []*block
+	for _, test := range p.setTests() {
+		b, fields := p.blocks[unwrapped(testedSet(test))], leftSide(test)
+		if !isEquality(test) || b == nil || b.sel == nil || len(b.relations) != 1 || !b.counted || len(b.outputs) != len(fields) {
+			continue
+		}
+		for i, o := range b.outputs {
+			if p.mayBeIndexed(o.ref) && p.isNullable(o.ref) && !p.staysInRange(fields[i], o) {
+				mended = union(mended, []*block{b})
+			}
+		}
+	}
+	for _, b := range mended {
+		p.writeOutStars(&changes, b, p.qualified)
+		changes.insert(b.sel.FromList.End, secondTable)
+	}
+	return changes
+}
+
+// mayBeIndexed reports whether a column has an index in its table, or would get one as an input's.
+func (p *planner) mayBeIndexed(column ref) bool {
+	base := p.baseOf(column)
+	return base.tableColumn() != nil && (p.isJoinColumn(column) ||
+		slices.ContainsFunc(base.relation.table.Indexes, func(index catalog.Index) bool { return slices.Contains(index.Columns, base.tableColumn().Name) }))
+}
+
 // widerType holds every value of inner and the range of outer, which is nil if it is computed. It is "" if inner will do.
 func widerType(inner, outer *catalog.Column) string {
 	bothIntegers := inner.Class == catalog.Integer && outer != nil && outer.Class == catalog.Integer

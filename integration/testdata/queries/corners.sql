@@ -64,8 +64,5 @@ SELECT count(*) FROM (SELECT id IS NULL AS lacks FROM parcels GROUP BY 1) d, reg
 (SELECT state FROM parcels GROUP BY state) ORDER BY count(*), state
 (SELECT state FROM parcels ORDER BY id LIMIT 9) ORDER BY price -- error
 
-# a window over a WITH entry that is gathered whole, and read twice
-WITH w AS (SELECT zone, max(code) AS code FROM regions GROUP BY zone) SELECT p.id, w.code, rank() OVER (ORDER BY p.price) FROM parcels p JOIN customers c ON c.id = p.recipient_id LEFT JOIN w ON w.zone = p.weight WHERE p.price < 9 AND NOT EXISTS (SELECT 1 FROM w x WHERE x.zone = c.credit) ORDER BY p.id
-
-# mysql: one row with a negative BIGINT, compared in a subquery with gathered decimals
-SELECT s.id, s.big, (SELECT count(*) FROM (SELECT price FROM parcels ORDER BY price, id LIMIT 3) d WHERE d.price > s.big) FROM (SELECT id, big FROM samples WHERE big = -9 ORDER BY id LIMIT 1) s
+# a window over a WITH entry that one shard must compute for all
+WITH v AS (SELECT zone, code FROM regions ORDER BY zone LIMIT 0), w AS (SELECT zone, max(code) AS code FROM v GROUP BY zone) SELECT p.id, w.code, rank() OVER (ORDER BY p.price) FROM parcels p JOIN customers c ON c.id = p.recipient_id LEFT JOIN w ON w.zone = p.weight WHERE p.price < 9 AND NOT EXISTS (SELECT 1 FROM w x WHERE x.zone = c.credit) ORDER BY p.id
