@@ -175,6 +175,7 @@ func (p *planner) wholeInput(q *ast.Query, oneIsEnough, onlyCompared bool) whole
 	p.carryOutputs(m, q)
 	m.stored = p.quirks.StoringWidens && isLimited(q) && m.Paging == nil &&
 		slices.ContainsFunc(p.relations, func(r *relation) bool { return r.query != nil && unwrapped(r.query) == q })
+	m.flat = p.mayUniteUnsigned(q)
 	if oneIsEnough && !isLimited(q) && m.Paging == nil {
 		m.Limit = oneRow
 	}

@@ -99,7 +99,7 @@ func (k *cut) open() {
 		conjuncts = append(conjuncts, k.text(e))
 		k.outer.replace(e.Span, "TRUE")
 	}
-	m.where = and(conjuncts...)
+	m.where, m.flat = and(conjuncts...), k.mayUniteUnsigned(k.block.query)
 	k.in = k.newInput(m, nil)
 	k.alias, k.in.ownNames = numbered("riffle_in", k.in.Index), k.traits.DerivedColumnsWiden
 }

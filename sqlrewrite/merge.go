@@ -28,6 +28,8 @@ type Merge struct {
 	exports []int
 	// stored says that one database would store its rows as a derived table, which has types of its own.
 	stored bool
+	// flat says that its types must be those of its own select list, and not those of a derived table over it.
+	flat bool
 	// unions says that a keyset condition of several ranges is best written as a query for each.
 	unions bool
 	// keysAfterWhere says that a key is an aggregate or depends on a window, so WHERE cannot test it.

@@ -1,7 +1,10 @@
 package sqlrewrite
 
 import (
+	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
@@ -99,10 +102,54 @@ func (p *planner) sortRepeatedGroups() (changes edits) {
 	for _, b := range repeated {
 		if !b.sel.GroupList.Empty() && !b.sel.WithRollup && (len(b.windows) > 0 || slices.ContainsFunc(b.sel.GroupBy, isComputed)) &&
 			!slices.ContainsFunc(b.aggregates, func(e *ast.Expr) bool { return e.Distinct && e.Op != "min" && e.Op != "max" }) {
+			for _, key := range b.sel.GroupBy {
+				if digest := p.digestOfLong(key); digest != "" {
+					changes.insert(b.sel.GroupList.End, ", "+digest)
+				}
+			}
 			changes.addHaving(b.sel, b.sel.GroupList.End, "count(DISTINCT 0) >= 0")
 		}
 	}
 	return changes
+}
+
+// digestOfLong is a further key that brings equal strings together where they are too long for a sort to tell apart.
+// It is "" for a key that reads no string.
+func (p *planner) digestOfLong(key *ast.Expr) string {
+	text := "(" + p.source(key.Span) + ")"
+	if o := p.refs[key.Bare()].output; o != nil {
+		text = "(" + p.outputText(&context{}, o) + ")"
+		key = o.expr
+	}
+	readsString := key == nil
+	key.Walk(func(e *ast.Expr) bool {
+		if column := p.columnOf(e); column.column != "" || e.Query != nil {
+			base := p.baseOf(column).tableColumn()
+			readsString = readsString || base == nil || !isNumber(base) && !strings.HasPrefix(base.Type, "date") && !strings.HasPrefix(base.Type, "time")
+		}
+		return true
+	})
+	if !readsString || key != nil && p.exprUses(key).volatile() {
+		return ""
+	}
+	weight := fmt.Sprintf("WEIGHT_STRING(IF(CONCAT(%[1]s) = CONCAT(%[1]s, ' '), RTRIM(%[1]s), CONCAT(%[1]s)))", text)
+	return fmt.Sprintf("IF(LENGTH(%[1]s) > @@max_sort_length / 4, SHA2(%[1]s, 256), '')", weight)
+}
+
+// mayUniteUnsigned reports whether q may give an INT UNSIGNED straight to a set operation, on a server that widens one in a derived table.
+func (p *planner) mayUniteUnsigned(q *ast.Query) bool {
+	if !p.quirks.StoringWidens || slices.ContainsFunc(p.relations, func(r *relation) bool { return r.query != nil && r.query.Holds(q.Span) }) {
+		return false
+	}
+	var unites, unsigned bool
+	for outer := range p.queryUses {
+		unites = unites || outer.SetOp != "" && outer.Holds(q.Span)
+	}
+	for _, column := range p.refs {
+		base := column.tableColumn()
+		unsigned = unsigned || base != nil && base.Class == catalog.Integer && base.Max == math.MaxUint32
+	}
+	return unites && unsigned
 }
 
 // unshareSets puts the EXCEPT or INTERSECT that a CTE ends in into a derived table.

@@ -95,9 +95,11 @@ func (m *Merge) like(names []string) *Template {
 }
 
 func (m *Merge) inspect(exprs, names []string, nested bool, filter string) *Template {
-	from := clause("FROM", m.from)
+	head, from := "SELECT", clause("FROM", m.from)
 	if len(exprs) == 0 {
 		return nil
+	} else if m.shaped && m.flat && m.Paging == nil && len(exprs) == len(m.columns) && slices.Equal(m.typed(false), m.columns) {
+		head, exprs, from = m.head, slices.Clone(m.columns), m.rest(filter)
 	} else if nested {
 		columns, _ := m.allColumns()
 		rows := m.head + " " + named(columns, columnPrefix, 0) + m.rest(filter)
@@ -113,7 +115,7 @@ func (m *Merge) inspect(exprs, names []string, nested bool, filter string) *Temp
 		}
 		list = strings.Join(exprs, ", ")
 	}
-	return NewTemplate(m.with+"SELECT "+list+from+" LIMIT 0", m.traits)
+	return NewTemplate(m.with+head+" "+list+from+" LIMIT 0", m.traits)
 }
 
 // Stranded is the refusal of a type that cannot be used outside its shard. A plan with Options.Stored may do without it.

@@ -150,6 +150,19 @@ SELECT NULLIF(n, 1) FROM drafts UNION ALL SELECT zone FROM regions
 SELECT * FROM (SELECT NULLIF(n, 1) FROM drafts ORDER BY id LIMIT 2) d UNION ALL SELECT zone FROM regions
 (SELECT NULLIF(n, 1) FROM drafts ORDER BY id LIMIT 2) UNION ALL SELECT zone FROM regions
 SELECT NULLIF(n, 1) FROM drafts UNION SELECT zone FROM regions
+SELECT DISTINCT NULLIF(n, 1) FROM drafts UNION ALL SELECT zone FROM regions
+SELECT DISTINCT id, NULLIF(n, 1) FROM drafts UNION ALL SELECT zone, zone FROM regions
+SELECT NULLIF(n, 1) AS m, count(*), avg(n) FROM drafts GROUP BY m UNION ALL SELECT zone, 1, 1 FROM regions
+SELECT * FROM (SELECT DISTINCT NULLIF(n, 1) FROM drafts) d UNION ALL SELECT zone FROM regions
+SELECT * FROM (SELECT DISTINCT id, NULLIF(n, 1) FROM drafts) d UNION ALL SELECT zone, zone FROM regions
+DROP TABLE drafts
+
+# mysql8: lateral groups of strings that differ only past max_sort_length
+CREATE TABLE drafts (id bigint PRIMARY KEY, body text, exact text COLLATE utf8mb4_0900_ai_ci)
+INSERT INTO drafts (id, body) VALUES (#{customer 0}, 'a'), (#{customer 4}, 'b'), (#{customer 8}, 'A '), (#{customer 12}, 'b'), (#{customer 1}, 'a'), (#{customer 5}, 'b'), (#{customer 9}, 'a')
+UPDATE drafts SET exact = concat(repeat('x', 1100), body), body = concat(repeat('x', 1100), body)
+SELECT g.n FROM (SELECT 0 AS low) r, LATERAL (SELECT lower(body) AS k, count(*) AS n FROM drafts WHERE id > r.low GROUP BY k) g
+SELECT g.n FROM (SELECT 0 AS low) r, LATERAL (SELECT count(*) AS n FROM drafts WHERE id > r.low GROUP BY lower(exact)) g
 DROP TABLE drafts
 
 # mariadb: a correlated subquery among rows that were sent, prepared again and again
