@@ -124,6 +124,26 @@ func TestMySQLCommands(t *testing.T) {
 			return []string{c.query("BEGIN"), c.query(addCoins(0, 1)), c.query("SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 1153"),
 				c.query("SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 1213"), c.query("SELECT sum(coins) FROM wallets"), c.query("ROLLBACK")}
 		},
+		"collations that the two servers number differently": func(c *rawMySQL) (seen []string) {
+			for _, collation := range map[bool][]uint16{true: {608, 1032, 2304}, false: {278, 309}}[strings.Contains(c.version, "MariaDB")] {
+				seen = append(seen, c.changeUserWith(localdb.Password, collation), c.query("SELECT @@character_set_client, @@collation_connection, 'a' = 'a '"))
+			}
+			return seen
+		},
+		"binary times as text": func(c *rawMySQL) (seen []string) {
+			const day = "\xe4\x07\x01\x02"
+			for _, typed := range []string{"\x0b\x00\x0c\x00\x00\x00\x00\x00\x03\x04\x05\x20\xa1\x07\x00", "\x0b\x00\x08\x00\x00\x00\x00\x00\x03\x04\x05",
+				"\x0c\x00\x07" + day + "\x03\x04\x05", "\x0c\x00\x0b" + day + "\x03\x04\x05\x20\xa1\x07\x00", "\x0c\x00\x04" + day} {
+				for _, sql := range []string{"INSERT IGNORE INTO stock (sku) VALUES (?)", "UPDATE wallets SET memo = concat('/', ?)"} {
+					c.query("BEGIN")
+					reply := c.command(mysql.COM_STMT_EXECUTE, c.prepare(sql)+"\x00"+fourBytes(1)+"\x00\x01"+typed)
+					seen = append(seen, fmt.Sprintf("%s of %x: %s %s", sql, typed, reply,
+						c.query("SELECT memo FROM wallets WHERE memo LIKE '%:%' UNION SELECT sku FROM stock WHERE sku LIKE '%:%' ORDER BY 1")))
+					c.query("ROLLBACK")
+				}
+			}
+			return seen
+		},
 		"reset connection": func(c *rawMySQL) []string {
 			statement := c.prepare("SELECT ?")
 			return append(append(dirty(c), c.command(mysql.COM_RESET_CONNECTION, "")), forgotten(c, statement)...)

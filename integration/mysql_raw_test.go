@@ -93,7 +93,11 @@ func (c *rawMySQL) authenticate(password string) string {
 }
 
 func (c *rawMySQL) changeUser(password string) string {
-	body := append(c.credentials(mysql.AUTH_NATIVE_PASSWORD, password), utf8mb4GeneralCI, 0)
+	return c.changeUserWith(password, utf8mb4GeneralCI)
+}
+
+func (c *rawMySQL) changeUserWith(password string, collation uint16) string {
+	body := binary.LittleEndian.AppendUint16(c.credentials(mysql.AUTH_NATIVE_PASSWORD, password), collation)
 	c.send(mysql.COM_CHANGE_USER, string(body)+mysql.AUTH_NATIVE_PASSWORD+"\x00")
 	return c.authenticate(password)
 }

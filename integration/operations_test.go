@@ -37,6 +37,7 @@ func TestOperations(t *testing.T) {
 			for _, table := range []string{"wallets", "members", "messages"} {
 				shard.Exec("GRANT SELECT, INSERT, UPDATE, DELETE ON " + table + " TO " + clerk)
 			}
+			shard.Exec("GRANT INSERT ON couriers TO " + clerk)
 		}
 		openWallets(cluster.StartRiffle(t).Connect(t))
 		for _, c := range []struct {
@@ -57,6 +58,9 @@ func useFewGrants(t *testing.T, cluster *testbed.Cluster) {
 	c.Exec("INSERT INTO members (nick) VALUES ('a'), ('b')", "/* riffle_once='k' */ INSERT INTO members (nick) VALUES ('c')",
 		"/* riffle_once='k' */ INSERT INTO members (nick) VALUES ('c')")
 	c.WantValue("SELECT count(*) FROM members", "3")
+	for _, mode := range plainAndPrepared {
+		c.Must("INSERT INTO couriers (name) VALUES (?{'order now'}), (?{'Friday'})", mode)
+	}
 	for customer := range 4 {
 		const rows = 300 // together too many to travel inside a statement
 		row := testbed.Inline(fmt.Sprintf("(#{customer %d}, '%s')", customer, strings.Repeat("x", 40)))

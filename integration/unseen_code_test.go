@@ -48,10 +48,9 @@ func TestUnreadCodeLeavesNoSettingsBehind(t *testing.T) {
 func TestSettingsNamedInBuiltSQLFollowTheClient(t *testing.T) {
 	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
 		c := bed.Connect(t)
-		c.Exec("CREATE FUNCTION mark(n bigint) RETURNS bool LANGUAGE plpgsql AS $$BEGIN EXECUTE format('SET app.mark = %s', n); RETURN true; END$$",
-			"CREATE TABLE jottings (n bigint CHECK (mark(n)))")
-		defer c.Exec("DROP TABLE jottings", "DROP FUNCTION mark")
-		c.Exec("INSERT INTO jottings VALUES (7)")
+		c.Exec("CREATE FUNCTION mark(n bigint) RETURNS bool LANGUAGE plpgsql AS $$BEGIN EXECUTE format('SET app.mark = %s', n); RETURN true; END$$")
+		defer c.Exec("DROP FUNCTION mark")
+		c.Exec("SELECT mark(7) FROM customers WHERE id = #{customer 1}")
 		c.WantValue("SELECT count(*) FROM customers WHERE current_setting('app.mark', true) IS DISTINCT FROM '7'", "0")
 	})
 }

@@ -20,18 +20,22 @@ func TestBuiltSQLPlacesNoRows(t *testing.T) {
 		defer c.Exec("DROP SCHEMA built CASCADE")
 		const call = "SELECT built.act('wallets') FROM customers WHERE id = #{customer 1}"
 		for body, want := range map[string]string{
-			"EXECUTE format('INSERT INTO %I VALUES (7, 7)', t)":               "0A000",
-			"EXECUTE 'INS' || 'ERT INTO ' || t || ' VALUES (7, 7)'":           "0A000",
-			"EXECUTE 'UPDATE wallets SET id = id + 1'":                        "0A000",
-			"EXECUTE format('UPDATE %I SET name = 1', 'cour' || 'iers')":      "0A000",
-			"q := 'SELECT 1'; q := t; EXECUTE q":                              "0A000",
-			"EXECUTE format('SELECT built.%I()', 'op' || 'en')":               "0A000",
-			"q := 'built.op' || 'en()'; EXECUTE 'SELECT ' || q":               "0A000",
-			"ALTER TABLE wallets ALTER id TYPE bigint USING id + 1":           "0A000",
-			"UPDATE built.purses SET owner = 7":                               "0A000",
-			"EXECUTE 'UPDATE wallets SET coins = $1 WHERE id = 7' USING 1":    "",
-			"EXECUTE format('SELECT count(*) FROM %I', t)":                    "",
-			"q := 'SELECT 1 FROM ' || t; q := q || ' WHERE true'; EXECUTE q ": "",
+			"EXECUTE format('INSERT INTO %I VALUES (7, 7)', t)":                    "0A000",
+			"EXECUTE 'INS' || 'ERT INTO ' || t || ' VALUES (7, 7)'":                "0A000",
+			"EXECUTE 'UPDATE wallets SET id = id + 1'":                             "0A000",
+			"EXECUTE format('UPDATE %I SET name = 1', 'cour' || 'iers')":           "0A000",
+			"q := 'SELECT 1'; q := t; EXECUTE q":                                   "0A000",
+			"EXECUTE format('SELECT built.%I()', 'op' || 'en')":                    "0A000",
+			"q := 'built.op' || 'en()'; EXECUTE 'SELECT ' || q":                    "0A000",
+			"ALTER TABLE wallets ALTER id TYPE bigint USING id + 1":                "0A000",
+			"UPDATE built.purses SET owner = 7":                                    "0A000",
+			"EXECUTE 'UPDATE wallets SET coins = $1 WHERE id = 7' USING 1":         "",
+			"EXECUTE format('UPDATE %I SET memo = %L WHERE id = 7', 'wallets', t)": "",
+			"EXECUTE 'UPDATE wallets SET id = ' || quote_literal(t)":               "0A000",
+			"EXECUTE format('UPDATE wallets SET memo = ''%L''', t)":                "0A000",
+			"EXECUTE format('SELECT %L', built.open())":                            "0A000",
+			"EXECUTE format('SELECT count(*) FROM %I', t)":                         "",
+			"q := 'SELECT 1 FROM ' || t; q := q || ' WHERE true'; EXECUTE q ":      "",
 		} {
 			if c.Exec(act(body)); c.Run(call, testbed.Plain).State != want {
 				t.Errorf("%s: want the state %q", body, want)
@@ -40,6 +44,15 @@ func TestBuiltSQLPlacesNoRows(t *testing.T) {
 		c.Exec(act("EXECUTE 'SELECT 1 FROM ' || t"), "BEGIN")
 		c.Must(call, testbed.Prepared)
 		c.Exec("INSERT INTO wallets VALUES (#{customer 21}, 1)", "COMMIT")
+
+		const passed = "built.act('built.open()')"
+		for _, volatility := range []string{"VOLATILE", "STABLE"} {
+			c.Exec("ALTER FUNCTION built.act " + volatility)
+			for _, sql := range []string{"UPDATE wallets SET coins = " + passed + " WHERE id = #{customer 21}",
+				"SELECT " + passed + " FROM wallets WHERE id = #{customer 21} FOR UPDATE", "SELECT " + passed + ", pg_notify('a', '') FROM wallets WHERE id = #{customer 0}"} {
+				c.WantState(sql, "0A000")
+			}
+		}
 
 		c.Exec(act("EXECUTE format('INSERT INTO %I VALUES (7, 7)', t)"),
 			"CREATE OPERATOR built.! (FUNCTION = built.act, RIGHTARG = text)",
@@ -72,8 +85,37 @@ func TestBuiltSQLPlacesNoRows(t *testing.T) {
 		} {
 			c.WantState(sql, "0A000")
 		}
+		c.Exec("CREATE FUNCTION built.calm() RETURNS int LANGUAGE sql AS 'SELECT 1'", "CREATE TEMP TABLE scraps (n int DEFAULT built.calm(), rule text, wallets int)",
+			"CREATE OR REPLACE FUNCTION built.react() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM built.calm(); END'",
+			"CREATE EVENT TRIGGER opening ON table_rewrite EXECUTE FUNCTION built.react()", "INSERT INTO scraps DEFAULT VALUES")
+		const stir = "CREATE OR REPLACE FUNCTION built.calm() RETURNS int LANGUAGE sql AS 'SELECT built.open()'"
+		c.WantState(stir, "0A000")
+		bed.Connect(t).Exec("DROP EVENT TRIGGER opening", stir)
+		c.WantState("INSERT INTO scraps DEFAULT VALUES", "0A000")
+		c.Exec("DROP TABLE scraps", "DO $$BEGIN CREATE VIEW built.all_wallets AS SELECT * FROM wallets; END$$")
 		c.Exec("DO $$BEGIN IF false THEN ALTER TABLE couriers ADD at timestamptz DEFAULT now(); END IF; EXECUTE 'CREATE TABLE built.late ()'; END$$",
 			"DO $$BEGIN ALTER TABLE built.plain ALTER n SET DEFAULT built.open(); END$$")
+	})
+}
+
+func TestUsualTriggersRun(t *testing.T) {
+	testbed.NeedsRiffle(t)
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		c := bed.Connect(t)
+		trigger := func(name, when, body string) string {
+			return "CREATE FUNCTION usual." + name + "() RETURNS trigger LANGUAGE plpgsql AS $$DECLARE r record; v text; BEGIN " + body + "; END$$;" +
+				"CREATE TRIGGER " + name + " " + when + " FOR EACH ROW EXECUTE FUNCTION usual." + name + "('note')"
+		}
+		c.Exec("CREATE SCHEMA usual", "CREATE TABLE drafts (id bigint PRIMARY KEY, note text)", "CREATE TABLE usual.notes (note text)", "CREATE TABLE usual.notes_history (note text)")
+		defer c.Exec("DROP TABLE drafts", "DROP SCHEMA usual CASCADE")
+		c.Exec(trigger("audit", "AFTER INSERT ON usual.notes", "EXECUTE format('INSERT INTO %I.%I VALUES (%L)', TG_TABLE_SCHEMA, TG_TABLE_NAME || '_history', NEW.note); RETURN NULL"),
+			trigger("either", "AFTER INSERT OR DELETE ON drafts", "IF TG_OP = 'DELETE' THEN r := OLD; ELSE r := NEW; END IF; RETURN r"),
+			trigger("required", "BEFORE INSERT ON drafts", "EXECUTE format('SELECT ($1).%I', TG_ARGV[0]) INTO v USING NEW; ASSERT v <> ''; RETURN NEW"),
+			"INSERT INTO usual.notes VALUES ('it''s')", "INSERT INTO drafts VALUES (#{customer 1}, 'a'), (#{customer 2}, 'b')")
+		c.WantValue("SELECT note FROM usual.notes_history", "it's")
+		c.WantState("INSERT INTO drafts VALUES (#{customer 3}, '')", "P0004")
+		c.Exec(trigger("stray", "AFTER INSERT ON usual.notes", "TG_TABLE_NAME := 'drafts'; EXECUTE format('INSERT INTO %I VALUES (7)', TG_TABLE_NAME); RETURN NULL"))
+		c.WantState("INSERT INTO usual.notes VALUES ('')", "0A000")
 	})
 }
 
@@ -90,6 +132,12 @@ func TestStoredCodeIsReadInItsOwnMode(t *testing.T) {
 		}
 		c.Exec(`CREATE TRIGGER move BEFORE INSERT ON drafts FOR EACH ROW SET NEW."id" = 7`)
 		wantFailure(t, c, "INSERT INTO drafts VALUES (#{customer 1})", "0A000")
+
+		c.Exec("CREATE FUNCTION commits() RETURNS int DETERMINISTIC RETURN @@autocommit", "SET autocommit = 0")
+		wantFailure(t, c, "SELECT commits()", "0A000")
+		c.Exec("SET autocommit = 1")
+		c.WantValue("SELECT commits()", "1")
+		c.Exec("DROP FUNCTION commits")
 	})
 }
 
@@ -134,6 +182,13 @@ func TestCopiesAreComparedBeforeTheCommit(t *testing.T) {
 			"CREATE TRIGGER stamp BEFORE UPDATE ON rates FOR EACH ROW EXECUTE FUNCTION stamp()")
 		defer c.Exec("DROP FUNCTION stamp CASCADE")
 		c.WantState("UPDATE rates SET n = 1", "0A000")
+
+		bed.Reset(t)
+		defer bed.Reset(t)
+		c.Exec("ALTER TABLE rates ADD courier int REFERENCES couriers ON DELETE SET NULL", "INSERT INTO couriers (id, name) VALUES (801, ''), (802, '')",
+			"INSERT INTO rates (code, note, courier) VALUES (5, 'now', 801), (6, '2020-01-01', 802)", "DELETE FROM couriers WHERE id = 802")
+		c.WantState("DELETE FROM couriers WHERE id = 801", "0A000")
+		c.Exec("DELETE FROM rates WHERE code = 5", "ALTER TABLE rates DROP courier")
 		check(t, compareCopies(shards, "SELECT * FROM rates ORDER BY code"))
 	})
 }
@@ -151,9 +206,10 @@ func TestCopiesStayAlikeUnderOtherPlans(t *testing.T) {
 			c.Exec("UPDATE rates SET note = " + value)
 			check(t, compareCopies(shards, "SELECT * FROM rates ORDER BY id"))
 		}
-		c.Exec("UPDATE rates a JOIN rates b SET a.note = b.n",
-			"CREATE TRIGGER pick BEFORE INSERT ON rates FOR EACH ROW SET NEW.note = (SELECT n FROM rates LIMIT 1)")
+		const pick = "CREATE TRIGGER pick BEFORE INSERT ON rates FOR EACH ROW SET NEW.note = (SELECT n FROM rates ORDER BY "
+		c.Exec("UPDATE rates a JOIN rates b SET a.note = b.n", pick+"0 = 0 LIMIT 1)")
 		wantFailure(t, c, "INSERT INTO rates VALUES (3, 3, '', 3)", "0A000")
+		c.Exec("DROP TRIGGER pick", pick+"n LIMIT 1)", "INSERT INTO rates VALUES (3, 3, '', 3)")
 		check(t, compareCopies(shards, "SELECT * FROM rates ORDER BY id"))
 	})
 }

@@ -101,6 +101,8 @@ func (s *session) runCommand(st *sqltext.Statement, args []db.Value, o client.Op
 	}
 	if err := s.txn.Usable(); err != nil {
 		return nil, err
+	} else if err := s.checkTemporaryCalls(st); err != nil {
+		return nil, err
 	}
 	if cmd.Kind == ast.Explain {
 		return s.explain(cmd, args, o)

@@ -48,29 +48,10 @@ func (r *commandRun) checkCode(code catalog.Function) (shardmap.Code, error) {
 
 var callName = regexp.MustCompile(`(?:"([^"]+)"|([\w$]+))\s*\(`)
 
-// calledCode follows the functions that the text of the command calls.
-func (r *commandRun) calledCode(schema *shardmap.Schema) shardmap.Code {
-	var names []string
+// calledNames are those of the functions that the text of the command calls.
+func (r *commandRun) calledNames() (names []string) {
 	for _, match := range callName.FindAllStringSubmatch(r.statement.SQL, -1) {
 		names = append(names, match[1]+strings.ToLower(match[2]))
 	}
-	return schema.Locate(schema.Catalog.FollowCalls(names, nil))
-}
-
-// checkTemporaryCode judges the defaults, constraints, triggers, rules and query of a temporary table or view as they are declared,
-// since no catalog will show them.
-func (r *commandRun) checkTemporaryCode(schema *shardmap.Schema) error {
-	if verb := r.statement.Verb; verb != "create" && verb != "alter" || len(schema.Map.Shards) == 1 {
-		return nil
-	}
-	code := r.calledCode(schema)
-	if r.hasWord("rule") {
-		code = schema.Follow(catalog.Query(r.statement.SQL).With(catalog.Function{Effects: catalog.Writes}))
-	}
-	writesThrough := r.hasWord("view") && slices.ContainsFunc(r.Reads, func(name catalog.Name) bool { return r.mayBeSpread(schema, name) })
-	if writesThrough || code.NeedsOtherShards() {
-		return sqlerr.Refuse("cannot give a temporary table or view code that may use a sharded table, or write a reference table",
-			"it would run on the first shard alone", "make the view a lasting one, or do that work in statements of its own")
-	}
-	return nil
+	return names
 }

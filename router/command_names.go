@@ -87,6 +87,7 @@ func (r *commandRun) noteTemporary() error {
 	for _, name := range r.Tables {
 		if r.Drops {
 			delete(r.temporary, name.Name)
+			delete(r.temporaryCalls, name.Name)
 		}
 	}
 	schema, err := r.schema()

@@ -57,8 +57,6 @@ type loading struct {
 	roundRows int
 	// unsearched are the ids of a whole round, which are looked for when the file ends.
 	unsearched *explicitIDs
-	// checkCopies, if set, follows the last round.
-	checkCopies func() error
 }
 
 type inputRow struct {
@@ -228,7 +226,7 @@ func (l *loading) join(onlyBatch bool) (err error) {
 		copies := *l.work.Copies
 		copies.Exclusive, copies.PinsClock = true, true
 		if err = l.joinCopies(&copies); err == nil {
-			err = l.watchCopies()
+			err = l.watchLoad()
 		}
 	} else if onlyBatch && len(l.rows) > 0 {
 		l.findOwners(l.target)
@@ -259,11 +257,6 @@ func (l *loading) finishLoad() error {
 			return err
 		} else if err := l.unsearched.search(); err != nil {
 			return l.explainRepeat(err)
-		}
-	}
-	if l.checkCopies != nil {
-		if err := l.checkCopies(); err != nil {
-			return err
 		}
 	}
 	return l.result.finish()

@@ -53,13 +53,28 @@ func (c *schemaChange) guardFilling() error {
 	return nil
 }
 
-// guardCalls refuses a constraint, an index or an event trigger by which every shard would write to a sharded table.
+// guardCalls refuses a constraint or an index by which every shard would write to a sharded table.
 func (c *schemaChange) guardCalls() error {
 	validates := len(c.Tables) > 0 && (c.hasWord("check") || c.hasWord("index"))
-	if !c.proxy.traits.TransactionalDDL || len(c.before.Map.Shards) == 1 || !validates && (!c.hasWord("event") || !c.hasWord("trigger") || len(c.Tables) > 0) {
+	if !c.proxy.traits.TransactionalDDL || len(c.before.Map.Shards) == 1 || !validates {
 		return nil
 	}
-	if code := c.calledCode(c.before); code.Sharded != nil && len(code.Changes) > 0 {
+	return refuseRepeatedWrites(c.before.Locate(c.before.Catalog.FollowCalls(c.calledNames(), nil)))
+}
+
+// checkEventTriggers refuses a change after which one would do so, be it of the trigger or of any code that it calls.
+func (c *schemaChange) checkEventTriggers(after *shardmap.Schema) error {
+	judge := func(schema *shardmap.Schema) error {
+		return refuseRepeatedWrites(schema.Locate(schema.Catalog.FollowCalls(schema.Catalog.OnSchemaChange, nil)))
+	}
+	if len(after.Map.Shards) == 1 || judge(c.before) != nil { // it must be possible to mend one
+		return nil
+	}
+	return judge(after)
+}
+
+func refuseRepeatedWrites(code shardmap.Code) error {
+	if code.Sharded != nil && len(code.Changes) > 0 {
 		return sqlerr.Refuse("cannot have a schema change run code that may write to the sharded table "+code.Sharded.Name.Name,
 			"every shard would write the same rows", "have the code write to an unlisted table")
 	}
@@ -185,6 +200,9 @@ func (c *schemaChange) checkResult(after *shardmap.Schema) error {
 		if err := step.checkConversions(after); err != nil {
 			return err
 		}
+	}
+	if err := c.checkEventTriggers(after); err != nil {
+		return err
 	}
 	return c.checkGenerated(after)
 }

@@ -87,6 +87,9 @@ type planned struct {
 // plan finds or makes the plan of a statement.
 func (s *session) plan(st *sqltext.Statement) (*planned, error) {
 	schema, err := s.schema()
+	if err == nil && s.temporaryCalls != nil {
+		err = s.checkTemporaryCalls(st)
+	}
 	if err != nil {
 		return nil, err
 	}

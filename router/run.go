@@ -147,6 +147,9 @@ func (r *run) open() (err error) {
 	if err = r.checkRecall(); err != nil {
 		return r.finish(err)
 	}
+	if r.reach.Effects&catalog.EndsTransaction != 0 && r.misreadsAutocommit() {
+		return r.finish(refuseAutocommitRead())
+	}
 	if r.Effects&catalog.Writes != 0 && r.parent == nil {
 		if err = r.checkRestores(r.reach.Tables); err != nil {
 			return r.finish(err)
@@ -259,7 +262,7 @@ func (r *run) read() (db.Rows, error) {
 		return r.routeAside()
 	}
 	if r.isRouted() {
-		if r.mayHideWrites() {
+		if r.HidesWrites {
 			return r.routeReadOnly()
 		}
 		scope := txn.Read

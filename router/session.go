@@ -21,6 +21,8 @@ type session struct {
 	private *shardmap.Schema
 	// temporary has the names of the temporary tables that the session has made.
 	temporary map[string]bool
+	// temporaryCalls has, by temporary object, the stored functions that its code calls.
+	temporaryCalls map[string][]string
 	// held is the reply, if any, that outlives its transaction and is still being read from the shards.
 	held *heldReply
 
@@ -141,7 +143,7 @@ func (s *session) Reset() error {
 		s.held.spool()
 	}
 	s.txn.Reset()
-	s.private, s.temporary, s.runner = nil, nil, runner{}
+	s.private, s.temporary, s.temporaryCalls, s.runner = nil, nil, nil, runner{}
 	return nil
 }
 

@@ -68,6 +68,8 @@ type writeState struct {
 	generator db.Conn
 	// witness is set if the shards must show what they write to a reference table.
 	witness *sqlrewrite.Witness
+	// comparisons must follow a write to a reference table.
+	comparisons []func() error
 	// placedAt is when its rows got their ids, and clearedAt when the generator was first told of their searched ones.
 	placedAt, clearedAt time.Time
 

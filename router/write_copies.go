@@ -21,10 +21,14 @@ func (r *run) joinCopies(copies *sqlrewrite.Copies) error {
 		return err
 	}
 	tables := append([]catalog.Name{copies.Table}, copies.Reads...)
+	for _, compared := range copies.Compared {
+		tables = append(tables, compared.Table)
+	}
 	slices.SortFunc(tables, func(a, b catalog.Name) int { return cmp.Compare(a.String(), b.String()) })
 	for _, table := range slices.Compact(tables) {
-		lock := r.proxy.engine.LockCopies(table, copies.Exclusive || slices.Contains(copies.Reads, table))
-		if lock == "" && slices.Contains(copies.Queried, table) && r.txn.Isolation() >= db.RepeatableRead {
+		compared := slices.ContainsFunc(copies.Compared, func(c sqlrewrite.Compared) bool { return c.Table == table })
+		lock := r.proxy.engine.LockCopies(table, copies.Exclusive || compared || slices.Contains(copies.Reads, table))
+		if lock == "" && (compared || slices.Contains(copies.Queried, table)) && r.txn.Isolation() >= db.RepeatableRead {
 			lock = r.proxy.engine.LockRows(table, table == copies.Table)
 		} else if lock == "" {
 			continue
@@ -57,7 +61,7 @@ func (r *run) joinCopies(copies *sqlrewrite.Copies) error {
 			return err
 		}
 	}
-	return nil
+	return r.watchCopies(conns, copies.Compared)
 }
 
 // checkZones makes sure that every shard reads a time alike. Unless the session has set a zone, it is each server's own.

@@ -63,6 +63,8 @@ func (w *writeResult) take(shard int, q *db.Query, places []int) (db.Outcome, er
 	})
 	if err == nil {
 		err = w.run.askInsertID()
+	} else if w.run.witness != nil {
+		err = explainBlindWrite(err)
 	}
 	return outcome, err
 }
@@ -114,6 +116,11 @@ func (w *writeResult) finish() error {
 			if err := w.check(shard); err != nil {
 				return err
 			}
+		}
+	}
+	for _, compare := range r.comparisons {
+		if err := compare(); err != nil {
+			return err
 		}
 	}
 	slices.SortStableFunc(w.returned, func(a, b returnedRow) int { return a.place - b.place })

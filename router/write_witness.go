@@ -68,8 +68,8 @@ func (w *witnessedRows) Next() (db.Row, error) {
 func (s *session) refuseUnlike(table catalog.Name, shard int) error {
 	return sqlerr.Refuse("cannot write to the reference table "+table.Name+" like this",
 		"shard "+s.proxy.cluster.Map().Shards[shard].Name+" would hold other values than the first, as it does with the text 'now', "+
-			"with a function that is wrongly declared IMMUTABLE, or where the copies differ already",
-		"write now() for the time, declare the function VOLATILE, or give plain values")
+			"with a function that is wrongly declared IMMUTABLE, with a LIMIT among ties, or where the copies differ already",
+		"write now() for the time, declare the function VOLATILE, order by a unique key, or give plain values")
 }
 
 // sumCopies adds up the checksums of these columns in each shard's copy of a table, less an earlier sum if there is one.
@@ -84,7 +84,7 @@ func (s *session) sumCopies(conns []db.Conn, table catalog.Name, columns []catal
 		if earlier != nil {
 			sum += " - " + earlier[shard]
 		}
-		rows, err := db.Strings(conn, "SELECT "+sum+" FROM "+engine.QuoteTable(table))
+		rows, err := db.Strings(conn, engine.Latest("SELECT "+sum+" FROM "+engine.QuoteTable(table)+" LIMIT 1", s.Settings().Mode))
 		if err != nil {
 			return nil, err
 		}
@@ -102,20 +102,39 @@ func (s *session) compareCopies(conns []db.Conn, table catalog.Name, columns []c
 	return err
 }
 
-// watchCopies comes before a load into a reference table, which returns no rows. It sets what must follow the load.
-func (l *loading) watchCopies() error {
+// watchCopies comes before a write whose rows no witness shows.
+func (r *run) watchCopies(conns []db.Conn, watched []sqlrewrite.Compared) error {
+	for i := 0; i < len(watched) && len(conns) > 1; i++ {
+		table, columns := watched[i].Table, watched[i].Columns
+		earlier, err := r.sumCopies(conns, table, columns, nil)
+		if err != nil {
+			return explainBlindWrite(err)
+		}
+		r.comparisons = append(r.comparisons, func() error { return r.compareCopies(conns, table, columns, earlier) })
+	}
+	return nil
+}
+
+// watchLoad is watchCopies for a load, which returns no rows.
+func (l *loading) watchLoad() error {
 	table := l.target.Table
-	mayHoldTime := func(c catalog.Column) bool { return c.Class == catalog.Other }
-	if l.work.Copies.Witness == nil || len(l.shards) == 1 || l.witness == nil && !slices.ContainsFunc(table.Columns, mayHoldTime) {
+	if l.work.Copies.Witness == nil || l.witness == nil && !slices.ContainsFunc(table.Columns, sqlrewrite.MayHoldTime) {
 		return nil
 	}
 	conns, err := l.use.Conns(nil, l.shards)
 	if err != nil {
 		return err
 	}
-	earlier, err := l.sumCopies(conns, table.Name, table.Columns, nil)
-	l.checkCopies = func() error { return l.compareCopies(conns, table.Name, table.Columns, earlier) }
-	return err
+	return l.watchCopies(conns, []sqlrewrite.Compared{{Table: table.Name, Columns: table.Columns}})
+}
+
+// explainBlindWrite says why a write needs a right that it would not on one database.
+func explainBlindWrite(err error) error {
+	const noPrivilege = "42501"
+	if !sqlerr.Is(err, noPrivilege) {
+		return err
+	}
+	return sqlerr.From(err).WithHint("to check that a reference table's copies stay alike, this write must also read its rows: grant SELECT, or give plain values")
 }
 
 // checkCopies compares the columns of reference tables that a change may have filled, before it commits.

@@ -85,6 +85,8 @@ type Plan struct {
 	RecallsAfterCode bool
 	// Drawn is the table from whose one sequence it is sure to draw for each row, without returning the values.
 	Drawn *catalog.Table
+	// HidesWrites says that it is a query whose code could misplace a row by SQL that it is passed, unless its shard lets nothing write.
+	HidesWrites bool
 	// Locks says that it locks the rows that it reads.
 	Locks bool
 	// ScoreTests must be checked against its values before it runs.
@@ -122,7 +124,7 @@ func Make(request Request) (*Plan, error) {
 	plan := &Plan{Place: p.placeOf(u, p.needOfTables(u.tables)), Effects: u.effects, Assigns: p.assignedSettings(),
 		Paged: u.paged, UnknownTable: p.unknownTable, Private: p.temporary, Locks: p.locks,
 		Draws: p.drawing(), RecallsInCode: p.recallsInCode(), RecallsAfterCode: p.recallsAfterCode(),
-		Afresh: p.afresh, Typing: p.typingValues()}
+		HidesWrites: u.passedWrites != nil, Afresh: p.afresh, Typing: p.typingValues()}
 	plan.Console, plan.OnlyConsole = p.console.list, p.readsOnlyConsole(u)
 	if len(plan.Assigns) > 0 {
 		plan.Effects |= catalog.SetsSettings
@@ -143,6 +145,9 @@ func Make(request Request) (*Plan, error) {
 		return nil, err
 	}
 	if writes(p.root) {
+		if u.passedWrites != nil {
+			return nil, u.passedWrites
+		}
 		plan.Write, err = p.planWrite(plan)
 		return plan, err
 	}

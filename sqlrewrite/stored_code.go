@@ -56,6 +56,9 @@ func (p *planner) codeUses(name string, own catalog.Effects, reach catalog.Reach
 	if len(code.Changes) > 0 || u.effects&catalog.Writes != 0 {
 		u.strays = p.strayWrites(name, &code)
 	}
+	if u.effects&catalog.RunsAnySQL != 0 {
+		u.passedWrites = p.passedWrites(name, &code)
+	}
 	return u
 }
 
@@ -64,7 +67,7 @@ func (p *planner) policyUses(r *relation) *uses {
 	name, target := "the row security of "+r.table.Name.Name, NewTarget(p.Schema, r.table)
 	policies := p.code(name, r.table.Policies, r.table)
 	if !target.IsSplit() && (!r.table.RowSecurity || !missesRows(target, policies, false)) {
-		return &uses{effects: sessionEffects(policies), strays: policies.strays}
+		return &uses{effects: sessionEffects(policies), strays: policies.strays, passedWrites: policies.passedWrites}
 	} else if policies.unlisted {
 		policies.hiddenSplit = name
 	}

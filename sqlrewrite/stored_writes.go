@@ -1,6 +1,7 @@
 package sqlrewrite
 
 import (
+	"maps"
 	"slices"
 
 	"riffle/internal/catalog"
@@ -28,6 +29,26 @@ func (p *planner) strayWrites(name string, code *shardmap.Code) error {
 	if code.Reference != nil {
 		return sqlerr.Refuse("cannot run "+name+", which may write to a reference table",
 			"not every shard's copy would change alike", hint+", or declare the function STABLE")
+	}
+	return nil
+}
+
+// passedWrites is the refusal of code that builds a query, for where no shard can be told to run it read-only.
+// The server keeps a stable function's SQL from writing, but not the functions which that SQL calls.
+func (p *planner) passedWrites(name string, code *shardmap.Code) error {
+	const hint = "call it in a query of its own, and pass the result as a value"
+	message := "cannot run " + name + ", which builds SQL, in a statement that writes"
+	if len(p.Schema.Map.Shards) == 1 {
+		return nil
+	} else if code.BuildsWrites {
+		return sqlerr.Refuse(message, "that SQL could leave a row where its key would not find it", "declare it STABLE, or "+hint)
+	}
+	for _, other := range slices.Sorted(maps.Keys(p.Schema.Catalog.Functions)) {
+		if f := p.Schema.Catalog.Functions[other]; f.Effects&catalog.Writes != 0 {
+			if called := p.Schema.Follow(f); p.strayWrites(other, &called) != nil {
+				return sqlerr.Refuse(message, "that SQL could call "+other+", which may write to a listed table", hint)
+			}
+		}
 	}
 	return nil
 }

@@ -24,6 +24,8 @@ type uses struct {
 	hiddenTables, hiddenReference bool
 	// strays is the refusal of such code, if it may misplace a row or change one copy of a reference table.
 	strays error
+	// passedWrites is the same for what it may do by SQL that it is passed.
+	passedWrites error
 	// code is what stored code may set off. It is nil for anything else, and is not added up.
 	code *shardmap.Code
 
@@ -52,6 +54,7 @@ func (u *uses) add(other *uses) {
 	u.once, u.paged, u.effects = u.once || other.once, u.paged || other.paged, u.effects|other.effects
 	u.hiddenTables, u.hiddenReference = u.hiddenTables || other.hiddenTables, u.hiddenReference || other.hiddenReference
 	u.hiddenSplit, u.strays = cmp.Or(u.hiddenSplit, other.hiddenSplit), cmp.Or(u.strays, other.strays)
+	u.passedWrites = cmp.Or(u.passedWrites, other.passedWrites)
 	u.free, u.ctes, u.tables = union(u.free, other.free), union(u.ctes, other.ctes), union(u.tables, other.tables)
 }
 

@@ -8,6 +8,7 @@ import (
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
 	"riffle/shardmap"
 )
 
@@ -17,9 +18,11 @@ type WriteDialect interface {
 	KeyText(expr string, column *catalog.Column) string
 	// KeyLiteral writes such bytes as a literal that means the same in every session.
 	KeyLiteral(key []byte, column *catalog.Column) string
+	// AssignedText is what a parameter becomes in a text column, where KeyText would not give that. Otherwise it is nil.
+	AssignedText(param db.Value, mode sqltext.Mode) []byte
 	// Carry wraps an expression whose type's Restore would not assign the same value to target. A nil target is any use.
 	Carry(expr string, t *db.Type, target *catalog.Column) string
-	// Checksum is a number that stands for the values of these expressions, or "" where a write cannot return one.
+	// Checksum is a number that stands for the values of these expressions.
 	Checksum(exprs []string) string
 	// UnlessMarked gives what goes round an upsert's condition to make it fail at a row that was written under the mark.
 	// Both are empty where an upsert may meet a row twice.

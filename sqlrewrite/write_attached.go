@@ -1,6 +1,7 @@
 package sqlrewrite
 
 import (
+	"cmp"
 	"slices"
 
 	"riffle/internal/catalog"
@@ -19,7 +20,7 @@ func (w *writing) checkAttached(table *catalog.Table) {
 		}
 		name := "the default of " + column.Name
 		code := w.calledCode(name, sqltext.Names(column.Default), table)
-		if w.reject(code.strays); code.effects&catalog.RunsAnySQL != 0 {
+		if w.reject(cmp.Or(code.strays, code.passedWrites)); code.effects&catalog.RunsAnySQL != 0 {
 			code = w.code(name, catalog.Query(column.Default), nil) // its arguments may name tables
 		}
 		// The planner works these out, as a query.
@@ -30,7 +31,7 @@ func (w *writing) checkAttached(table *catalog.Table) {
 		}
 	}
 	checks := w.calledCode("a constraint, index or generated column of "+table.Name.Name, w.Schema.Catalog.OnWrite[table.Name.Name], table)
-	if w.reject(checks.strays); missesRows(target, checks, target.IsSplit()) {
+	if w.reject(cmp.Or(checks.strays, checks.passedWrites)); missesRows(target, checks, target.IsSplit()) {
 		w.refuse("cannot write to "+table.Name.Name+", because of a constraint, an index or a generated column",
 			"its code may use a table that the row's shard does not hold whole", "list that table with `reference: true`, or drop the constraint")
 	}

@@ -6,6 +6,7 @@ import (
 
 	"riffle/internal/catalog"
 	"riffle/internal/sqlerr"
+	"riffle/shardmap"
 )
 
 // checkCascades follows the foreign keys whose actions the write may set off.
@@ -32,9 +33,19 @@ func (w *writing) checkCascades(base *relation) {
 			}
 			if key.Rewrites {
 				w.checkRewrite(reached[i], child, key, deletes)
+				w.compareRewritten(child)
 			}
 		})
 	}
+}
+
+// compareRewritten looks after a reference table whose triggers a foreign key's action sets off.
+func (w *writing) compareRewritten(child *catalog.Table) {
+	placed := w.Schema.Placement(child)
+	if !w.traits.CascadesFireTriggers || child.Triggers == nil || !isReference(w.target) || placed == nil || placed.Placement != shardmap.Reference {
+		return
+	}
+	w.compareAssigned(child)
 }
 
 // eachReferrer visits the foreign keys that refer to a table, in a fixed order.

@@ -28,7 +28,8 @@ type Copies struct {
 	// ReadsZone says that the shards may give the table times by their own time zones.
 	ReadsZone bool
 	// Witness is nil where the engine cannot show what a write has done.
-	Witness *Witness
+	Witness  *Witness
+	Compared []Compared
 }
 
 // checkCopies notes what must hold still while a reference table is written, and refuses what cannot be made to.

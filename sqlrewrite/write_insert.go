@@ -263,6 +263,7 @@ func (in *inserting) finish(texts []string) {
 	}
 	if in.setText(in.rows, head+" VALUES ", texts, tail); in.rows.Source != nil {
 		nulls := joinEach(slices.Concat(in.names, in.added), ", ", func(string) string { return "NULL" })
+		in.rows.Converts = true
 		in.rows.Idle = NewTemplate(head+" SELECT "+nulls+" LIMIT 0"+tail, in.traits)
 	}
 	in.out.Rows = in.rows

@@ -25,7 +25,7 @@ type RowWrite struct {
 	// Beside is where the rest of the statement runs, which must then be on that shard too.
 	Beside Place
 
-	// Converts says that the shards get some key as a constant, so only the client's own text shows whether its type suits its column.
+	// Converts says that the shards get some key as a constant, or may get no row, so only the client's own text shows whether its types suit the columns.
 	Converts bool
 	// Counted says that a client may work out its generated ids from the first, or from their order.
 	Counted bool
@@ -124,6 +124,11 @@ func (w *RowWrite) Read(rows *NewRows, v *Values, unknown []int) []int {
 				*cell = Cell{column.ReadKeyText(source[given.column]), Evaluated}
 			case constantCell:
 				cell.Scalar = v.Portable(v.Scalar(given.operand))
+				if ref := given.operand.ref; cell.Kind == db.Unknown && column.Class == catalog.Text && ref.Kind == sqltext.Param && ref.Index < len(v.Args) {
+					if text := v.Dialect.AssignedText(v.Args[ref.Index], v.Mode); text != nil {
+						*cell = Cell{db.Scalar{Kind: db.Text, Bytes: text}, Evaluated}
+					}
+				}
 				if cell.Kind != db.Unknown && (cell.Kind != db.Integer || column.Class == catalog.Integer) && cell.Kind != db.Boolean &&
 					(cell.Kind != db.UUID || column.Class == catalog.UUID) {
 					break

@@ -86,7 +86,6 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 			columns = append(columns, fetched{expr: column.Default, target: column})
 		case i >= 0:
 			in.checkExplicit(target.Columns[i])
-			in.rows.Converts = true
 			in.rows.given[i], text = givenCell{kind: fetchedCell, column: len(columns)}, marker(cellMarker, i)
 			columns = append(columns, fetched{numbered(columnPrefix, at), column, true})
 		case counted && q.Select != nil && outputs[at].expr != nil && isUntyped(outputs[at].expr.Bare()):

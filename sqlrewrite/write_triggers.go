@@ -36,8 +36,8 @@ func (w *writing) checkTrigger(table *catalog.Table) {
 	if target.Placement != w.target.placement { // no Witness sees what a cascade writes
 		variance = w.codeVariance(u)
 	}
-	if u.hiddenReference && u.code.Mentions(byOrder...) && !u.code.Mentions("order") {
-		variance |= catalog.Volatile
+	if !w.traits.WritesReturnRows && isReference(w.target) && u.hiddenReference && u.code.Mentions(byOrder...) {
+		w.compareAssigned(table)
 	}
 	switch {
 	case u.hiddenSplit != "" && (writes || !target.IsSplit()):

@@ -6,7 +6,6 @@ import (
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
-	"riffle/internal/db"
 	"riffle/internal/sqlerr"
 	"riffle/internal/sqltext"
 )
@@ -22,6 +21,20 @@ type Witness struct {
 	Refusal error
 	// Computes says that the statement or the table's code does more than store and compare the values that are given.
 	Computes bool
+
+	// timeless are the values that go straight into a column which cannot hold a time.
+	timeless map[valueAt]bool
+}
+
+type valueAt struct {
+	isParam bool
+	index   int
+}
+
+// Compared are columns of a reference table that a trigger sets where no Witness sees it, so that the copies must be scanned.
+type Compared struct {
+	Table   catalog.Name
+	Columns []catalog.Column
 }
 
 // mayTellTime finds the words that a server reads by its own clock, and the ways to spell a word otherwise.
@@ -29,12 +42,65 @@ var mayTellTime = regexp.MustCompile(`(?i)\b(now|today|tomorrow|yesterday)\b[^(]
 
 // IsNeeded reports whether the copies could come to differ by a run with these values.
 func (w *Witness) IsNeeded(shape string, v *Values) bool {
-	return w.Computes || mayTellTime.MatchString(shape) ||
-		slices.ContainsFunc(v.Literals, func(l sqltext.Literal) bool { return mayTellTime.MatchString(l.Text) }) ||
-		slices.ContainsFunc(v.Args, func(arg db.Value) bool { return mayTellTime.Match(arg.Data) })
+	needed := w.Computes || mayTellTime.MatchString(shape)
+	for i, literal := range v.Literals {
+		needed = needed || !w.timeless[valueAt{false, i}] && mayTellTime.MatchString(literal.Text)
+	}
+	for i, arg := range v.Args {
+		needed = needed || !w.timeless[valueAt{true, i}] && mayTellTime.Match(arg.Data)
+	}
+	return needed
+}
+
+var timelessType = regexp.MustCompile(`^(jsonb?|bytea|boolean|real|double precision|numeric(\(.*\))?)$`)
+
+// MayHoldTime reports whether a column's type may read the text 'now' by the clock.
+func MayHoldTime(column catalog.Column) bool {
+	return column.Class == catalog.Other && !timelessType.MatchString(column.Type)
+}
+
+// timelessValues keeps a plain INSERT from needing a Witness, and with it the right to read rows, for a word in its text.
+func (w *writing) timelessValues() map[valueAt]bool {
+	if w.stmt.Rows == nil {
+		return nil
+	}
+	uses, names := map[valueAt]int{}, w.stmt.Columns
+	for i := 0; w.stmt.Columns == nil && i < len(w.target.table.Columns); i++ {
+		names = append(names, w.target.table.Columns[i].Name)
+	}
+	place := func(ref sqltext.Ref) valueAt { return valueAt{ref.Kind == sqltext.Param, ref.Index} }
+	isValue := func(ref sqltext.Ref) bool { return ref.Kind == sqltext.Param || ref.IsLiteral() }
+	for _, ref := range sqltext.Pieces(w.source(w.query.Span)) {
+		if isValue(ref) {
+			uses[place(ref)]++
+		}
+	}
+	timeless := map[valueAt]bool{}
+	for _, row := range unwrapped(w.stmt.Rows).Values {
+		for at, e := range row.Args[:min(len(row.Args), len(names))] {
+			if column := w.target.table.Column(names[at]); e.Kind == ast.Marker && isValue(e.Ref) && column != nil && !MayHoldTime(*column) {
+				timeless[place(e.Ref)] = uses[place(e.Ref)] == 1
+			}
+		}
+	}
+	return timeless
+}
+
+// compareAssigned has the copies compared by what a table's triggers may assign, and by their rows' keys.
+func (w *writing) compareAssigned(table *catalog.Table) {
+	c, assigns := w.copies(), table.Triggers.Assigns
+	columns := slices.DeleteFunc(slices.Clone(table.Columns), func(column catalog.Column) bool {
+		return !slices.Contains(assigns, column.Name) && !slices.Contains(assigns, "*") && !slices.Contains(table.PrimaryKey(), column.Name)
+	})
+	if len(assigns) > 0 && len(columns) > 0 && !slices.ContainsFunc(c.Compared, func(other Compared) bool { return other.Table == table.Name }) {
+		c.Compared = append(c.Compared, Compared{table.Name, columns})
+	}
 }
 
 func (w *writing) witness() *Witness {
+	if !w.traits.WritesReturnRows {
+		return nil
+	}
 	target := w.targets[0]
 	var assigned []string
 	hasTriggers := false
@@ -51,10 +117,7 @@ func (w *writing) witness() *Witness {
 		}
 	}
 	checksum := w.Dialect.Checksum(shown)
-	if checksum == "" {
-		return nil
-	}
-	witness := &Witness{Clause: " RETURNING " + checksum, Returns: w.stmt.Returning != nil,
+	witness := &Witness{Clause: " RETURNING " + checksum, Returns: w.stmt.Returning != nil, timeless: w.timelessValues(),
 		Computes: hasTriggers || len(w.relations) > 1 || w.computes()}
 	if witness.Returns {
 		witness.Clause = ", " + checksum

@@ -106,5 +106,5 @@ func (*Engine) MissingPrivileges(conn db.Conn, _ bool) ([]string, error) {
 	if _, err := db.Exec(conn, "SELECT count(*) FROM information_schema.INNODB_TRX"); err == nil || conn.Broken() {
 		return nil, err
 	}
-	return []string{"PROCESS, to find deadlocks across shards and to see other logins' connections end"}, nil
+	return []string{"PROCESS, to find deadlocks across shards"}, nil
 }

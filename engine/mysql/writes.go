@@ -8,6 +8,7 @@ import (
 	"riffle/engine/mysql/wire"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
+	"riffle/internal/sqltext"
 )
 
 func keyCharset(column *catalog.Column) string {
@@ -27,6 +28,14 @@ func (*Engine) KeyLiteral(key []byte, column *catalog.Column) string {
 	return string(wire.AppendBytesLiteral(nil, keyCharset(column), key))
 }
 
+// AssignedText implements sqlrewrite.Dialect. MySQL gives a time that is assigned to a string no fraction.
+func (*Engine) AssignedText(param db.Value, mode sqltext.Mode) []byte {
+	if mode.Maria || !param.Binary || param.Data == nil || param.Type != wire.Time && param.Type != wire.DateTime {
+		return nil
+	}
+	return wire.MomentOf(param).AppendText(nil, param.Type, 0)
+}
+
 // Carry implements sqlrewrite.Dialect. ENUM, SET and BIT are restored as numbers, and so suit only a number's column.
 // A FLOAT is restored as a double, whose text has more digits.
 func (*Engine) Carry(expr string, t *db.Type, target *catalog.Column) string {
@@ -41,8 +50,11 @@ func (*Engine) Carry(expr string, t *db.Type, target *catalog.Column) string {
 	return expr
 }
 
-// Checksum implements sqlrewrite.Dialect. An UPDATE has no RETURNING.
-func (*Engine) Checksum([]string) string { return "" }
+// Checksum implements sqlrewrite.Dialect. Each value is hashed first, since together they could pass max_allowed_packet.
+func (*Engine) Checksum(exprs []string) string {
+	hashes := "COALESCE(SHA2(" + strings.Join(exprs, ", 256), ''), COALESCE(SHA2(") + ", 256), '')"
+	return "CAST(CONV(LEFT(SHA2(CONCAT_WS(',', " + hashes + "), 256), 15), 16, 10) AS SIGNED)"
+}
 
 // ZoneQuery implements router.Engine. It reads a time in winter and one in summer.
 func (*Engine) ZoneQuery() string {

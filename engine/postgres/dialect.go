@@ -35,6 +35,7 @@ func (*Engine) Traits() db.Traits {
 		ShortRows:                true,
 		ExcludedRow:              true,
 		ForeignKeysWait:          true,
+		WritesReturnRows:         true,
 		CascadesFireTriggers:     true,
 	}
 }

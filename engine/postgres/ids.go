@@ -51,7 +51,7 @@ func (e *Engine) AwaitWriters(conn db.Conn, table catalog.Name) error {
 }
 
 // Connections marks each with its start, which is hidden for other roles without pg_read_all_stats.
-func (*Engine) Connections(conn db.Conn) ([][]string, error) {
+func (*Engine) Connections(conn db.Conn, _ []uint64) ([][]string, error) {
 	return db.Strings(conn, `SELECT pid, pg_catalog.floor(EXTRACT(epoch FROM backend_start) * 1000) FROM pg_catalog.pg_stat_activity WHERE datname = pg_catalog.current_database()`)
 }
 

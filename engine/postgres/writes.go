@@ -37,6 +37,9 @@ func (*Engine) KeyLiteral(key []byte, _ *catalog.Column) string {
 // Carry leaves an expression as it is, since every type is restored as itself.
 func (*Engine) Carry(expr string, _ *db.Type, _ *catalog.Column) string { return expr }
 
+// AssignedText implements sqlrewrite.Dialect.
+func (*Engine) AssignedText(db.Value, sqltext.Mode) []byte { return nil }
+
 // Checksum takes 60 bits of a hash of the values' text, which unlike their binary form holds no OIDs.
 func (*Engine) Checksum(exprs []string) string {
 	return "CAST(CAST('x' OPERATOR(pg_catalog.||) pg_catalog.encode(pg_catalog.sha256(pg_catalog.convert_to(CAST(ROW(" + strings.Join(exprs, ", ") +

@@ -33,6 +33,8 @@ type Catalog struct {
 	// OnUse has, by bare name, the functions and types that come with a type, table or function: those of its casts, its columns
 	// and the like. Under "" are those that any statement may set off. OnWrite has a table's that only a write does.
 	OnUse, OnWrite map[string][]string
+	// OnSchemaChange has the functions of event triggers.
+	OnSchemaChange []string
 	// Fields has the names of the fields of composite types, and of the columns that functions return.
 	Fields []string
 	// StatefulChecks describes the constraints, indexes and like expressions whose code changes or recalls a session's state.

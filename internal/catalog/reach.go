@@ -16,6 +16,8 @@ type Reach struct {
 	Changes map[Change]bool
 	// Direct are the Effects without those of the code that comes with types, defaults and constraints.
 	Direct Effects
+	// BuildsWrites says that some of it builds SQL, which the server would let write.
+	BuildsWrites bool
 	// Settings are those that this code reads by name, sorted.
 	Settings []string
 	// Used are the tables and views that it may read or write, in the order of their names.
@@ -152,6 +154,7 @@ func (w *walk) run(code *Function, host *Table) {
 	}
 	w.ran[code], w.writes = true, w.writes || code.Effects&Writes != 0
 	w.Effects, w.Settings = w.Effects|code.Effects, append(w.Settings, code.Settings...)
+	w.BuildsWrites = w.BuildsWrites || code.Effects&(RunsAnySQL|Writes) == RunsAnySQL|Writes
 	maps.Copy(w.Changes, code.Changes)
 	for _, name := range code.Mentions {
 		// A table's code has the names of its columns in it, which may be those of tables too.

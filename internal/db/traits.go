@@ -93,6 +93,8 @@ type Traits struct {
 	ForeignKeysWait bool
 	// CascadesFireTriggers: the action of a foreign key sets off the triggers of the table that it changes.
 	CascadesFireTriggers bool
+	// WritesReturnRows: every write takes RETURNING.
+	WritesReturnRows bool
 	// NullGeneratesID: NULL in an auto-increment column asks for an id.
 	NullGeneratesID bool
 	// ClientsCountIDs: clients work out an INSERT's ids from the first.

@@ -42,8 +42,8 @@ type Engine interface {
 	// AwaitWriters returns once the transactions that have written to a table have ended.
 	AwaitWriters(conn db.Conn, table catalog.Name) error
 	// Connections has a row for each of the server's connections: its db.Conn.Backend, and a mark that tells it
-	// from another that had the same number, or "" if that is not known.
-	Connections(conn db.Conn) ([][]string, error)
+	// from another that had the same number, or "" if that is not known. It may leave out those that are not sought.
+	Connections(conn db.Conn, sought []uint64) ([][]string, error)
 	// KeepOpen has the server keep a connection however long it is idle.
 	KeepOpen(conn db.Conn) error
 	// IsMissingObject reports an unknown table or column.

@@ -3,6 +3,7 @@ package idgen
 import (
 	"crypto/rand"
 	"maps"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -93,7 +94,7 @@ func (g *Generator) enrol(cancelled <-chan struct{}, shard int, conn db.Conn) (t
 func (g *Generator) callRoll(cancelled <-chan struct{}, shard int, amend func(r roster, open map[uint64]string)) (r roster, err error) {
 	err = g.cluster.UrgentUnless(cancelled, shard, func(conn db.Conn) (err error) {
 		r, err = cluster.Update(g.cluster, conn, rosterName, func(r *roster) error {
-			open, err := g.openConnections(conn)
+			open, err := g.openConnections(conn, *r)
 			if *r == nil {
 				*r = roster{}
 			}
@@ -107,8 +108,12 @@ func (g *Generator) callRoll(cancelled <-chan struct{}, shard int, amend func(r 
 	return r, err
 }
 
-func (g *Generator) openConnections(conn db.Conn) (map[uint64]string, error) {
-	rows, err := g.engine.Connections(conn)
+func (g *Generator) openConnections(conn db.Conn, r roster) (map[uint64]string, error) {
+	var sought []uint64
+	for _, t := range r {
+		sought = slices.AppendSeq(sought, maps.Keys(t.Connections))
+	}
+	rows, err := g.engine.Connections(conn, sought)
 	open := make(map[uint64]string, len(rows))
 	for _, row := range rows {
 		backend, _ := strconv.ParseUint(row[0], 10, 64) // a server's own workers may have none

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -36,7 +37,9 @@ func (d *Dialer) Dial(ctx context.Context, target db.Target) (db.Conn, error) {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, c.Close)
-	err = c.readDefaults()
+	if err = c.readDefaults(); err == nil && c.server.Maria {
+		c.server.Charsets, err = d.charsets(c)
+	}
 	if !stop() || err != nil {
 		c.Close()
 		if sqlerr.Is(err, sqlerr.ShardDown) || err == nil {
@@ -50,6 +53,21 @@ func (d *Dialer) Dial(ctx context.Context, target db.Target) (db.Conn, error) {
 		d.server.CompareAndSwap(nil, &server)
 	}
 	return c, nil
+}
+
+// charsets gives wire.Server.Charsets, which only the first connection asks for.
+func (d *Dialer) charsets(c *Conn) (map[uint64]string, error) {
+	if known := d.Server(); known != nil {
+		return known.Charsets, nil
+	}
+	rows, err := c.table(fmt.Sprintf("SELECT id, character_set_name FROM information_schema.collation_character_set_applicability WHERE id > %d"+noLimit,
+		wire.LastSharedCollation))
+	charsets := make(map[uint64]string, len(rows))
+	for _, row := range rows {
+		id, _ := strconv.ParseUint(row[0], 10, 64) // it is a number
+		charsets[id] = row[1]
+	}
+	return charsets, err
 }
 
 // connect logs in, and does no more.

@@ -46,6 +46,8 @@ func (st *statement) retypingBy(args []db.Value) (r retyping) {
 			timeAsString = timeAsString || isTemporal(declared)
 		case isTemporal(declared) && !isTemporal(arg.Type):
 			return unforeseeable
+		case !isTemporal(declared) && (arg.Type == wire.Time || arg.Type == wire.DateTime) && wire.MomentOf(*arg).Micro == 0:
+			return unforeseeable // as text it has six decimals only in the execution that retypes
 		case arg.Type != declared:
 			r = r.with(i, arg.Type)
 		case isTemporal(declared):

@@ -26,10 +26,9 @@ const (
 	shardOptions = proto.CLIENT_FOUND_ROWS | proto.CLIENT_IGNORE_SPACE
 
 	// maxLoginPacket leaves room for 64 KiB of connection attributes.
-	maxLoginPacket      = 80 << 10
-	saltSize            = 20
-	lastSharedCollation = 247 // MySQL and MariaDB number those above it differently
-	mysqlCollation      = 255 // utf8mb4_0900_ai_ci, which MySQL's clients ask for by default
+	maxLoginPacket = 80 << 10
+	saltSize       = 20
+	mysqlCollation = 255 // utf8mb4_0900_ai_ci, which MySQL's clients ask for by default
 )
 
 // credentials are what a client says at login, or when it changes its user.
@@ -191,12 +190,17 @@ func (c *conn) adoptAutocommit() error {
 // startup gives the character sets that the handshake's collation stands for.
 // As on a server, a collation that is not known means the default.
 func (c *conn) startup() []db.Setting {
-	collation, err := charset.GetCollationByID(int(c.collation))
-	if err != nil || c.collation == wire.DefaultCollation || c.collation > lastSharedCollation && c.server.Maria {
+	var name string
+	if c.collation > wire.LastSharedCollation && c.server.Maria {
+		name = c.server.Charsets[c.collation]
+	} else if collation, err := charset.GetCollationByID(int(c.collation)); err == nil {
+		name = collation.CharsetName
+	}
+	if name == "" || c.collation == wire.DefaultCollation {
 		return nil
 	}
 	// MariaDB takes a number for a character set only if it is that of the set's default collation.
-	name := "'" + collation.CharsetName + "'"
+	name = "'" + name + "'"
 	return []db.Setting{{Name: "character_set_client", Value: name}, {Name: "character_set_results", Value: name},
 		{Name: "collation_connection", Value: strconv.FormatUint(c.collation, 10)}}
 }

@@ -9,6 +9,9 @@ import (
 	"riffle/internal/sqltext"
 )
 
+// LastSharedCollation is the last that MySQL and MariaDB number alike.
+const LastSharedCollation = 247
+
 // Server is what a greeting says of a server.
 type Server struct {
 	Banner  string // its version, as sent
@@ -17,6 +20,8 @@ type Server struct {
 	// Mode and ManualCommit are how its sessions start. Some clients quote by the greeting alone.
 	Mode         sqltext.Mode
 	ManualCommit bool
+	// Charsets has, for a MariaDB, the character set of each collation above LastSharedCollation.
+	Charsets map[uint64]string
 }
 
 // ParseServer reads the version in a greeting.

@@ -86,7 +86,7 @@ func appendTemporal(dst []byte, v db.Value, maria bool) []byte {
 	case Date:
 		dst = m.appendDate(append(dst, "DATE'"...))
 	case DateTime:
-		dst = m.appendTime(append(m.appendDate(append(dst, "TIMESTAMP'"...)), ' '), decimals)
+		dst = m.AppendText(append(dst, "TIMESTAMP'"...), DateTime, decimals)
 		if len(v.Data) == zoneAt+2 && !maria {
 			dst = appendZone(dst, Int(v.Data[zoneAt:]))
 		}
@@ -94,6 +94,14 @@ func appendTemporal(dst []byte, v db.Value, maria bool) []byte {
 		dst = m.appendTime(append(dst, "TIME'"...), decimals)
 	}
 	return append(dst, '\'')
+}
+
+// AppendText writes a Time or a DateTime.
+func (m Moment) AppendText(dst []byte, of db.TypeID, decimals int) []byte {
+	if of == DateTime {
+		dst = append(m.appendDate(dst), ' ')
+	}
+	return m.appendTime(dst, decimals)
 }
 
 func appendZone(dst []byte, minutes int64) []byte {

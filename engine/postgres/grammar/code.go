@@ -27,7 +27,7 @@ type Code struct {
 // ReadCode reads a body in the given language. It errs towards more effects.
 func ReadCode(body, language string) Code {
 	if language == "plpgsql" {
-		body = spellOut(body)
+		body = SpellOut(body, nil)
 	}
 	tokens, err := sqltext.Tokens(body, sqltext.Mode{})
 	if err != nil || language != "sql" && language != "plpgsql" {
@@ -77,6 +77,9 @@ func ReadCode(body, language string) Code {
 
 // queryDoors has, for some languages, a word without which their code runs no SQL.
 var queryDoors = map[string]string{"plperl": "spi_", "pltcl": "spi_", "plpython": "plpy", "plv8": "plv8"}
+
+// storesQuery finds the schema changes that keep their query for later.
+var storesQuery = regexp.MustCompile(`(?i)^create\s+(or\s+replace\s+)?(view|policy)\s`)
 
 var customAssignment = regexp.MustCompile(`\bset(?:_config\s*\(\s*'+|\s+(?:session\s+|local\s+)?"?)(\w+(?:\.\w+)+)`)
 
@@ -158,7 +161,7 @@ func (r *codeReader) keyword(i int) {
 	case "select", "perform":
 		r.selects = true
 	case "from", "join":
-		if parts := r.dottedName(i + 1); r.selects && len(parts) > 0 {
+		if parts := r.dottedName(i + 1); r.selects && len(parts) > 0 && (i >= r.stepEnd || !storesQuery.MatchString(r.steps[len(r.steps)-1])) {
 			r.readsRows = r.readsRows || !strings.HasPrefix(parts[0], "pg_") && parts[0] != "information_schema"
 		}
 	case "set_config":

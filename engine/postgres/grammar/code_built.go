@@ -8,27 +8,6 @@ import (
 	"riffle/internal/sqltext"
 )
 
-// spellOut puts the statement of each EXECUTE of one plain string in its place, where it can be read as any other.
-func spellOut(body string) string {
-	tokens, err := sqltext.Tokens(body, sqltext.Mode{})
-	if err != nil {
-		return body
-	}
-	r := codeReader{body: body, tokens: tokens}
-	var out strings.Builder
-	copied := 0
-	for i, token := range tokens {
-		if r.word(i-1) != "execute" || !slices.Contains([]string{";", "into", "using", "loop"}, r.word(i+1)) {
-			continue
-		}
-		if sql, plain := r.stringAt(i); plain {
-			out.WriteString(body[copied:tokens[i-1].Start] + ";" + sql + "\n;")
-			copied = token.End
-		}
-	}
-	return out.String() + body[copied:]
-}
-
 func (r *codeReader) stringAt(i int) (string, bool) {
 	if i >= len(r.tokens) || r.tokens[i].Kind != sqltext.String {
 		return "", false

@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"riffle/engine/postgres/datum"
@@ -50,6 +51,7 @@ func Load(conn db.Conn, defaultPath []string, texts *Texts) (cat *catalog.Catalo
 		{attachedCodeSQL, decoding(l.addAttachedCode)},
 		{impliedSQL, decoding(func(_ string, row impliedRow) { l.OnUse[row.Name] = row.Implies })},
 		{fieldsSQL, decoding(func(_ string, names []string) { l.Fields = names })},
+		{eventTriggersSQL, decoding(func(_ string, name string) { l.OnSchemaChange = append(l.OnSchemaChange, name) })},
 		{checksSQL, decoding(l.addCheck)},
 	}
 	replies := make([]db.Rows, len(steps))
@@ -160,7 +162,9 @@ type codeRow struct {
 	Operators            []string
 	Policy, OnTruncate   bool
 	Deferred             bool
-	Arguments            []string // a trigger's
+	MakesRow             bool              // the row that the trigger returns is the one that is stored
+	Facts                map[string]string // what a trigger is told of its table
+	Arguments            []string          // a trigger's
 }
 
 func (row codeRow) effects() (effects catalog.Effects) {
@@ -200,8 +204,10 @@ func (l *loader) addAttachedCode(oid string, row codeRow) {
 		return
 	}
 	table.Triggers = table.Triggers.With(code)
-	table.Triggers.Assigns = sqltext.AddNewFields(table.Triggers.Assigns, row.Body, sqltext.Mode{})
-	if row.Language == "c" { // such triggers are told their columns
+	if row.MakesRow {
+		table.Triggers.Assigns = sqltext.AddNewFields(table.Triggers.Assigns, row.Body, sqltext.Mode{})
+	}
+	if row.MakesRow && row.Language == "c" { // such triggers are told their columns
 		table.Triggers.Assigns = slices.Compact(slices.Sorted(slices.Values(append(table.Triggers.Assigns, row.Arguments...))))
 	}
 	if row.Deferred {
@@ -249,6 +255,14 @@ func (l *loader) read(row codeRow) catalog.Function {
 	}
 	if row.Deparsed != "" {
 		row.Body = l.texts.text(row.Deparsed) + row.Body
+	}
+	if row.Facts != nil && row.Language == "plpgsql" {
+		for i := range len(row.Arguments) - 1 { // each ends in a separator
+			if !strings.Contains(row.Arguments[i], `\`) { // or it is escaped
+				row.Facts["tg_argv["+strconv.Itoa(i)+"]"] = row.Arguments[i]
+			}
+		}
+		row.Body = grammar.SpellOut(row.Body, row.Facts)
 	}
 	code := grammar.ReadCode(row.Body, row.Language)
 	l.variables = append(l.variables, code.Variables...)

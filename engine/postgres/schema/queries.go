@@ -152,6 +152,9 @@ WHERE p.oid >= 16384 AND (n.nspname = 'pg_catalog' OR ` + userSchema + `)`
 var attachedCodeSQL = `
 SELECT g.tgrelid, json_build_object('Name', p.proname, 'Language', l.lanname, 'Volatility', p.provolatile, 'Body', p.prosrc,
   'OnTruncate', g.tgtype & 32 <> 0, 'Deferred', g.tgdeferrable, 'Arguments', string_to_array(encode(g.tgargs, 'escape'), '\000'),
+  'MakesRow', g.tgtype & 1 <> 0 AND g.tgtype & 66 <> 0 AND g.tgtype & 20 <> 0,
+  'Facts', (SELECT json_build_object('tg_table_name', relname, 'tg_relname', relname, 'tg_table_schema', nspname)
+    FROM pg_class c JOIN pg_namespace s ON s.oid = relnamespace WHERE c.oid = g.tgrelid),
   ` + compiledFields + `)
 FROM pg_trigger g JOIN pg_proc p ON p.oid = g.tgfoid JOIN pg_language l ON l.oid = p.prolang JOIN pg_namespace n ON n.oid = p.pronamespace
 WHERE NOT g.tgisinternal AND g.tgenabled <> 'D' AND n.nspname <> 'riffle'
@@ -164,6 +167,9 @@ SELECT polrelid, json_build_object('Policy', true, 'Language', 'sql',
   'Deparsed', ` + deparsed("pg_policy", "y.oid", "polqual, ' ', polwithcheck",
 	"concat_ws(' ', pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))") + `)
 FROM pg_policy y`
+
+const eventTriggersSQL = `
+SELECT 0, to_json(proname) FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid WHERE evtenabled <> 'D' ORDER BY proname`
 
 // checksSQL lists the functions that are called by expressions which no statement shows, with their table or domain.
 const checksSQL = `

@@ -269,3 +269,8 @@ INSERT INTO members (id, nick) VALUES (NULL, id) -- refused
 INSERT INTO members (id, nick) VALUES (7001, id)
 INSERT INTO members (nick) VALUES (id)
 SELECT nick FROM members
+
+# a query that finds no rows still has types
+postgres: INSERT INTO couriers (name, luck) SELECT 'a', memo FROM wallets WHERE coins < 0 -- error
+postgres: INSERT INTO wallets (id, coins) SELECT #{customer 30}, memo FROM wallets WHERE coins < 0 -- error
+SELECT count(*) FROM couriers
