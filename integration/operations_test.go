@@ -38,6 +38,9 @@ func TestOperations(t *testing.T) {
 				shard.Exec("GRANT SELECT, INSERT, UPDATE, DELETE ON " + table + " TO " + clerk)
 			}
 			shard.Exec("GRANT INSERT ON couriers TO " + clerk)
+			if engine == testbed.Postgres {
+				shard.Exec("CREATE INDEX ON couriers (doubled(length(name)))")
+			}
 		}
 		openWallets(cluster.StartRiffle(t).Connect(t))
 		for _, c := range []struct {

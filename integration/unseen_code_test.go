@@ -12,7 +12,7 @@ func TestUnreadCodeLeavesNoSettingsBehind(t *testing.T) {
 		c := riffle.Connect(t)
 		c.Exec("CREATE SCHEMA unread", "CREATE TYPE unread.mood AS ENUM ('calm')",
 			`CREATE FUNCTION unread.mark(anyelement) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$BEGIN
-				EXECUTE 'SELECT set_' || 'config(''work_mem'', ''77kB'', false)'; EXECUTE 'SELECT set_con' || 'fig(''app.mark'', ''x'', false)'; RETURN 1; END$$`,
+				EXECUTE 'SELECT ' || lower('SET_') || 'config(''work_mem'', ''77kB'', false)'; EXECUTE 'SELECT set_' || lower('CON') || 'fig(''app.mark'', ''x'', false)'; RETURN 1; END$$`,
 			"CREATE FUNCTION unread.rate(unread.mood) RETURNS int LANGUAGE sql AS $$SELECT unread.mark(1)$$",
 			"CREATE CAST (unread.mood AS int) WITH FUNCTION unread.rate",
 			"CREATE DOMAIN unread.marked AS int CHECK (unread.mark(VALUE) = 1)", "CREATE TYPE unread.pair AS (a unread.marked[], b int)",

@@ -15,7 +15,9 @@ import (
 
 // callWitness decides whether a write to a reference table must be checked.
 func (r *run) callWitness(witness *sqlrewrite.Witness) error {
-	if witness == nil || len(r.shardMap.Shards) == 1 || r.reach.Effects&catalog.UserDefined == 0 && !witness.IsNeeded(r.request.Shape, &r.values) {
+	if witness == nil || len(r.shardMap.Shards) == 1 {
+		return nil
+	} else if runsCode := r.reach.Effects&catalog.UserDefined != 0 && !witness.KeepsValues; !runsCode && !witness.IsNeeded(r.request.Shape, &r.values) {
 		return nil
 	}
 	r.witness = witness
@@ -134,7 +136,8 @@ func explainBlindWrite(err error) error {
 	if !sqlerr.Is(err, noPrivilege) {
 		return err
 	}
-	return sqlerr.From(err).WithHint("to check that a reference table's copies stay alike, this write must also read its rows: grant SELECT, or give plain values")
+	return sqlerr.New(noPrivilege, "%s", sqlerr.From(err).Message).
+		WithHint("to check that a reference table's copies stay alike, this write must also read its rows: grant SELECT, or give plain values")
 }
 
 // checkCopies compares the columns of reference tables that a change may have filled, before it commits.

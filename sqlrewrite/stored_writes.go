@@ -38,14 +38,14 @@ func (p *planner) strayWrites(name string, code *shardmap.Code) error {
 func (p *planner) passedWrites(name string, code *shardmap.Code) error {
 	const hint = "call it in a query of its own, and pass the result as a value"
 	message := "cannot run " + name + ", which builds SQL, in a statement that writes"
-	if len(p.Schema.Map.Shards) == 1 {
+	if len(p.Schema.Map.Shards) == 1 || !p.traits.TransactionalSettings { // MySQL's functions cannot build SQL
 		return nil
 	} else if code.BuildsWrites {
 		return sqlerr.Refuse(message, "that SQL could leave a row where its key would not find it", "declare it STABLE, or "+hint)
 	}
 	for _, other := range slices.Sorted(maps.Keys(p.Schema.Catalog.Functions)) {
 		if f := p.Schema.Catalog.Functions[other]; f.Effects&catalog.Writes != 0 {
-			if called := p.Schema.Follow(f); p.strayWrites(other, &called) != nil {
+			if called := p.Schema.Follow(f); called.BuildsWrites || p.strayWrites(other, &called) != nil {
 				return sqlerr.Refuse(message, "that SQL could call "+other+", which may write to a listed table", hint)
 			}
 		}

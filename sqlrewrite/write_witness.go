@@ -21,6 +21,8 @@ type Witness struct {
 	Refusal error
 	// Computes says that the statement or the table's code does more than store and compare the values that are given.
 	Computes bool
+	// KeepsValues says that other stored code, such as an index's or a default's, cannot make the shards store different values.
+	KeepsValues bool
 
 	// timeless are the values that go straight into a column which cannot hold a time.
 	timeless map[valueAt]bool
@@ -86,6 +88,13 @@ func (w *writing) timelessValues() map[valueAt]bool {
 	return timeless
 }
 
+// keepsValues holds for a plain INSERT, whose defaults are worked out once, unless a cast or a generated column has code.
+func (w *writing) keepsValues() bool {
+	table, onUse := w.target.table, w.Schema.Catalog.OnUse
+	return w.isInsert() && w.stmt.Conflict == nil && !slices.ContainsFunc(table.Columns, func(c catalog.Column) bool { return c.Computed }) &&
+		len(w.casts) == 0 && w.Schema.Catalog.FollowCalls(slices.Concat(onUse[""], onUse[table.Name.Name]), nil).Effects == 0
+}
+
 // compareAssigned has the copies compared by what a table's triggers may assign, and by their rows' keys.
 func (w *writing) compareAssigned(table *catalog.Table) {
 	c, assigns := w.copies(), table.Triggers.Assigns
@@ -117,7 +126,7 @@ func (w *writing) witness() *Witness {
 		}
 	}
 	checksum := w.Dialect.Checksum(shown)
-	witness := &Witness{Clause: " RETURNING " + checksum, Returns: w.stmt.Returning != nil, timeless: w.timelessValues(),
+	witness := &Witness{Clause: " RETURNING " + checksum, Returns: w.stmt.Returning != nil, timeless: w.timelessValues(), KeepsValues: w.keepsValues(),
 		Computes: hasTriggers || len(w.relations) > 1 || w.computes()}
 	if witness.Returns {
 		witness.Clause = ", " + checksum

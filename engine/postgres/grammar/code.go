@@ -31,9 +31,9 @@ func ReadCode(body, language string) Code {
 	}
 	tokens, err := sqltext.Tokens(body, sqltext.Mode{})
 	if err != nil || language != "sql" && language != "plpgsql" {
-		code := catalog.Function{Effects: catalog.RunsAnySQL | catalog.Writes, Mentions: sqltext.Mentions(body)}
+		code := catalog.Function{Effects: catalog.RunsAnySQL, Mentions: sqltext.Mentions(body)}
 		if door, known := queryDoors[strings.TrimRight(language, "u3")]; !known || strings.Contains(body, door) {
-			code.Changes = map[catalog.Change]bool{catalog.AnyChange: true}
+			code.Effects, code.Changes = code.Effects|catalog.Writes, map[catalog.Change]bool{catalog.AnyChange: true}
 		}
 		return Code{Function: code, Variables: assignedInStrings(body)}
 	}
