@@ -48,6 +48,7 @@ type speller struct {
 	codeReader
 	facts  map[string]string
 	at     int
+	depth  int
 	values []string // the expressions that were left out
 }
 
@@ -79,14 +80,20 @@ func (s *speller) take(word string) bool {
 	return true
 }
 
+// What is nested deeper, or grows longer, counts as unknown.
+const deepestSpelled, longestSpelled = 8, 1 << 20
+
 func (s *speller) concatenation() (text string, known bool) {
-	for known = true; known; {
+	s.depth++
+	defer func() { s.depth-- }()
+	for known = s.depth <= deepestSpelled; known; {
 		var piece string
 		piece, known = s.term()
 		if s.word(s.at) == "::" && s.word(s.at+1) == "text" {
 			s.at += 2
 		}
-		if text += piece; !s.take("||") {
+		text += piece
+		if known = known && len(text) <= longestSpelled; !s.take("||") {
 			break
 		}
 	}
@@ -141,7 +148,7 @@ func (s *speller) call(name string, args []argument) (text string, known bool) {
 	} else if name != "format" || len(args) == 0 {
 		return "", false
 	}
-	known, next := args[0].known, 1
+	known, next, size := args[0].known, 1, 0
 	text = formatSpecifier.ReplaceAllStringFunc(args[0].text, func(specifier string) string {
 		if specifier == "%%" {
 			return "%"
@@ -151,6 +158,9 @@ func (s *speller) call(name string, args []argument) (text string, known bool) {
 		var arg argument
 		if next > 0 && next < len(args) {
 			arg = args[next]
+		}
+		if size += len(arg.text); size > longestSpelled {
+			known, arg = false, argument{}
 		}
 		switch next++; {
 		case strings.HasSuffix(specifier, "L") && arg.known && !strings.Contains(arg.text, `\`):
