@@ -43,6 +43,12 @@ var serverFaults = map[string][]string{
 		`SELECT id FROM unlike_indexed /*=WHERE id NOT IN (SELECT indexed FROM rates, (SELECT 1) one)=*/`,
 		`SELECT id FROM parcels WHERE id * 1e20 NOT IN (SELECT wide FROM rates /*=, (SELECT 1) one=*/)`,
 		`SELECT id FROM parcels p WHERE id NOT IN (SELECT indexed FROM rates r /*=, (SELECT 1) one=*/ WHERE r.id >= p.id - p.id GROUP BY indexed)`,
+		// A computed column of an outer-joined table that can have no rows.
+		`SELECT d.v, count(*) FROM customers c LEFT JOIN (SELECT id, CASE WHEN id > 2 THEN id ELSE 0 END AS v FROM customers WHERE FALSE /*=LIMIT 9=*/) d
+			ON d.id = c.id GROUP BY d.v WITH ROLLUP`,
+		`SELECT count(DISTINCT v), max(v) FROM customers c LEFT JOIN (SELECT id, id IS NULL AS v FROM customers WHERE FALSE /*=LIMIT 9=*/) d ON d.id = c.id`,
+		`SELECT max(d.v) FROM regions r LEFT JOIN (SELECT p.weight, 'a' AS v FROM parcels p JOIN customers c ON c.id = p.recipient_id
+			WHERE p.price < 0 /*=LIMIT 9=*/) d ON d.weight = r.zone`,
 		// One row with a negative BIGINT, which a subquery compares with gathered decimals.
 		`SELECT big, (SELECT count(*) FROM (SELECT price FROM parcels ORDER BY price, id LIMIT 3) d WHERE d.price > s.big)
 			FROM drafts s WHERE id = ?{customer 1}`,

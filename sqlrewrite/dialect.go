@@ -77,6 +77,8 @@ type Quirks struct {
 	WindowsLoseSort, WindowsLoseRows bool
 	// TiesWithNull: see keepTies and keepNullGroups.
 	TiesWithNull bool
+	// ComputesMissingRows: see keepMissingRowsNull.
+	ComputesMissingRows bool
 	// InOverlooksNull: see widenSets, avoidBareLookups and mayOverlookNull.
 	InOverlooksNull bool
 	// DistinctLosesOffset: see keepOffset and checkDistinctTests.

@@ -148,7 +148,7 @@ func (p *planner) gatherWhole(c *context, q *ast.Query) bool {
 		w = p.wholeInput(unwrapped(q), p.exists[q], p.exists[q] || p.compared[q.Span])
 		if w.input != nil && p.losesConditions(q) && !p.looksUpExactly(q) {
 			w.text += secondTable
-		} else if w.input != nil && p.losesRowsIfMerged(q) {
+		} else if w.input != nil && p.mustStayUnmerged(q) {
 			w.text += unmerged
 		}
 		p.wholeInputs[q] = w

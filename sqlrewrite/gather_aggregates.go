@@ -32,6 +32,7 @@ func (k *cut) canSplitAggregates() bool {
 func (k *cut) splitAggregates() {
 	b, m := k.block, k.in.Merge
 	m.shaped, k.shardSide = true, slices.Concat(b.sel.GroupBy, b.aggregates)
+	k.keepMissingRowsNull()
 	groups := slices.Clone(b.sel.GroupBy)
 	// A key's values are never on two shards, so its distinct counts add up, unless further groups divide them.
 	byKey := !b.sel.GroupingSets && !slices.ContainsFunc(b.aggregates, func(e *ast.Expr) bool {

@@ -24,6 +24,7 @@ func (k *cut) canPushDistinct() bool {
 func (k *cut) pushDistinct() {
 	q, m := k.block.query, k.in.Merge
 	m.head, m.shaped, k.shardSide = "SELECT DISTINCT", true, ownExprs(q)
+	k.keepMissingRowsNull()
 	for i := range k.block.outputs {
 		if o := &k.block.outputs[i]; o.expr == nil || !k.isConstant(o.expr) {
 			k.gather(k.outputIdentity(o), k.outputText(k.inner, o))

@@ -103,6 +103,14 @@ func (p *planner) losesRowsIfMerged(q *ast.Query) bool {
 	return p.quirks.WindowsLoseRows && q != nil && slices.ContainsFunc(p.relations, func(r *relation) bool { return r.query == q && len(r.block.windows) > 0 })
 }
 
+// mustStayUnmerged adds the tables in which keepMissingRowsNull's fault lies in wait: MariaDB knows when an input has no rows.
+func (p *planner) mustStayUnmerged(q *ast.Query) bool {
+	return p.losesRowsIfMerged(q) || p.quirks.ComputesMissingRows && slices.ContainsFunc(p.relations, func(r *relation) bool {
+		return r.query == q && r.nullable &&
+			slices.ContainsFunc(r.columns, func(name string) bool { return p.isMergedExpression(ref{relation: r, column: name}) })
+	})
+}
+
 // keepUnmerged keeps the client's own such tables from being merged: q, which reads inputs, and those in its FROM that read none.
 func (p *planner) keepUnmerged(c *context, q *ast.Query) {
 	tables := []*ast.Query{q}
@@ -115,7 +123,7 @@ func (p *planner) keepUnmerged(c *context, q *ast.Query) {
 		inner := unwrapped(table)
 		last := edit{ast.Span{Start: inner.End, End: inner.End}, unmerged}
 		// A table that is gathered whole has its LIMIT in the text that stands for it.
-		if inner.Select != nil && !isLimited(inner) && inner.Lock.Empty() && p.losesRowsIfMerged(table) &&
+		if inner.Select != nil && !isLimited(inner) && inner.Lock.Empty() && p.mustStayUnmerged(table) &&
 			!c.edits.covers(inner.Span) && !slices.Contains(c.edits, last) {
 			c.edits = append(c.edits, last)
 		}

@@ -76,3 +76,31 @@ func (p *planner) mayComputeDecimal(key *ast.Expr) bool {
 	return key.Kind != ast.Compare && key.Kind != ast.Is && (key.Kind != ast.Call || !slices.Contains(neverDecimal, key.Op)) &&
 		!p.exprUses(key).volatile() // which is stored before it is sorted
 }
+
+// keepMissingRowsNull wraps the computed columns of outer-joined derived tables that the shards group by or aggregate.
+// If MariaDB merges such a table and finds that it can have no rows, it computes the bare column all the same.
+func (k *cut) keepMissingRowsNull() {
+	for _, root := range ownExprs(k.block.query) {
+		root.Walk(func(e *ast.Expr) bool {
+			if k.quirks.ComputesMissingRows && k.refs[e].column != "" && k.isMergedExpression(k.refs[e]) && !k.inner.edits.covers(e.Span) {
+				k.inner.edits.replace(e.Span, "COALESCE("+k.source(e.Span)+")")
+			}
+			return true
+		})
+	}
+}
+
+// isMergedExpression reports whether a column is computed by a derived table that can be merged, and that a join may find no row in.
+func (p *planner) isMergedExpression(column ref) bool {
+	for nullable := false; ; {
+		o := p.innerColumn(column)
+		if o == nil {
+			return false
+		} else if q := unwrapped(column.relation.query); isLimited(q) || p.blocks[q].shaped() {
+			return false
+		} else if nullable = nullable || column.relation.nullable; o.ref.relation == nil {
+			return nullable
+		}
+		column = o.ref
+	}
+}
