@@ -57,10 +57,11 @@ func newPlanCache() *planCache {
 	}
 }
 
-// follow drops the plans of earlier schemas. Each keeps its whole catalog alive, which its weight does not show.
+// follow drops the plans and types of earlier schemas. A plan keeps its whole catalog alive, which its weight does not show.
 func (c *planCache) follow(schema *shardmap.Schema) {
 	if known := c.epoch.Load(); schema.Epoch > known && c.epoch.CompareAndSwap(known, schema.Epoch) {
 		c.plans.InvalidateAll()
+		c.types.InvalidateAll()
 	}
 }
 

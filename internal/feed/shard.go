@@ -133,7 +133,7 @@ func (f *Feed) sequence(s *shard, ask int64, borrow func(use func(db.Conn) error
 		return "COALESCE((SELECT " + column + " FROM " + f.objects.Pending + " ORDER BY n" + order + " LIMIT 1), 0)"
 	}
 	age := f.engine.Micros("CURRENT_TIMESTAMP(6)") + " - " + f.engine.Micros("changed_at")
-	state := "SELECT head, trimmed, " + f.stampAt("head") + ", " + f.stampAt(fmt.Sprint(ask)) + ", " +
+	state := "SELECT head, trimmed, " + f.stampAt("head") + ", " + f.stampAt(fmt.Sprint(ask)) + " AS asked, " +
 		pending("n", "") + ", " + pending("n", " DESC") + ", " + pending(age, "") + " FROM " + f.objects.Bounds
 	var b bounds
 	for round, goal, done := 0, int64(0), false; !done; round++ {

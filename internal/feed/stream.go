@@ -152,7 +152,7 @@ func (r *reader) askBound(conn db.Conn, column string) db.Rows {
 
 // askAfter asks what is trimmed, and whether the server still has the history that the stream began on.
 func (r *reader) askAfter(conn db.Conn, s *stream) db.Rows {
-	return r.askBound(conn, "trimmed, "+r.feed.stampAt(fmt.Sprint(s.end.seq)))
+	return r.askBound(conn, "trimmed, "+r.feed.stampAt(fmt.Sprint(s.end.seq))+" AS asked")
 }
 
 // fetchDirect runs the statement over a window of each shard's log, on the session's own connections.
