@@ -17,7 +17,8 @@ func (p *planner) losesSortKeys() bool {
 			}
 			mayFindNoRow := key.relation.nullable &&
 				slices.ContainsFunc(b.conditions, func(c condition) bool { return c.expr != nil && !c.inWhere && c.equal == nil })
-			if mayFindNoRow || p.mayCollapse(p.equalsOf(key)) {
+			mayHaveNoRow := key.relation.nullable && key.relation.query != nil && isLimited(unwrapped(key.relation.query))
+			if mayFindNoRow || mayHaveNoRow || p.mayCollapse(p.equalsOf(key)) {
 				return true
 			}
 		}

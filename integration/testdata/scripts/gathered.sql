@@ -170,3 +170,9 @@ SELECT p.id, j.fee FROM parcels p JOIN tariffs j ON j.fee = p.price JOIN (SELECT
 SELECT p.id, j.fee FROM parcels p JOIN tariffs j ON j.fee = p.price JOIN (SELECT id FROM customers ORDER BY id LIMIT 5) d ON d.id = p.weight WHERE d.id IN (SELECT o.fee FROM tariffs o WHERE j.weight = o.weight AND o.weight <= ?{9}) ORDER BY 1, 2
 SELECT p.id, j.fee FROM parcels p JOIN tariffs j ON j.fee = p.price JOIN (SELECT id FROM customers ORDER BY id LIMIT 5) d ON d.id = p.weight WHERE d.id IN (SELECT o.fee FROM tariffs o WHERE j.weight = o.weight AND o.weight <= ?{9}) ORDER BY 1, 2
 SELECT p.id, j.fee FROM parcels p JOIN tariffs j ON j.fee = p.price JOIN (SELECT id FROM customers ORDER BY id LIMIT 5) d ON d.id = p.weight WHERE d.id IN (SELECT o.fee FROM tariffs o WHERE j.weight = o.weight AND o.weight <= ?{9}) ORDER BY 1, 2
+
+# mariadb: a sort key of an outer-joined table whose LIMIT was 0 in an earlier run
+SELECT r.code, d.code, count(*) OVER () FROM regions r LEFT JOIN (SELECT code, count(*) AS n FROM regions GROUP BY code ORDER BY code DESC LIMIT ?{0}) d ON d.n = r.zone ORDER BY r.code, d.code
+SELECT r.code, d.code, count(*) OVER () FROM regions r LEFT JOIN (SELECT code, count(*) AS n FROM regions GROUP BY code ORDER BY code DESC LIMIT ?{0}) d ON d.n = r.zone ORDER BY r.code, d.code
+SELECT r.code, d.code, count(*) OVER () FROM regions r LEFT JOIN (SELECT code, count(*) AS n FROM regions GROUP BY code ORDER BY code DESC LIMIT ?{0}) d ON d.n = r.zone ORDER BY r.code, d.code
+SELECT r.code, d.code, count(*) OVER () FROM regions r LEFT JOIN (SELECT code, count(*) AS n FROM regions GROUP BY code ORDER BY code DESC LIMIT ?{9}) d ON d.n = r.zone ORDER BY r.code, d.code
