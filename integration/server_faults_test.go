@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"strings"
 	"testing"
 
 	"riffle/integration/sqlgen"
@@ -24,6 +25,11 @@ var serverFaults = map[string][]string{
 			SELECT count(*) FROM regions r JOIN w x ON x.a = r.zone JOIN w y ON y.b = x.b`,
 		`WITH w AS (/*=SELECT * FROM (=*/ SELECT weight FROM tariffs EXCEPT SELECT zone FROM regions /*=) s LIMIT 9999=*/)
 			SELECT count(*) FROM parcels p JOIN w x ON x.weight = p.weight JOIN w y ON y.weight = p.weight + 1`,
+		// An EXCEPT or INTERSECT of NOT NULL columns with NULLs, which Riffle sorts as a derived table.
+		`SELECT customer_id, sent_at FROM parcels INTERSECT SELECT customer_id, delivered_at FROM parcels WHERE delivered_at IS NULL ORDER BY 1, 2`,
+		`SELECT customer_id, sent_at FROM parcels EXCEPT SELECT customer_id, delivered_at FROM parcels WHERE delivered_at IS NULL ORDER BY 1, 2`,
+		`SELECT customer_id, sent_at FROM parcels WHERE id > 0 INTERSECT ALL (SELECT customer_id, NULL FROM parcels) EXCEPT SELECT id, NULL FROM customers ORDER BY 1, 2`,
+		`SELECT customer_id, sent_at FROM parcels` + strings.Repeat(` INTERSECT SELECT customer_id, delivered_at FROM parcels`, 7) + ` ORDER BY 1, 2`,
 		// An IN, or its like, over a derived table.
 		`SELECT id FROM parcels p WHERE weight <> ALL (SELECT weight FROM (SELECT * FROM tariffs LIMIT 999) t /*=, (SELECT 1) one=*/ WHERE t.fee > p.price)`,
 		`SELECT id FROM parcels p WHERE weight NOT IN (SELECT weight FROM (SELECT * FROM tariffs LIMIT 999) t /*=, (SELECT 1) one=*/ WHERE t.fee > p.price)`,

@@ -65,6 +65,8 @@ type Quirks struct {
 	RegroupsStaleKeys bool
 	// SharesSetsBadly: see unshareSets.
 	SharesSetsBadly bool
+	// SetsDropNulls: see admitNulls.
+	SetsDropNulls bool
 	// SplitsGroupsOnce: see searchesGroups.
 	SplitsGroupsOnce bool
 	// PushesFalseConstants: see comparesNullTest.

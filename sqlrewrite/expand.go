@@ -39,6 +39,7 @@ var expansions = []func(*planner) edits{
 	(*planner).shieldSoughtColumns,
 	(*planner).keepOwnConditions,
 	(*planner).sortRepeatedGroups,
+	(*planner).admitNulls,
 	(*planner).unshareSets,
 	(*planner).hideShardSizes,
 }

@@ -151,32 +151,3 @@ func (p *planner) mayUniteUnsigned(q *ast.Query) bool {
 	}
 	return unites && unsigned
 }
-
-// unshareSets puts the EXCEPT or INTERSECT that a CTE ends in into a derived table.
-// A second reader of that operation's own table finds no rows there, or no index.
-func (p *planner) unshareSets() (changes edits) {
-	u := p.usesOf(p.root)
-	// A CTE with one reader is read twice if that reader is.
-	if !p.quirks.SharesSetsBadly || !u.split || !slices.ContainsFunc(u.ctes, func(c *cte) bool { return c.readers > 1 }) {
-		return nil
-	}
-	for _, c := range u.ctes {
-		last := c.Query
-		for last.Inner != nil {
-			last = last.Inner
-		}
-		if c.recursive || last.SetOp != "except" && last.SetOp != "intersect" {
-			continue
-		}
-		alias := ") AS riffle_set"
-		if c.Columns != nil {
-			alias += " (" + joinEach(c.Columns, ", ", p.mode.QuoteName) + ")"
-		}
-		if p.usesOf(c.Query).volatile() {
-			alias += unmerged // or each reader would compute its own rows
-		}
-		changes.insert(c.Query.Start, "SELECT * FROM (")
-		changes.insert(c.Query.End, alias)
-	}
-	return changes
-}

@@ -44,6 +44,11 @@ func (g *Generator) storedApart(query string) string {
 	return detour(g.mysql8(), "SELECT * FROM (") + query + detour(g.mysql8(), ") AS apart LIMIT 1000000")
 }
 
+// nullable is an operand of a set operation. As a derived table, an EXCEPT or INTERSECT may otherwise have no room for NULL.
+func (g *Generator) nullable(operand string, columns int) string {
+	return detour(g.mysql8(), "(") + operand + detour(g.mysql8(), "UNION ALL SELECT NULL"+strings.Repeat(", NULL", columns-1)+" FROM DUAL WHERE FALSE)")
+}
+
 // unindexed is a number that a subquery offers. In an index, MariaDB overlooks the NULLs for a number that is out of range.
 func (g *Generator) unindexed(c column) string {
 	needed := g.mariaDB() && (c.kind == integer || c.kind == decimal)

@@ -166,7 +166,7 @@ func (g *Generator) setOperation(depth int) selection {
 		return result
 	}
 	result := arm(first, model)
-	result.sql, result.limited = result.bracketed(), false
+	result.sql, result.limited = g.nullable(result.bracketed(), len(model)), false
 	for range pick(g, 1, 1, 2) {
 		s, items := g.matching(model)
 		if items == nil {
@@ -176,7 +176,7 @@ func (g *Generator) setOperation(depth int) selection {
 		if !g.mariaDB() { // which can loop for ever on INTERSECT ALL
 			rare += g.maybe(4, "ALL ")
 		}
-		result.sql += pick(g, " UNION ", " UNION ALL ", " UNION ALL ", rare) + arm(s, items).bracketed()
+		result.sql += pick(g, " UNION ", " UNION ALL ", " UNION ALL ", rare) + g.nullable(arm(s, items).bracketed(), len(model))
 	}
 	return g.ordered(result, list(g.directed(result.unique)))
 }
