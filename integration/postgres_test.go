@@ -147,6 +147,16 @@ func TestStartupParameters(t *testing.T) {
 	})
 }
 
+func TestShardConnectionsStatementsAreNotShown(t *testing.T) {
+	testbed.NeedsRiffle(t)
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		c := bed.Connect(t)
+		c.WantState("SELECT statement FROM pg_prepared_statements", "0A000")
+		c.WantState("SELECT count(*) FROM (SELECT name FROM pg_catalog.pg_prepared_statements) p", "0A000")
+		c.WantValue("WITH pg_prepared_statements AS (SELECT 7 AS n) SELECT n FROM pg_prepared_statements", "7")
+	})
+}
+
 func TestStatementNamesBelongToTheirClient(t *testing.T) {
 	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
 		r := bed.StartRiffle(t, poolOfOne)

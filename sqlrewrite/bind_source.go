@@ -109,7 +109,12 @@ func isWritten(r *relation) bool {
 }
 
 func (p *planner) missTable(name catalog.Name) {
-	if slices.Contains(p.Schema.Catalog.SystemSchemas, name.Schema) {
+	isSystem := slices.Contains(p.Schema.Catalog.SystemSchemas, name.Schema)
+	if view := p.traits.PreparedView; view != "" && name.Name == view && (isSystem || name.Schema == "") {
+		p.fail(sqlerr.Refuse("cannot read "+view, "it would list the statements of a shard connection, which clients share",
+			"keep the names of prepared statements in the application"))
+	}
+	if isSystem {
 		return
 	}
 	p.unknownTable = true

@@ -24,6 +24,7 @@ func (*Engine) Traits() db.Traits {
 		PreparesAlike:            true,
 		ConstantKeysFail:         true,
 		TemporarySchema:          "pg_temp",
+		PreparedView:             "pg_prepared_statements",
 		RowComparisons:           true,
 		ValuesLists:              true,
 		BigintLimits:             true,

@@ -59,6 +59,8 @@ type Traits struct {
 	UsingReorders bool
 	// TemporarySchema is the one schema by which temporary tables are known. If it is empty, they lie in any.
 	TemporarySchema string
+	// PreparedView, if there is one, is the system view of a connection's own prepared statements.
+	PreparedView string
 	// BigintLimits: LIMIT and OFFSET take a bigint, and NULL for none. Otherwise they take any unsigned number of 64 bits.
 	BigintLimits bool
 	// BracketsShareClauses: an ORDER BY, LIMIT or OFFSET after a query's brackets counts as if it stood inside them.
