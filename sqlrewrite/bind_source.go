@@ -222,7 +222,11 @@ func (p *planner) joinFields(source *ast.Source, b *block, left, right names, re
 		}
 		fields = append(fields, merged)
 	}
-	b.counted = b.counted && (len(using) == 0 || !p.traits.UsingReorders || source.Join != ast.RightJoin && len(using) == 1 || !hasBareStar(b))
+	// A NATURAL RIGHT JOIN swaps its sides even if they share no column.
+	reordered := len(using) > 1 || source.Join == ast.RightJoin && (source.Natural || len(using) > 0)
+	if reordered && p.traits.UsingReorders && hasBareStar(b) {
+		b.counted = false
+	}
 	for _, f := range slices.Concat(left.fields, right.fields) {
 		if !slices.Contains(using, f.name) {
 			fields = append(fields, f)

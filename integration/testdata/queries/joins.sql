@@ -52,6 +52,12 @@ SELECT p.id, t.fee FROM parcels p JOIN tariffs t ON t.weight = p.weight WHERE p.
 SELECT weight, fee, id FROM tariffs NATURAL LEFT JOIN parcels ORDER BY weight DESC, id LIMIT 60
 SELECT r.code, t.fee FROM regions r JOIN tariffs t ON t.weight = r.zone
 
+# a star over a natural join of tables that share no column
+SELECT * FROM regions r NATURAL RIGHT JOIN (SELECT id, name FROM customers) c WHERE r.zone < ?{3} ORDER BY r.title, r.code, c.id LIMIT 30 OFFSET 1
+SELECT * FROM regions r NATURAL RIGHT JOIN customers c WHERE r.zone IN (SELECT weight FROM parcels p WHERE p.weight = r.zone) ORDER BY r.code, c.id LIMIT 10
+SELECT * FROM regions r NATURAL LEFT JOIN customers c ORDER BY 4, 1 LIMIT 10
+SELECT * FROM regions r RIGHT JOIN customers c ON c.region = r.code NATURAL JOIN (SELECT customer_id AS id, sent_at FROM parcels) p ORDER BY 1, sent_at LIMIT 10
+
 # views
 SELECT * FROM open_parcels ORDER BY sent_at, id LIMIT 20 OFFSET 5
 SELECT * FROM open_parcels WHERE customer_id = ?{customer 1}
