@@ -67,6 +67,13 @@ var serverFaults = map[string][]string{
 		`SELECT id, sum(w) OVER (PARTITION BY customer_id) FROM (SELECT id, customer_id, weight AS w FROM parcels) d WHERE /*=COALESCE=*/(w) IN (SELECT zone FROM regions)`,
 		`SELECT id, price + count(*) OVER () FROM open_parcels d WHERE customer_id = ?{customer 2}
 			AND EXISTS (SELECT 1 FROM parcels p WHERE p.customer_id = ?{customer 2} AND p.price = /*=COALESCE=*/(d.price))`,
+		// The same where the subquery looks for a column that equals that one.
+		`SELECT p.id, sum(d.v) OVER (PARTITION BY d.v) FROM (SELECT id AS v FROM customers) d JOIN parcels p ON p.customer_id = d.v
+			WHERE /*=COALESCE=*/(p.customer_id) NOT IN (SELECT customer_id FROM parcels x WHERE x.customer_id = p.customer_id AND x.weight > 3)`,
+		`SELECT r.code, sum(d.v) OVER () FROM (SELECT zone AS v, code FROM regions) d JOIN regions r ON (r.zone, r.code) = (d.v, d.code) JOIN customers c ON c.id = ?{customer 2}
+			WHERE /*=COALESCE=*/(r.zone) > ALL (SELECT zone FROM regions WHERE zone < 2)`,
+		`SELECT id, sum(d.id) OVER (PARTITION BY d.id) FROM (SELECT id FROM customers) d JOIN customers c USING (id)
+			WHERE EXISTS (SELECT 1 FROM parcels p WHERE p.customer_id = /*=COALESCE=*/(c.id)) OR c.id = 0`,
 	},
 }
 

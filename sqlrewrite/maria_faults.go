@@ -130,47 +130,6 @@ func (p *planner) keepUnmerged(c *context, q *ast.Query) {
 	}
 }
 
-// shieldSoughtColumns deals with the same fault where no input is read, as on a shard. It needs a column of a merged table
-// that is both an operand of a window function and looked for in a subquery. Within COALESCE that is found.
-func (p *planner) shieldSoughtColumns() (changes edits) {
-	if !p.quirks.WindowsLoseRows || !p.usesOf(p.root).split {
-		return nil
-	}
-	var sought []*ast.Expr
-	for _, left := range p.lookedFor {
-		sought = append(sought, fieldsOf([]*ast.Expr{left})...)
-	}
-	for q, b := range p.blocks {
-		for _, c := range b.conditions {
-			if p.exists[q] && c.equal != nil && c.expr != nil { // MariaDB makes an IN of it
-				sought = append(sought, only(c.expr.Bare().Args, func(e *ast.Expr) bool { return p.columnOf(e).relation.block != b })...)
-			}
-		}
-	}
-	for _, e := range sought {
-		if column := p.columnOf(e); column.column != "" && column.relation.query != nil && p.feedsWindow(column) {
-			changes.replace(e.Span, "COALESCE("+p.source(e.Span)+")")
-		}
-	}
-	return changes
-}
-
-// feedsWindow reports whether a column stands in or beside a window function of its block, other than after OVER.
-func (p *planner) feedsWindow(column ref) bool {
-	return slices.ContainsFunc(ownExprs(column.relation.block.query), func(root *ast.Expr) bool {
-		var windowed, found bool
-		var definitions []*ast.Expr
-		root.Walk(func(e *ast.Expr) bool {
-			if e.Over != nil {
-				windowed, definitions = true, append(definitions, e.Over.Exprs()...)
-			}
-			found = found || p.refs[e] == column && !slices.Contains(definitions, e)
-			return !slices.Contains(definitions, e)
-		})
-		return windowed && found
-	})
-}
-
 // losesOuterColumns reports whether MariaDB may fail to run the statement again once it is prepared: a subquery
 // then misses the outer columns that it found in a nested query. gathered says that inputs stand for the tables.
 func (p *planner) losesOuterColumns(gathered bool) bool {
