@@ -64,15 +64,28 @@ func (b *Bed) Blank(t testing.TB, slots []string, tables string, schema []string
 	return blank
 }
 
-// ReviveServers restarts the servers that a statement has crashed or set spinning.
+// ReviveServers restarts the servers that a statement has crashed or set spinning. It also rolls back what the Blank's
+// Riffle, which must be dead, has left prepared: that outlives a restart, and its locks would block the next Blank.
 func (b *Bed) ReviveServers(t testing.TB) {
 	t.Helper()
 	for _, server := range b.servers {
 		if err := server.Restart(); err != nil {
 			t.Fatal(err)
 		}
+		admin := Connect(t, server.URL(localdb.Database))
+		for _, row := range admin.Rows(b.Engine.Pick("SELECT database, gid FROM pg_prepared_xacts", "XA RECOVER")) {
+			if id := Quote(row[len(row)-1]); b.Engine == Postgres {
+				Connect(t, server.URL(row[0])).Exec("ROLLBACK PREPARED " + id)
+			} else if ended := admin.Run("XA ROLLBACK "+id, Plain); ended.Err != nil && ended.State != branchWasEmpty {
+				t.Fatal(ended.Err)
+			}
+		}
+		admin.Close()
 	}
 }
+
+// branchWasEmpty is how MariaDB ends a prepared branch that wrote nothing.
+const branchWasEmpty = "XA100"
 
 // recreate empties a database, and removes what Riffle recorded about it.
 func (b *Bed) recreate(server *localdb.Server, database string) error {
