@@ -58,6 +58,17 @@ type Lease struct {
 // Shard is the index of the shard that it leads to.
 func (l *Lease) Shard() int { return l.pool.shard }
 
+// Current reports whether its pool would still lend it.
+func (l *Lease) Current() bool {
+	p := l.pool
+	if p.paused() || p.check() != nil {
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return l.era == p.era
+}
+
 // Get lends a connection, preferring one with these settings. It waits its turn if all are in use.
 func (p *Pool) Get(settings string, cancel <-chan struct{}) (*Lease, error) {
 	return p.orTimeout(p.get(settings, p.pools.limits.Load().Wait, false, cancel))

@@ -17,6 +17,7 @@ import (
 	"riffle/internal/feed"
 	"riffle/internal/metrics"
 	"riffle/internal/sqltext"
+	"riffle/internal/txn"
 	"riffle/merge"
 	"riffle/shardmap"
 	"riffle/sqlrewrite"
@@ -79,6 +80,7 @@ type planned struct {
 	repeated, stale atomic.Bool
 	statistics      atomic.Pointer[statementStats]
 	quotas          merge.Quotas
+	convoys         txn.Convoys
 
 	mutex        sync.Mutex
 	descriptions []described
@@ -170,6 +172,7 @@ func (p *planned) make() error {
 	plan := *made // a write may go on planning from the original
 	p.reach = p.request.Schema.Catalog.Reach(p.request.Shape, plan.Effects&catalog.Writes != 0)
 	plan.Effects |= p.reach.Leftovers()
+	plan.Lookup = plan.Lookup && p.reach.Effects == 0
 	p.Plan = &plan
 	return nil
 }

@@ -127,9 +127,11 @@ func (r *run) release() {
 	clear(r.args)
 	clear(r.query.Args[:cap(r.query.Args)])
 	r.values.Reset()
-	r.top.reset()
-	r.fresh.Clear()
-	r.writeState = writeState{fresh: r.fresh, picked: r.picked}
+	if !r.Lookup || r.top.run != nil {
+		r.top.reset()
+		r.fresh.Clear()
+		r.writeState = writeState{fresh: r.fresh, picked: r.picked}
+	}
 	r.reply, r.statement, r.query.SQL = reply{}, nil, ""
 	r.runner.spare = r
 }
@@ -296,6 +298,9 @@ func (r *run) route(shard int, scope txn.Scope) (db.Rows, error) {
 	}
 	if err := r.begin(scope); err != nil {
 		return nil, err
+	}
+	if r.Lookup && q.Keep && scope == txn.Read && r.parent == nil && !r.options.Paused && !r.options.Hold {
+		return r.use.Lookup(shard, q, &r.convoys)
 	}
 	conn, err := r.conn(shard)
 	if err != nil {

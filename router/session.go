@@ -151,6 +151,7 @@ func (s *session) Fail(err error)         { s.txn.Fail(err) }
 func (s *session) Status() client.Status  { return s.activity.report(s.txn.Status()) }
 func (s *session) Autocommit() bool       { return s.txn.Autocommit() }
 func (s *session) Settings() *db.Settings { return s.txn.Settings() }
+func (s *session) Listening() bool        { return s.txn.Listening() }
 func (s *session) Watch() (stop func())   { return s.txn.Watch() }
 func (s *session) Cancel()                { s.txn.Cancel() }
 

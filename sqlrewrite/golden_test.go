@@ -77,19 +77,24 @@ func engineNamed(name string) (sqlrewrite.Dialect, sqltext.Mode) {
 	return postgres.New(), sqltext.Mode{}
 }
 
-// explain plans a statement, and describes the plan that its literals choose.
-func explain(schema *shardmap.Schema, engine, sql string) ([]string, error) {
+// makePlan gives a statement's plan, and its literals.
+func makePlan(schema *shardmap.Schema, engine, sql string) (*sqlrewrite.Plan, *sqlrewrite.Values, error) {
 	dialect, mode := engineNamed(engine)
 	st, err := sqltext.Scan(sql, mode)
 	if err != nil || st == nil || !st.Plannable {
-		return nil, errors.Join(err, errors.New("not a query or a write"))
+		return nil, nil, errors.Join(err, errors.New("not a query or a write"))
 	}
 	plan, err := sqlrewrite.Make(sqlrewrite.Request{Shape: string(st.Shape), Schema: schema, Dialect: dialect,
 		Settings: &db.Settings{Mode: mode, SearchPath: []string{"shop"}}})
+	return plan, &sqlrewrite.Values{Dialect: dialect, Mode: mode, Literals: st.Literals}, err
+}
+
+// explain describes the plan that a statement's literals choose.
+func explain(schema *shardmap.Schema, engine, sql string) ([]string, error) {
+	plan, values, err := makePlan(schema, engine, sql)
 	if err != nil {
 		return nil, err
 	}
-	values := &sqlrewrite.Values{Dialect: dialect, Mode: mode, Literals: st.Literals}
 	shardsOf := func(place sqlrewrite.Place) (shards []int) {
 		if place.Split {
 			shards = schema.Map.AppendShards(nil, place.Need.Slots(schema.Map, values))

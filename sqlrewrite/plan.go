@@ -89,6 +89,8 @@ type Plan struct {
 	HidesWrites bool
 	// Locks says that it locks the rows that it reads.
 	Locks bool
+	// Lookup says that it is so brief, and so apart from its session, that it may share a connection with other clients' runs.
+	Lookup bool
 	// ScoreTests must be checked against its values before it runs.
 	ScoreTests []ScoreTest
 	// Paged says that it calls paging functions, and so needs Read even on one shard.
@@ -154,6 +156,7 @@ func Make(request Request) (*Plan, error) {
 	if u.hiddenSplit != "" && !u.split {
 		return nil, refuseHiddenCode(u.hiddenSplit)
 	}
+	plan.Lookup = p.isLookup(plan)
 	plan.AssignsInsertID = p.traits.SessionNumbers && p.callsFunction("last_insert_id")
 	if p.traits.SessionNumbers {
 		plan.Offset = p.bound(unwrapped(p.root).Offset)

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -44,9 +45,30 @@ func (c *client) order() string {
 
 func (c *client) lookUp() error {
 	if c.random.IntN(2) == 0 {
-		return c.same("SELECT id, price, label FROM items WHERE id = ?{%d}", rowID(c.random.IntN(itemCount)))
+		return c.same("%s", c.anyItem())
 	}
 	return c.same("SELECT id, price FROM items WHERE owner_id = ?{%d} ORDER BY id", rowID(c.random.IntN(ownerCount)))
+}
+
+func (c *client) anyItem() string {
+	return fmt.Sprintf("SELECT id, price, label FROM items WHERE id = ?{%d}", rowID(c.random.IntN(itemCount)))
+}
+
+// lookUpInCrowd starts on the same beat as the other clients of its kind, so that they share shard connections.
+func (c *client) lookUpInCrowd() (err error) {
+	const beat = 500 * time.Millisecond
+	time.Sleep(time.Until(time.Now().Truncate(beat).Add(beat)))
+	answers := map[string]testbed.Result{}
+	for range 8 {
+		sql := c.anyItem()
+		if answers[sql] = c.run(sql); answers[sql].Err != nil {
+			return answers[sql].Err
+		}
+	}
+	for sql, got := range answers {
+		err = cmp.Or(err, c.compare(got, sql))
+	}
+	return err
 }
 
 func (c *client) readPage() error {

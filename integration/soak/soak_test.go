@@ -27,6 +27,7 @@ type kind struct {
 // The pace keeps a run under the race detector to about half a core.
 var kinds = []kind{
 	{"lookup", 1, 100 * time.Millisecond, (*client).lookUp},
+	{"crowd", 5, 500 * time.Millisecond, (*client).lookUpInCrowd},
 	{"merged page", 1, 300 * time.Millisecond, (*client).readPage},
 	{"cursor pages", 1, time.Second, (*client).walkPages},
 	{"deep offset", 1, time.Second, (*client).jumpToPage},
@@ -64,6 +65,7 @@ func TestSoak(t *testing.T) {
 			return
 		}
 		r.doEachOnce(clients)
+		t.Logf("the survivor shared connections for %.0f lookups", r.survivor.Metric(t, "riffle_shared_lookups_total"))
 		r.victim.Stop(t)
 		r.checkBooks()
 		r.checkBackAt(baseline)

@@ -90,7 +90,9 @@ type Session interface {
 	Autocommit() bool
 	// Settings is the current state; its Mode says how to scan the next statement.
 	Settings() *db.Settings
-	// Watch passes notifications on while the engine waits for the client. It returns nil if the session is not listening.
+	// Listening reports whether the session has asked for notifications.
+	Listening() bool
+	// Watch passes them on while the engine waits for the client. It returns nil if none can come.
 	Watch() (stop func())
 
 	// Reset rolls back, and returns the session to its state at login.

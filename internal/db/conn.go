@@ -29,6 +29,10 @@ type Query struct {
 	// use the connection. Engines that can then fetch this many rows at a time, one batch ahead.
 	Batch func() int
 
+	// Shared says that it is a kept query that only reads, outside any transaction and among those of other clients.
+	// Followed says that another is started next, which may share its transaction. If it fails, so may the connection.
+	Shared, Followed bool
+
 	// Exports says that it is an ast.Export. Each row then has one cell: the header or a row, in the file's format.
 	Exports bool
 
@@ -155,6 +159,12 @@ type Conn interface {
 	// Idle reports whether it can serve another client: not broken, no reply open or queued, no transaction.
 	Idle() bool
 	Close()
+}
+
+// Pipeline is a Conn that reads nothing to start a Shared query.
+type Pipeline interface {
+	// Await waits until a reply that has been flushed begins to arrive. Meanwhile another goroutine may Start and Flush such queries.
+	Await()
 }
 
 // Exec runs a statement of Riffle's own and returns its outcome. Each argument is untyped text.

@@ -21,8 +21,8 @@ type Meter interface {
 	ReadAhead() int
 }
 
-// Conn is a buffered connection. Reading and writing may not run at the same time, unless Out is empty when Peek starts
-// and the writer uses Socket directly.
+// Conn is a buffered connection. Reading and writing may not run at the same time, unless the reader is Await,
+// or Out is empty when Peek starts and the writer uses Socket directly.
 type Conn struct {
 	// Out is the output that waits for Flush. Append to it.
 	Out []byte
@@ -83,11 +83,18 @@ func (c *Conn) Discard(n int) { c.start += n }
 // An error from the meter leaves the connection as it was.
 func (c *Conn) Peek(n int) ([]byte, error) {
 	if c.end-c.start < n {
-		if err := c.fill(n); err != nil {
+		if err := c.fill(n, true); err != nil {
 			return nil, err
 		}
 	}
 	return c.in[c.start : c.start+n], nil
+}
+
+// Await waits for some input, and leaves the output alone. The next Peek meets any failure again.
+func (c *Conn) Await() {
+	if c.start == c.end {
+		_ = c.fill(1, false)
+	}
 }
 
 // Skip consumes n bytes, however many, without holding them.
@@ -102,7 +109,7 @@ func (c *Conn) Skip(n int) error {
 	return nil
 }
 
-func (c *Conn) fill(n int) error {
+func (c *Conn) fill(n int, flushes bool) error {
 	if err := c.makeRoom(n); err != nil {
 		return err
 	}
@@ -111,7 +118,7 @@ func (c *Conn) fill(n int) error {
 		defer c.addWait(began)
 	}
 	for c.end < n {
-		read, err := c.exchange(c.in[c.end:])
+		read, err := c.read(c.in[c.end:], flushes)
 		c.end += read
 		if err != nil && c.end < n {
 			if err == io.EOF && c.end > 0 {
@@ -122,6 +129,17 @@ func (c *Conn) fill(n int) error {
 	}
 	c.streaming = c.end == len(c.in)
 	return nil
+}
+
+func (c *Conn) read(into []byte, flushes bool) (int, error) {
+	switch {
+	case flushes:
+		return c.exchange(into)
+	case c.raw == nil:
+		return c.socket.Read(into)
+	}
+	read, _, err := c.raw.exchange(nil, into)
+	return read, err
 }
 
 // exchange flushes, then reads.

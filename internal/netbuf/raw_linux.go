@@ -10,10 +10,11 @@ import (
 )
 
 // rawSocket reads and writes a non-blocking socket without the scheduler's hand-over,
-// which costs more than such a call does.
+// which costs more than such a call does. It takes one exchange and one tryWrite at a time.
 type rawSocket struct {
 	conn      syscall.RawConn
 	out, into []byte
+	toWrite   []byte
 	read      int
 	errno     syscall.Errno
 
@@ -74,14 +75,14 @@ func (r *rawSocket) step(fd uintptr) (done bool) {
 
 // tryWrite writes what the socket takes at once, and returns the rest. An error shows when the rest is written.
 func (r *rawSocket) tryWrite(out []byte) []byte {
-	r.out = out
+	r.toWrite = out
 	_ = r.conn.Write(r.writeFunc)
-	out, r.out = r.out, nil
+	out, r.toWrite = r.toWrite, nil
 	return out
 }
 
 func (r *rawSocket) write(fd uintptr) bool {
-	r.out = r.out[send(fd, r.out):]
+	r.toWrite = r.toWrite[send(fd, r.toWrite):]
 	return true
 }
 

@@ -34,30 +34,30 @@ func (r *rewound) Read(into []byte) (int, error) {
 // BeneathTLS gives TLS the raw reads and writes that a Conn makes by itself on a bare socket.
 // The result takes one read and one write at a time. New sees through it, should no TLS be laid over it after all.
 func BeneathTLS(socket net.Conn) net.Conn {
-	reads := newRawSocket(socket)
-	if reads == nil {
+	raw := newRawSocket(socket)
+	if raw == nil {
 		return socket
 	}
-	return &underlay{socket.(*net.TCPConn), reads, newRawSocket(socket)}
+	return &underlay{socket.(*net.TCPConn), raw}
 }
 
 type underlay struct {
 	*net.TCPConn
-	reads, writes *rawSocket
+	raw *rawSocket
 }
 
 func (u *underlay) Read(into []byte) (int, error) {
 	if len(into) == 0 {
 		return 0, nil
 	}
-	read, _, err := u.reads.exchange(nil, into)
+	read, _, err := u.raw.exchange(nil, into)
 	return read, err
 }
 
 func (u *underlay) Write(out []byte) (int, error) {
 	unsent := out
 	if len(out) > 0 && len(out) <= baseSize {
-		if unsent = u.writes.tryWrite(out); len(unsent) == 0 {
+		if unsent = u.raw.tryWrite(out); len(unsent) == 0 {
 			return len(out), nil
 		}
 	}

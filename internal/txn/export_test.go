@@ -1,5 +1,11 @@
 package txn
 
+import (
+	"math"
+
+	"riffle/internal/db"
+)
+
 // Trim deletes a shard's finished decisions, however young.
 func (m *Manager) Trim(shard int) { m.trim(shard, 0) }
 
@@ -21,4 +27,39 @@ func (s *Session) Abandon(decide bool) error {
 	}
 	s.Close()
 	return err
+}
+
+// Share is Lookup on shard 0 among a crowd, with the clocks stopped. It returns nil if the lookup must go alone.
+func (st *Statement) Share(q *db.Query, c *Convoys) (db.Rows, error) {
+	st.s.busySince.Store(math.MaxInt64 / 2)
+	if own, err := st.share(0, takeSeat(st.s, 0, q, math.MaxInt64/2), c); own != nil || err != nil {
+		return own, err
+	}
+	return nil, nil
+}
+
+// Age lets the watchdog's clock run for a session in Share.
+func (s *Session) Age() { s.busySince.Store(s.m.tick.Load()) }
+
+// Forming counts the lookups of the convoys that have not departed.
+func (c *Convoys) Forming() (n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, leader := range c.forming {
+		n += len(leader.convoy)
+	}
+	return n
+}
+
+// Sent counts those on the lines that no one is using just now.
+func (c *Convoys) Sent() (n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, l := range c.lines {
+		if l.mu.TryLock() {
+			n += len(l.seats)
+			l.mu.Unlock()
+		}
+	}
+	return n
 }

@@ -75,6 +75,7 @@ func (s *Session) interrupt(reason *sqlerr.Error, since int64) {
 	if s.interrupted.Store(reason); earlier == nil {
 		close(s.cancel)
 	}
+	s.leaveConvoy()
 	s.cancelHeld()
 	if reason == errHungUp {
 		for _, lease := range s.held {
@@ -118,10 +119,11 @@ func (m *Manager) busyFor(ticks int64) map[*Session]int64 {
 	return busy
 }
 
-// watchClients frees the connections of clients that hung up while their statement ran.
+// watchClients frees the connections of clients that hung up while their statement ran, and those who wait for a slow convoy.
 func (m *Manager) watchClients() {
 	m.tick.Add(1)
 	for s, since := range m.busyFor(2) {
+		s.leaveConvoy()
 		if s.interrupted.Load() != errHungUp && netbuf.HungUp(s.socket) {
 			m.running.Go(func() { s.interrupt(errHungUp, since) })
 		}

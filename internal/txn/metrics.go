@@ -12,6 +12,7 @@ func counter(name, help string) prometheus.Counter {
 
 var (
 	replicaReads    = counter("riffle_replica_reads_total", "Reads of a shard that were sent to a replica.")
+	sharedLookups   = counter("riffle_shared_lookups_total", "Lookups that were sent on a connection together with other clients'.")
 	twoPhaseCommits = counter("riffle_two_phase_commits_total", "Transactions committed on several shards.")
 	commitsInDoubt  = counter("riffle_commits_in_doubt_total", "Commits on several shards whose outcome the client was not told.")
 	recovered       = counter("riffle_recovered_transactions_total", "Prepared transactions that recovery finished.")

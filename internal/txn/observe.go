@@ -29,7 +29,12 @@ func (s *Session) Trace(work func()) []db.Usage {
 }
 
 // Fanout is the number of shards that the statement has used.
-func (st *Statement) Fanout() int { return max(len(st.shards), len(st.aside)) }
+func (st *Statement) Fanout() int {
+	if st.shared {
+		return 1
+	}
+	return max(len(st.shards), len(st.aside))
+}
 
 // Held is a shard connection in a session's hands.
 type Held struct {

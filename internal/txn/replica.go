@@ -15,13 +15,17 @@ const replicaSafe = catalog.Aggregate | catalog.SetReturning | catalog.Volatile 
 // if it stands alone. It comes after Effects, and before the first connection is asked for.
 func (st *Statement) PreferReplicas(lag time.Duration, o client.Options) {
 	s := st.s
-	if s.InTransaction() || s.open > 1 || o.Paused || o.Hold || st.scope >= Write || st.effects&^replicaSafe != 0 ||
-		s.links[0].pinned || s.locks != nil || s.next != (db.TxOptions{}) || s.settings.Isolation == db.Serializable {
+	if !s.standsAlone() || o.Paused || o.Hold || st.scope >= Write || st.effects&^replicaSafe != 0 {
 		return
 	}
 	if st.replicasFrom = time.Now().Add(-lag); s.lastWrite.After(st.replicasFrom) {
 		st.replicasFrom = s.lastWrite
 	}
+}
+
+// standsAlone reports whether the open statement owes nothing to the session but its login and settings.
+func (s *Session) standsAlone() bool {
+	return !s.InTransaction() && s.open == 1 && !s.links[0].pinned && s.locks == nil && !s.AsksOfNext() && s.settings.Isolation != db.Serializable
 }
 
 // UsedReplica reports whether the statement has been given a connection to a replica.
@@ -30,7 +34,7 @@ func (st *Statement) UsedReplica() bool { return st.onReplica }
 // connectReplica gives the session a connection to a replica of the shard, if one will do and has one free.
 func (st *Statement) connectReplica(shard int) {
 	s := st.s
-	url := s.m.Cluster.Replica(shard, st.replicasFrom, s.serial)
+	url := s.m.Cluster.Replica(shard, st.replicasFrom, int(s.number)/len(s.links))
 	if url == "" || s.links[shard].lease != nil {
 		return
 	}

@@ -29,7 +29,7 @@ type Session struct {
 	meter    netbuf.Meter
 	// favourite is the shard for statements that any can answer. Sessions differ in it, which spreads that work.
 	favourite int
-	serial    int // and likewise among replicas
+	number    int64
 	// lastWrite is a time after the session's latest commit, which a replica must have reached.
 	lastWrite time.Time
 
@@ -57,6 +57,8 @@ type Session struct {
 	// idleSince is the tick at which the last of them ended, or the transaction began.
 	idleSince     atomic.Int64
 	inTransaction atomic.Bool // that outlasts a statement
+	// waiting is its seat in a convoy while another session has the connection. Whoever takes it from here wakes the session.
+	waiting atomic.Pointer[seat]
 	// interrupted is why the running statement was told to stop.
 	interrupted atomic.Pointer[sqlerr.Error]
 
@@ -86,7 +88,7 @@ func (m *Manager) Open(login db.Login, hello client.Hello, meter netbuf.Meter) (
 	serial := int(m.serial.Add(1))
 	s := &Session{
 		m: m, login: login, pools: m.Pools.Group(login, pool.Main), socket: hello.Socket, listener: hello.Listener, meter: meter,
-		favourite: serial % m.shardCount(), serial: serial / m.shardCount(), autocommit: true,
+		favourite: serial % m.shardCount(), number: int64(serial), autocommit: true,
 		links: make([]link, m.shardCount()), cancel: make(chan struct{}),
 	}
 	asked := m.Engine.StartupSettings(hello.Startup)
@@ -178,6 +180,9 @@ func (s *Session) firstUp(from int) int {
 
 // Listen says that notifications may come on the first shard's pinned connection.
 func (s *Session) Listen() { s.listening = true }
+
+// Listening reports whether Listen has been called.
+func (s *Session) Listening() bool { return s.listening }
 
 // Watch passes notifications on until stop returns. It returns nil if none can come now.
 // A listener may never send another statement, so it is disconnected as soon as its shard connection is lost.

@@ -65,6 +65,7 @@ type Statement struct {
 	wrote   bool
 	muted   bool
 	locks   bool // the rows that it reads
+	shared  bool // it was answered in a convoy
 	// early says that it may come before its transaction's snapshot.
 	early bool
 	// handsOver says that it runs a procedure that may begin or end the transaction.

@@ -151,6 +151,9 @@ func (*Session) Autocommit() bool { return true }
 // Watch implements client.Session.
 func (*Session) Watch() (stop func()) { return nil }
 
+// Listening implements client.Session.
+func (*Session) Listening() bool { return false }
+
 // Reset implements client.Session.
 func (*Session) Reset() error { return nil }
 

@@ -69,7 +69,9 @@ func (c *Conn) Start(q *db.Query) db.Rows {
 	c.open++
 	r.sql, r.killsBefore = q.SQL, c.killsEnded.Load()
 	if err := c.request(r, q); err != nil {
-		r.err, r.ahead.phase = err, finished
+		if r.err, r.ahead.phase = err, finished; q.Followed {
+			c.Close() // or the next might wait for the same lock, with the client's cancel spent
+		}
 	}
 	return r
 }

@@ -113,7 +113,10 @@ func (c *Conn) settle(sql string) {
 	if !s.pending && !s.provisional {
 		return
 	}
-	effect := txEffectOf(sql)
+	effect := staysInTx
+	if s.provisional || !c.atRest() {
+		effect = txEffectOf(sql)
+	}
 	if s.pending && (c.atRest() || effect == staysInTx || effect == commitsTx && c.status != wire.TxFailed) {
 		c.change(false)
 	} else if s.known && keyOf(s.adopted) == keyOf(s.wanted) {

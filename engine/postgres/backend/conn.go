@@ -132,6 +132,9 @@ func (c *Conn) Flush() {
 	}
 }
 
+// Await implements db.Pipeline.
+func (c *Conn) Await() { c.net.Await() }
+
 // offload leaves a write that may block to another goroutine, so that this one is free to read.
 func (c *Conn) offload() {
 	if c.writing != nil {

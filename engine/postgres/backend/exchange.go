@@ -14,8 +14,12 @@ type exchange struct {
 	wipes   bool   // it rids the session of what an earlier user has left
 	// simple says that the request is a Query followed by a Sync. Each gets a ReadyForQuery, unless the Query is skipped.
 	simple bool
-	size   int
+	// unsynced says that it has no Sync, and ends with its result. The next exchange goes on in its transaction.
+	unsynced bool
+	size     int
 }
+
+var errSkipped = errors.New("an earlier query of the same transaction has failed")
 
 // readMessage returns the next whole message, which is valid until the next call.
 func (c *Conn) readMessage() ([]byte, error) {
@@ -56,6 +60,10 @@ func (c *Conn) step() (owner *reply, message []byte, err error) {
 		if err := c.checkFatal(message); err != nil {
 			return nil, nil, err
 		}
+		if ex.unsynced {
+			c.Close()
+			_ = c.fail(errSkipped) // or later replies would be taken for those that the server skips
+		}
 		return ex.owner, c.failExchange(ex, message), nil
 	case kind == wire.ReadyForQuery:
 		return c.endExchange(message)
@@ -71,6 +79,8 @@ func (c *Conn) step() (owner *reply, message []byte, err error) {
 			ex.prefix, ex.guarded = ex.prefix-1, false
 		}
 		return nil, nil, nil
+	case kind == wire.CommandComplete && ex.unsynced:
+		return c.dropExchange(), message, nil
 	}
 	return ex.owner, message, nil
 }
@@ -102,6 +112,12 @@ func (c *Conn) endExchange(message []byte) (*reply, []byte, error) {
 		ex.simple = false
 		return nil, nil, nil
 	}
+	return c.dropExchange(), message, nil
+}
+
+// dropExchange forgets the oldest exchange, and returns its owner.
+func (c *Conn) dropExchange() *reply {
+	ex := &c.sent[c.head]
 	owner := ex.owner
 	if owner == nil {
 		c.session.unconfirmed--
@@ -115,7 +131,7 @@ func (c *Conn) endExchange(message []byte) (*reply, []byte, error) {
 	if c.atRest() {
 		c.session.rested()
 	}
-	return owner, message, nil
+	return owner
 }
 
 // overhear handles the messages that may come at any time, and reports whether this was one.

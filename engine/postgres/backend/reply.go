@@ -15,6 +15,7 @@ type reply struct {
 	params    []db.TypeID // as this shard numbers them
 	statement *statement
 	alone     bool // no queued statement comes before it
+	unsynced  bool // see exchange
 
 	outstanding int // exchanges that the connection has not read to their end
 	awaited     int // exchanges that this reply has not
@@ -122,7 +123,9 @@ func (r *reply) advance() (row []byte) {
 			r.outcome.Affected = r.rows // the tag counts the last batch only
 		}
 		r.conn.session.ran(r.outcome.Verb)
-		r.started, r.complete = true, true
+		if r.started, r.complete = true, true; r.unsynced {
+			r.awaited--
+		}
 	case wire.EmptyQueryResponse:
 		r.started, r.complete = true, true
 	case wire.PortalSuspended:

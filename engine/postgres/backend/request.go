@@ -76,7 +76,9 @@ func (c *Conn) beginExchange() {
 	if c.drafting {
 		return
 	}
-	c.draft, c.drafting = exchange{}, true
+	if c.draft, c.drafting = (exchange{}), true; c.awaitsSync() {
+		return
+	}
 	// Nothing before these can fail, so the server never skips them.
 	out := append(c.net.Out, c.garbage...)
 	c.garbage = c.garbage[:0]
@@ -86,6 +88,8 @@ func (c *Conn) beginExchange() {
 	}
 	c.write(out)
 }
+
+func (c *Conn) awaitsSync() bool { return c.head < len(c.sent) && c.sent[len(c.sent)-1].unsynced }
 
 // write takes out, which is the output buffer with more of the draft appended.
 func (c *Conn) write(out []byte) {
@@ -140,13 +144,16 @@ func (c *Conn) admit(sql string, params int) *reply {
 func (c *Conn) Start(q *db.Query) db.Rows {
 	r := c.admit(q.SQL, len(q.Args))
 	if r.err != nil {
+		if c.awaitsSync() {
+			c.Close() // or the earlier replies would never come
+		}
 		return r
 	}
 	if q.Exports {
 		r.copy.expected = wire.CopyOutResponse
 	}
 	for i := range q.Args {
-		r.params = append(r.params, c.shardType(q.Args[i].Type))
+		r.params = append(r.params, c.translate(q.Args[i].Type, toShard, !q.Shared))
 	}
 	c.settle(q.SQL)
 	c.beginExchange()
@@ -180,7 +187,12 @@ func (c *Conn) Start(q *db.Query) db.Rows {
 	if r.heading == nil {
 		out = appendAbout(out, wire.Describe, wire.Portal, r.portal)
 	}
-	c.submit(wire.AppendEmpty(appendExecute(out, r.portal, limit), wire.Sync), r)
+	if out = appendExecute(out, r.portal, limit); q.Followed {
+		c.draft.unsynced, r.unsynced = true, true
+	} else {
+		out = wire.AppendEmpty(out, wire.Sync)
+	}
+	c.submit(out, r)
 	return r
 }
 

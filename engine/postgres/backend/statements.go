@@ -40,17 +40,23 @@ type statementCache struct {
 	byKey map[statementKey][]*statement // one for each list of parameter types
 	byUse list.List
 	bytes int
+	// latest is the last that was found, which spares a repeat the search.
+	latest *statement
 }
 
 // keep finds q's statement, or adds one for the caller to parse. It returns nil if q must go unnamed this time.
 func (c *Conn) keep(q *db.Query, params []db.TypeID) *statement {
-	cache := &c.statements
-	for _, st := range cache.byKey[statementKey{q.SQL, q.Epoch}] {
+	cache, key := &c.statements, statementKey{q.SQL, q.Epoch}
+	if st := cache.latest; st != nil && st.use != nil && st.key == key && slices.Equal(st.params, params) {
+		return st
+	}
+	for _, st := range cache.byKey[key] {
 		if slices.Equal(st.params, params) {
 			if !st.ready {
 				return nil
 			}
 			cache.byUse.MoveToFront(st.use)
+			cache.latest = st
 			return st
 		}
 	}
@@ -64,7 +70,7 @@ func (c *Conn) keep(q *db.Query, params []db.TypeID) *statement {
 		cache.byKey = map[statementKey][]*statement{}
 	}
 	st := &statement{key: statementKey{strings.Clone(q.SQL), q.Epoch}, params: slices.Clone(params), name: c.newHandle()}
-	st.use = cache.byUse.PushFront(st)
+	st.use, cache.latest = cache.byUse.PushFront(st), nil
 	cache.byKey[st.key] = append(cache.byKey[st.key], st)
 	cache.bytes += len(q.SQL)
 	return st

@@ -37,7 +37,7 @@ type conn struct {
 	session client.Session
 
 	statements map[string]*statement
-	portals    map[string]*portal
+	portals    portalSet
 	functions  map[db.TypeID]client.Prepared // those that FunctionCall has named
 	spare      *portal
 	savepoints savepoints
@@ -127,15 +127,16 @@ func (c *conn) readMessage(size int) ([]byte, error) {
 
 // awaitHeader waits for the next message. An idle client meanwhile gets its notifications, and holds little memory.
 func (c *conn) awaitHeader() ([]byte, error) {
-	if c.idle {
-		if err := c.net.Flush(); err != nil {
-			return nil, err
-		}
+	isLarge, isBehind := c.grown || cap(c.net.Out) > keptBytes, len(c.net.Buffered()) > 0
+	if !c.idle || !isLarge && !isBehind && !c.session.Listening() {
+		return c.net.Peek(wire.HeaderSize) // which flushes if it has to wait
 	}
-	if !c.idle || len(c.net.Buffered()) > 0 {
+	if err := c.net.Flush(); err != nil {
+		return nil, err
+	} else if isBehind {
 		return c.net.Peek(wire.HeaderSize)
 	}
-	if c.grown || cap(c.net.Out) > keptBytes {
+	if isLarge {
 		c.net.Shrink()
 		c.scanner.Reset("")
 		c.grown = false
@@ -239,7 +240,7 @@ func (c *conn) close() {
 	_ = c.socket.SetDeadline(time.Now().Add(farewellTime))
 	c.unregister()
 	if c.session != nil {
-		for _, p := range c.portals {
+		for p := range c.portals.all {
 			c.dropPortal(p)
 		}
 		c.session.Close()

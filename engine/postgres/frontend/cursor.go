@@ -90,7 +90,7 @@ type closeCursor struct {
 
 func (n closeCursor) run(c *conn, _ []db.Value, options client.Options) (db.Rows, error) {
 	reply := &db.Static{End: db.Outcome{Verb: "CLOSE CURSOR"}}
-	switch cursor := c.portals[n.name]; {
+	switch cursor := c.portals.find(n.name); {
 	case n.name == "":
 		reply.End.Verb += " ALL"
 		return reply, c.closeAllPortals()

@@ -87,7 +87,7 @@ func (p *portal) readResultFormats(r *wire.Reader, count int) (highest int) {
 }
 
 func (c *conn) describePortal(name []byte) error {
-	p := c.portals[string(name)]
+	p := c.portals.find(string(name))
 	if p == nil {
 		return noSuchPortal(string(name))
 	}
@@ -128,7 +128,7 @@ func (c *conn) execute(body *wire.Reader, describe bool) error {
 	if !body.Done() {
 		return badMessage()
 	}
-	p := c.portals[string(name)]
+	p := c.portals.find(string(name))
 	if p == nil {
 		return noSuchPortal(string(name))
 	}

@@ -44,7 +44,7 @@ func readFetch(p *parser, text *sqltext.Statement) *fetch {
 }
 
 func (f *fetch) run(c *conn, _ []db.Value, options client.Options) (db.Rows, error) {
-	cursor := c.portals[f.name]
+	cursor := c.portals.find(f.name)
 	if cursor == nil {
 		return c.runOnShard(f.name, f.text, options)
 	}

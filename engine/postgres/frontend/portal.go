@@ -35,29 +35,28 @@ type portal struct {
 func noSuchPortal(name string) error { return sqlerr.New("34000", "portal %q does not exist", name) }
 
 func (c *conn) addPortal(p *portal) error {
-	switch old := c.portals[p.name]; {
+	switch old := c.portals.find(p.name); {
 	case old != nil && p.name != "":
 		return sqlerr.New("42P03", "cursor %q already exists", p.name)
 	case old != nil:
 		if err := c.closePortal(old); err != nil {
 			return err
 		}
-	case len(c.portals) >= maxNamed:
+	case c.portals.count() >= maxNamed:
 		return sqlerr.New(sqlerr.PastLimit, "the session has more than %d cursors", maxNamed).WithHint("close those that it no longer needs")
-	case c.portals == nil:
-		c.portals = map[string]*portal{}
 	}
-	c.portals[p.name], p.savepointsBefore = p, c.savepoints.made
+	p.savepointsBefore = c.savepoints.made
+	c.portals.add(p)
 	return nil
 }
 
 // startBoundPortals fixes what the queries that are bound, but not yet executed, will see. Postgres does so at Bind.
 // Here that waits for a Sync or a write, since an Execute nearly always comes first and says how the rows are wanted.
 func (c *conn) startBoundPortals() error {
-	if len(c.portals) == 0 || len(c.portals) == 1 && c.running != nil || c.session.Status() == client.Failed {
+	if c.portals.count() == 0 || c.portals.count() == 1 && c.running != nil || c.session.Status() == client.Failed {
 		return nil
 	}
-	for _, p := range c.portals {
+	for p := range c.portals.all {
 		if !p.started && p.statement.described.OnlyReads {
 			if err := c.start(p, client.Options{Format: p.format, Paused: true}); err != nil {
 				return err
@@ -87,7 +86,7 @@ func (c *conn) dropPortal(p *portal) {
 		_ = p.rows.Close()
 		p.rows, p.failed = nil, true
 	}
-	delete(c.portals, p.name)
+	c.portals.remove(p.name)
 	// Only the unnamed one is reused, since a paused FETCH may still point to another.
 	if p.name == "" && p != c.running && p.isSmall() {
 		*p = portal{bound: p.bound, args: p.args[:0], format: db.Format{Columns: p.format.Columns[:0]}}
@@ -102,7 +101,7 @@ func (p *portal) isSmall() bool {
 
 // finishPortals closes the portals that end with a transaction which is about to commit.
 func (c *conn) finishPortals() (err error) {
-	for _, p := range c.portals {
+	for p := range c.portals.all {
 		if !p.hold && p != c.running {
 			err = cmp.Or(err, c.closePortal(p))
 		}
@@ -112,7 +111,7 @@ func (c *conn) finishPortals() (err error) {
 
 // abandonPortals closes the portals of a transaction that is about to roll back.
 func (c *conn) abandonPortals() {
-	for _, p := range c.portals {
+	for p := range c.portals.all {
 		if !p.held && p != c.running {
 			c.dropPortal(p)
 		}
@@ -121,10 +120,10 @@ func (c *conn) abandonPortals() {
 
 // settleHeldPortals decides on the cursors WITH HOLD of a transaction that has ended.
 func (c *conn) settleHeldPortals(committed bool) {
-	if len(c.portals) == 0 {
+	if c.portals.count() == 0 {
 		return
 	}
-	for _, p := range c.portals {
+	for p := range c.portals.all {
 		p.held = p.held || p.hold && committed
 	}
 	c.abandonPortals()
@@ -145,7 +144,7 @@ func (c *conn) checkResumable(p *portal) error {
 }
 
 func (c *conn) closeAllPortals() (err error) {
-	for _, p := range c.portals {
+	for p := range c.portals.all {
 		if p != c.running {
 			err = cmp.Or(err, c.closePortal(p))
 		}

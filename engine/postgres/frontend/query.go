@@ -18,7 +18,7 @@ func (c *conn) query(body *wire.Reader) error {
 		return badMessage()
 	}
 	delete(c.statements, "")
-	if unnamed := c.portals[""]; unnamed != nil {
+	if unnamed := c.portals.find(""); unnamed != nil {
 		if err := c.closePortal(unnamed); err != nil {
 			return err
 		}
@@ -67,8 +67,8 @@ func (c *conn) runSimple(text *sqltext.Statement, options client.Options) (err e
 	if st.local, err = c.readLocal(text, c.mode(), nil); err != nil {
 		return err
 	}
-	if fetch, ok := st.local.(*fetch); ok && c.portals[fetch.name] != nil {
-		options.Format = c.portals[fetch.name].format
+	if fetch, ok := st.local.(*fetch); ok && c.portals.find(fetch.name) != nil {
+		options.Format = c.portals.find(fetch.name).format
 	}
 	p := portal{statement: &st}
 	if err := c.start(&p, options); err != nil {

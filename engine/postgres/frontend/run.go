@@ -91,7 +91,7 @@ func (c *conn) endingOf(text *sqltext.Statement) ending {
 	case "commit", "end":
 		return commits
 	case "rollback", "abort":
-		if len(c.portals) > 0 && !newParser(text, c.mode()).holds("to") {
+		if c.portals.count() > 0 && !newParser(text, c.mode()).holds("to") {
 			return rollsBack
 		}
 	}

@@ -48,7 +48,7 @@ func (c *conn) rewindPortals(text *sqltext.Statement) {
 	if at < 0 {
 		return
 	}
-	for _, p := range c.portals {
+	for p := range c.portals.all {
 		if p.savepointsBefore >= c.savepoints.open[at].serial && p != c.running {
 			c.dropPortal(p)
 		}

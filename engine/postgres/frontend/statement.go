@@ -130,7 +130,7 @@ func (c *conn) columnsOf(st *statement) []db.Column {
 			return target.described.Columns
 		}
 	case *fetch:
-		if cursor := c.portals[local.name]; cursor != nil && !local.move {
+		if cursor := c.portals.find(local.name); cursor != nil && !local.move {
 			return cursor.statement.described.Columns
 		}
 	}
@@ -195,8 +195,8 @@ func (c *conn) closeNamed(body *wire.Reader) error {
 		delete(c.statements, string(name))
 	case what != wire.Portal:
 		return violation("invalid CLOSE message subtype %d", what)
-	case c.portals[string(name)] != nil:
-		if err := c.closePortal(c.portals[string(name)]); err != nil {
+	case c.portals.find(string(name)) != nil:
+		if err := c.closePortal(c.portals.find(string(name))); err != nil {
 			return err
 		}
 	}
