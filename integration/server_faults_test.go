@@ -49,6 +49,11 @@ var serverFaults = map[string][]string{
 		`SELECT id FROM unlike_indexed /*=WHERE id NOT IN (SELECT indexed FROM rates, (SELECT 1) one)=*/`,
 		`SELECT id FROM parcels WHERE id * 1e20 NOT IN (SELECT wide FROM rates /*=, (SELECT 1) one=*/)`,
 		`SELECT id FROM parcels p WHERE id NOT IN (SELECT indexed FROM rates r /*=, (SELECT 1) one=*/ WHERE r.id >= p.id - p.id GROUP BY indexed)`,
+		// The same for a short integer, which a cast alone does not widen, and for a join that is gathered as one table.
+		`SELECT id FROM customers WHERE id NOT IN (SELECT tiny FROM drafts)`,
+		`SELECT id FROM customers WHERE id NOT IN (SELECT CAST(tiny AS SIGNED) FROM drafts)`,
+		`SELECT id FROM customers c WHERE id NOT IN (SELECT d.tiny FROM drafts d JOIN regions ON zone > 0 LEFT JOIN rates r ON r.id = d.id AND r.indexed = d.tiny
+			WHERE d.id <> c.id)`,
 		// A computed column of an outer-joined table that can have no rows.
 		`SELECT d.v, count(*) FROM customers c LEFT JOIN (SELECT id, CASE WHEN id > 2 THEN id ELSE 0 END AS v FROM customers WHERE FALSE /*=LIMIT 9=*/) d
 			ON d.id = c.id GROUP BY d.v WITH ROLLUP`,

@@ -115,6 +115,7 @@ func (p *planner) finishQuery(c *context, q *ast.Query) {
 	}
 	p.finishExprs(c, q.Limit, q.Offset)
 	p.keepConditions(c, q)
+	p.avoidGatheredLookup(c, p.blocks[q])
 	p.keepOffset(c, q)
 	p.keepGatheredNullGroups(c, p.blocks[q])
 	p.keepUnmerged(c, q)

@@ -68,6 +68,12 @@ func (p *planner) widenSets() (changes edits) {
 	return changes
 }
 
+// asBigint ends a CAST. With the cast alone, MariaDB stores a short integer as an INT.
+const (
+	signed   = "SIGNED"
+	asBigint = " AS " + signed + ") + 0 * 9999999999"
+)
+
 func (p *planner) widenSet(changes *edits, fields []*ast.Expr, q *ast.Query) {
 	b := p.blocks[q]
 	// A correlated subquery is never stored. HAVING may know a column only by its name in the list.
@@ -80,7 +86,9 @@ func (p *planner) widenSet(changes *edits, fields []*ast.Expr, q *ast.Query) {
 		if o.expr == nil || inner.tableColumn() == nil || !p.isNullable(o.ref) || changes.covers(o.expr.Span) {
 			continue
 		}
-		if wider := widerType(inner.tableColumn(), outer.tableColumn()); wider != "" {
+		if wider := widerType(inner.tableColumn(), outer.tableColumn()); wider == signed {
+			changes.replace(o.expr.Span, "CAST("+p.source(o.expr.Span)+asBigint)
+		} else if wider != "" {
 			changes.replace(o.expr.Span, "CAST("+p.source(o.expr.Span)+" AS "+wider+")")
 		}
 	}
@@ -89,26 +97,39 @@ func (p *planner) widenSet(changes *edits, fields []*ast.Expr, q *ast.Query) {
 // avoidBareLookups gives a second table to a subquery that widenSets has left with the same fault. MariaDB runs one of
 // a single table as a bare lookup in an index, which overlooks the NULLs too.
 func (p *planner) avoidBareLookups() (changes edits) {
+	for _, b := range p.faultyLookups() {
+		if len(b.relations) == 1 {
+			p.writeOutStars(&changes, b, p.qualified)
+			changes.insert(b.sel.FromList.End, secondTable)
+		}
+	}
+	return changes
+}
+
+// avoidGatheredLookup does the same for a subquery whose join has become one input. b may be nil.
+func (p *planner) avoidGatheredLookup(c *context, b *block) {
+	if b != nil && b.cut != nil && slices.Contains(p.faultyLookups(), b) {
+		c.edits.insert(b.sel.FromList.End, secondTable)
+	}
+}
+
+// faultyLookups lists the subqueries that a bare lookup would answer wrongly.
+func (p *planner) faultyLookups() (blocks []*block) {
 	if !p.quirks.InOverlooksNull || !p.usesOf(p.root).split {
 		return nil
 	}
-	var mended []*block
 	for _, test := range p.setTests() {
 		b, fields := p.blocks[unwrapped(testedSet(test))], leftSide(test)
-		if !isEquality(test) || b == nil || b.sel == nil || len(b.relations) != 1 || !b.counted || len(b.outputs) != len(fields) {
+		if !isEquality(test) || b == nil || b.sel == nil || len(b.relations) == 0 || !b.counted || len(b.outputs) != len(fields) {
 			continue
 		}
 		for i, o := range b.outputs {
 			if p.mayBeIndexed(o.ref) && p.isNullable(o.ref) && !p.staysInRange(fields[i], o) {
-				mended = union(mended, []*block{b})
+				blocks = union(blocks, []*block{b})
 			}
 		}
 	}
-	for _, b := range mended {
-		p.writeOutStars(&changes, b, p.qualified)
-		changes.insert(b.sel.FromList.End, secondTable)
-	}
-	return changes
+	return blocks
 }
 
 // mayBeIndexed reports whether a column has an index in its table, or would get one as an input's.
@@ -131,7 +152,7 @@ func widerType(inner, outer *catalog.Column) string {
 	case bothIntegers && (passesSigned(inner) || passesSigned(outer)):
 		return "DECIMAL(65)"
 	case inner.Class == catalog.Integer && inner.Max < math.MaxInt64:
-		return "SIGNED"
+		return signed
 	}
 	return ""
 }

@@ -101,12 +101,12 @@ func (p *planner) staysInRange(value *ast.Expr, o output) bool {
 	case inner != nil:
 		return holdsRange(inner, outer)
 	}
-	cast := ""
-	if o.expr != nil && o.expr.Kind == ast.Cast {
-		cast = p.source(o.expr.Span)
+	if o.expr == nil {
+		return false
 	}
-	return outer.Class == catalog.Integer && !passesSigned(outer) && strings.HasSuffix(cast, " AS SIGNED)") ||
-		(outer.Class == catalog.Integer || strings.HasPrefix(outer.Type, "decimal")) && strings.Contains(cast, " AS DECIMAL(65")
+	text := p.source(o.expr.Span)
+	return outer.Class == catalog.Integer && !passesSigned(outer) && strings.HasSuffix(text, asBigint) ||
+		(outer.Class == catalog.Integer || strings.HasPrefix(outer.Type, "decimal")) && o.expr.Kind == ast.Cast && strings.Contains(text, " AS DECIMAL(65")
 }
 
 func isNumber(c *catalog.Column) bool {
