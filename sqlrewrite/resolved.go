@@ -98,8 +98,10 @@ func (m *Merge) inspect(exprs, names []string, nested bool, filter string) *Temp
 	head, from := "SELECT", clause("FROM", m.from)
 	if len(exprs) == 0 {
 		return nil
-	} else if m.shaped && m.flat && m.Paging == nil && len(exprs) == len(m.columns) && slices.Equal(m.typed(false), m.columns) {
-		head, exprs, from = m.head, slices.Clone(m.columns), m.rest(filter)
+	}
+	// The body's clauses may name its columns by number, so a flat list must begin with them all.
+	if own, n := m.typed(false), len(m.columns); m.shaped && m.flat && m.Paging == nil && len(exprs) >= n && slices.Equal(own[:n], m.columns) {
+		head, exprs, from = m.head, own[:len(exprs)], m.rest(filter)
 	} else if nested {
 		columns, _ := m.allColumns()
 		rows := m.head + " " + named(columns, columnPrefix, 0) + m.rest(filter)

@@ -153,6 +153,8 @@ SELECT NULLIF(n, 1) FROM drafts UNION SELECT zone FROM regions
 SELECT DISTINCT NULLIF(n, 1) FROM drafts UNION ALL SELECT zone FROM regions
 SELECT DISTINCT id, NULLIF(n, 1) FROM drafts UNION ALL SELECT zone, zone FROM regions
 SELECT NULLIF(n, 1) AS m, count(*), avg(n) FROM drafts GROUP BY m UNION ALL SELECT zone, 1, 1 FROM regions
+SELECT id, NULLIF(n, 1) AS m, count(*) AS c FROM drafts GROUP BY id, m HAVING c > 0 UNION ALL SELECT 1, zone, 1 FROM regions
+SELECT NULLIF(max(n), 1) AS m FROM drafts GROUP BY id HAVING m > 0 UNION ALL SELECT zone FROM regions
 SELECT * FROM (SELECT DISTINCT NULLIF(n, 1) FROM drafts) d UNION ALL SELECT zone FROM regions
 SELECT * FROM (SELECT DISTINCT id, NULLIF(n, 1) FROM drafts) d UNION ALL SELECT zone, zone FROM regions
 DROP TABLE drafts
