@@ -276,6 +276,24 @@ func TestRefusedExecutionLeavesNothingBehind(t *testing.T) {
 	})
 }
 
+func TestKeyComputedFromBinaryTime(t *testing.T) {
+	testbed.On(t, testbed.MySQL, func(t *testing.T, bed *testbed.Bed) {
+		conn := bed.Riffles[0].Connect(t)
+		conn.Exec("CREATE TABLE tokens (id varchar(40) COLLATE utf8mb4_bin PRIMARY KEY, twin varchar(40) COLLATE utf8mb4_bin)")
+		defer conn.Exec("DROP TABLE tokens")
+		c := dialRawMySQL(t, bed.Riffles[0].Address, mysql.AUTH_NATIVE_PASSWORD)
+		const asDateTime, wholeSecond = "\x0c\x00", "\x07\xe4\x07\x01\x02\x03\x04\x05"
+		execution := c.prepare("INSERT INTO tokens VALUES (concat(?, 'x'), concat(?, 'x'))") + "\x00" + fourBytes(1) + "\x00\x01" +
+			asDateTime + asDateTime + wholeSecond + wholeSecond
+		if reply := c.command(mysql.COM_STMT_EXECUTE, execution); reply != "ok" {
+			t.Fatal(reply)
+		}
+		if row := conn.Rows("SELECT id, twin FROM tokens")[0]; row[0] != row[1] {
+			t.Errorf("one expression gave %s in the key and %s beside it", row[0], row[1])
+		}
+	})
+}
+
 func TestMalformedMySQLCommands(t *testing.T) {
 	testbed.On(t, testbed.MySQL, func(t *testing.T, bed *testbed.Bed) {
 		bystander := bed.Connect(t)

@@ -129,7 +129,8 @@ func (r *run) readRows(w *sqlrewrite.RowWrite) error {
 
 func (r *run) evaluate(w *sqlrewrite.RowWrite, shape string, cells []int) error {
 	returned := 0
-	err := r.each(shape, db.Format{}, func(row db.Row) error {
+	// The values are text in either format, but MySQL takes arguments as the client's statement would only in the binary one.
+	err := r.each(shape, db.Format{Binary: r.options.Format.Binary}, func(row db.Row) error {
 		returned++
 		w.Evaluated(&r.fresh, cells, row)
 		return nil
