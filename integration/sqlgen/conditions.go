@@ -2,6 +2,7 @@ package sqlgen
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -77,13 +78,33 @@ func (g *Generator) condition(s source, levels, depth int) string {
 		k, c := pick(g, keys...), pick(g, s.columns...)
 		return fmt.Sprintf("(%s, %s) IN ((%s, %s), (%s, %s))", k.sql, c.sql, g.value(k), g.value(c), g.value(k), g.value(c))
 	case choice < 6 && levels > 0:
-		return "(" + part() + pick(g, " AND ", " OR ") + part() + ")"
+		left, joint, right := part(), pick(g, " AND ", " OR "), part()
+		if joint == " AND " {
+			right = g.besideEqualities(left, right)
+		}
+		return "(" + left + joint + right + ")"
 	case choice == 6 && levels > 0:
 		return "(NOT (" + part() + "))"
 	case choice > 8 && depth > 0:
 		return g.subqueryCondition(s, depth-1)
 	}
 	return g.comparison(s)
+}
+
+// stringEquality finds a column that is equated with a string, on either side.
+var stringEquality = regexp.MustCompile(`(\w+\.\w+) = \?\{'|'\} = (\w+\.\w+)`)
+
+// besideEqualities writes <=> where right equates a string with a column for which left does so too. MySQL by itself
+// compares the two strings under the connection's collation, and so finds rows for k = 'e' AND k = 'é' in a binary column.
+func (g *Generator) besideEqualities(left, right string) string {
+	if !g.mysql8() {
+		return right
+	}
+	for _, found := range stringEquality.FindAllStringSubmatch(left, -1) {
+		c := found[1] + found[2]
+		right = strings.NewReplacer(c+" = ?{'", c+" <=> ?{'", "'} = "+c, "'} <=> "+c).Replace(right)
+	}
+	return right
 }
 
 func (g *Generator) where(s source, depth int) string {
