@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -61,6 +62,12 @@ func TestPostgresLogins(t *testing.T) {
 			t.Errorf("a client that waits to be asked got %+v", reply)
 		}
 
+		_, ask = startLogin(t, must(net.Dial("tcp", address))(t))
+		reply = ask(&pgproto3.SASLInitialResponse{AuthMechanism: "SCRAM-SHA-256", Data: []byte("n,,n=cn=app,r=nonce")})
+		if _, ok := reply.(*pgproto3.AuthenticationSASLContinue); !ok {
+			t.Errorf("a name with an unescaped = got %+v", reply)
+		}
+
 		reply, _ = startLogin(t, direct())
 		if _, asked := reply.(*pgproto3.AuthenticationSASL); asked {
 			t.Error("direct TLS was accepted without ALPN")
@@ -75,6 +82,32 @@ func TestPostgresLogins(t *testing.T) {
 		reply = ask(&pgproto3.SASLInitialResponse{AuthMechanism: "SCRAM-SHA-256-PLUS", Data: []byte("n,,n=,r=nonce")})
 		if _, refused := reply.(*pgproto3.ErrorResponse); !refused {
 			t.Errorf("SCRAM-SHA-256-PLUS without a binding got %+v", reply)
+		}
+
+		t.Log("a client of Postgres 18: direct TLS, a bound channel, and a long key that cancels")
+		url := localdb.URL(localdb.Postgres, address, localdb.Database)
+		conn := connectPgx(t, url+"?sslmode=require&sslnegotiation=direct&channel_binding=require&min_protocol_version=3.2").PgConn()
+		if len(conn.SecretKey()) <= 4 {
+			t.Errorf("the key has %d bytes", len(conn.SecretKey()))
+		}
+		ended := make(chan error, 1)
+		go func() { ended <- conn.Exec(t.Context(), "SELECT pg_sleep(600)").Close() }()
+		testbed.Eventually(t, "the statement is cancelled", func() bool {
+			check(t, conn.CancelRequest(patient(t)))
+			return len(ended) > 0
+		})
+		if err := <-ended; testbed.SQLState(err) != "57014" {
+			t.Errorf("the statement ended with %v", err)
+		}
+
+		socket = direct("postgresql")
+		defer func() { _ = socket.Close() }()
+		frontend := pgproto3.NewFrontend(socket, socket)
+		frontend.Send(&pgproto3.StartupMessage{ProtocolVersion: 3<<16 | 9999, Parameters: map[string]string{"user": localdb.User, "_pq_.unknown": ""}})
+		check(t, frontend.Flush())
+		reply = must(frontend.Receive())(t)
+		if offer, ok := reply.(*pgproto3.NegotiateProtocolVersion); !ok || offer.NewestMinorProtocol&0xFFFF != 2 || !slices.Equal(offer.UnrecognizedOptions, []string{"_pq_.unknown"}) {
+			t.Errorf("a client of a later version got %+v", reply)
 		}
 	})
 }

@@ -1,8 +1,6 @@
 package frontend
 
 import (
-	"bytes"
-	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
@@ -47,9 +45,7 @@ func (l *logins) keysFor(user, password string, known bool) (scram.StoredCredent
 		return cached.(saltedLogin).keys, nil
 	}
 	l.once.Do(func() { l.saltKey = randomBytes(sha256.Size) })
-	mac := hmac.New(sha256.New, l.saltKey)
-	mac.Write([]byte(user))
-	factors := scram.KeyFactors{Salt: string(mac.Sum(nil)[:saltSize]), Iters: scramIterations}
+	factors := scram.KeyFactors{Salt: string(sign(l.saltKey, user)[:saltSize]), Iters: scramIterations}
 	if !known {
 		return scram.StoredCredentials{KeyFactors: factors, StoredKey: randomBytes(sha256.Size), ServerKey: randomBytes(sha256.Size)}, nil
 	}
@@ -80,13 +76,6 @@ func channelBinding(config *tls.Config) (binding scram.ChannelBinding) {
 }
 
 func (c *conn) authenticate(user string) error {
-	password, known := c.host.Password(user)
-	server, err := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) {
-		return c.server.logins.keysFor(user, password, known)
-	})
-	if err != nil {
-		return err
-	}
 	binding, offer := channelBinding(c.tls), mechanism+"\x00\x00"
 	if binding.IsSupported() {
 		offer = boundMechanism + "\x00" + offer
@@ -106,20 +95,21 @@ func (c *conn) authenticate(user string) error {
 		}
 		opening = asked.Rest
 	}
-	if bytes.HasPrefix(opening, []byte("p=")) != (chosen == boundMechanism) {
-		return violation("malformed SCRAM message").Because("only " + boundMechanism + " binds the channel, and it must")
-	}
-	conversation := server.NewConversationWithChannelBinding(binding)
-	salted, err := conversation.Step(string(opening))
-	if err != nil {
-		return violation("malformed SCRAM message").Because(err.Error())
-	}
-	proof, err := c.challenge(authSASLContinue, salted)
+	exchange, err := openSCRAM(string(opening), chosen == boundMechanism, binding)
 	if err != nil {
 		return err
 	}
-	signature, err := conversation.Step(string(proof.Rest))
-	if err != nil || !conversation.Valid() || !known {
+	password, known := c.host.Password(user)
+	keys, err := c.server.logins.keysFor(user, password, known)
+	if err != nil {
+		return err
+	}
+	proof, err := c.challenge(authSASLContinue, exchange.challenge(keys))
+	if err != nil {
+		return err
+	}
+	signature, valid := exchange.verify(string(proof.Rest), keys)
+	if !valid || !known {
 		return sqlerr.New(sqlerr.WrongPassword, "password authentication failed for user %q", user)
 	}
 	c.sendAuthentication(authSASLFinal, signature)
