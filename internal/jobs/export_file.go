@@ -74,10 +74,10 @@ func openFile(path string, restart bool) (*output, error) {
 func (o *output) takeUp(restart bool) error {
 	err := unix.Flock(int(o.file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	switch {
-	case errors.Is(err, unix.EWOULDBLOCK):
+	case errors.Is(err, unix.EWOULDBLOCK), err == nil && !o.isStillPartial():
 		return fmt.Errorf("another export is writing %s", o.path)
 	case err != nil:
-		return err
+		return fmt.Errorf("cannot lock %s: %w", o.partialPath(), err)
 	case restart:
 		err = o.dropCheckpoint()
 	default:
@@ -91,6 +91,13 @@ func (o *output) takeUp(restart bool) error {
 	}
 	_, err = o.file.Seek(0, io.SeekEnd)
 	return err
+}
+
+// isStillPartial is false if the lock's last holder has published the open file, or removed it.
+func (o *output) isStillPartial() bool {
+	open, openErr := o.file.Stat()
+	named, namedErr := os.Stat(o.partialPath())
+	return openErr == nil && namedErr == nil && os.SameFile(open, named)
 }
 
 func (o *output) readCheckpoint() error {

@@ -24,3 +24,23 @@ func TestOutputIsWrittenThroughALink(t *testing.T) {
 		t.Errorf("the link's target holds %q, %v", text, err)
 	}
 }
+
+func TestLateExportLeavesAPublishedFileAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "rows.csv")
+	first, err := openFile(path, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	first.state.Segments = []segment{{}}
+	late := &output{path: path}
+	late.file, err = os.OpenFile(late.partialPath(), os.O_WRONLY, 0)
+	if err := errors.Join(err, first.add(0, segment{Ended: true}, []byte("row\n"), 1), first.publish(), first.close(true)); err != nil {
+		t.Fatal(err)
+	}
+	if late.takeUp(false) == nil {
+		t.Error("the late export took the file up")
+	}
+	if text, err := os.ReadFile(path); errors.Join(err, late.file.Close()) != nil || string(text) != "row\n" {
+		t.Errorf("the published file holds %q, %v", text, err)
+	}
+}
