@@ -53,6 +53,7 @@ func TestOtherSpellingsReadAlike(t *testing.T) {
 	for _, text := range []string{
 		"\ufeff" + strings.ReplaceAll(twoShards, "\n", "\r\n\r\n"),
 		"---\n" + twoShards + "---\n",
+		twoShards + "pool: {<<: [{size: !!int 32}, {wait: 30s}]}",
 		strings.NewReplacer("engine: postgres", "Engine: PostgreSQL", "url", "URL", "postgres:", "postgresql:").Replace(twoShards),
 	} {
 		if got := mustParse(t, text); !reflect.DeepEqual(got, want) {
@@ -85,6 +86,9 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		twoShards + "Engine: mysql":                                  "already defined",
 		twoShards + "---\ntables: []":                                "after the first YAML document",
 		twoShards + "tables: {users: {key: id}}":                     "must be a list",
+		twoShards + "---\n---\ntables: []":                           "after the first YAML document",
+		twoShards + "users: [{name: u, password: !hunter 2}]":        "makes a YAML tag",
+		twoShards + "tls: {required: ' '}":                           "write true or false",
 		twoShards + "tables: [users]":                                "must be a map",
 		twoShards + "tables: [{name: t}]":                            "needs `key",
 		twoShards + "tables: [{name: t, key: k, placement: hsh}]":    "write bits or hash",

@@ -66,7 +66,7 @@ func ParseIn(text []byte, folder string) (*Config, error) {
 // readYAML returns the file's one document with every value as the text that was written:
 // a password of 007 or 1e3 is no number.
 func readYAML(text []byte, folder string) (tree map[string]any, err error) {
-	var document, second yaml.Node
+	var document yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	switch err := decoder.Decode(&document); {
 	case err == io.EOF:
@@ -77,7 +77,7 @@ func readYAML(text []byte, folder string) (tree map[string]any, err error) {
 	case err != nil:
 		return nil, fmt.Errorf("%w (indent with spaces, and put URLs and ${VARIABLES} in quotes)", err)
 	}
-	if err := decoder.Decode(&second); err != io.EOF && (err != nil || second.Content[0].ShortTag() != "!!null") {
+	if !isEmptyToTheEnd(decoder) {
 		return nil, errors.New("there is more after the first YAML document; remove the --- between them")
 	}
 	if err := prepare(document.Content[0], reflect.TypeFor[Config](), "the config", folder); err != nil {
@@ -85,6 +85,18 @@ func readYAML(text []byte, folder string) (tree map[string]any, err error) {
 	}
 	return tree, document.Decode(&tree)
 }
+
+func isEmptyToTheEnd(decoder *yaml.Decoder) bool {
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); err != nil || document.Content[0].ShortTag() != "!!null" {
+			return err == io.EOF
+		}
+	}
+}
+
+// plainTags are the YAML tags that leave a value's text as it is.
+var plainTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!timestamp"}
 
 // prepare checks a node's keys against the type that it will fill, and expands its variables.
 // Both are done here, where line numbers are known and a variable's value cannot be taken for YAML.
@@ -108,6 +120,8 @@ func prepare(node *yaml.Node, into reflect.Type, where, folder string) (err erro
 		return fmt.Errorf("line %d: %s must be a list, with a - before each entry", node.Line, where)
 	case node.Kind != yaml.ScalarNode:
 		return fmt.Errorf("line %d: %s must be a single value", node.Line, where)
+	case node.Style&yaml.TaggedStyle != 0 && !slices.Contains(plainTags, node.ShortTag()):
+		return fmt.Errorf("line %d: %s starts with !, which makes a YAML tag; put it in quotes, or write ${NAME} or ${file:PATH}", node.Line, where)
 	}
 	node.Tag = "!!str"
 	if node.Value, err = expand(node.Value, folder, where == "`url`" || strings.HasSuffix(where, "`replicas`")); err != nil {
@@ -122,7 +136,11 @@ func prepareSection(node *yaml.Node, into reflect.Type, where, folder string) er
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := pair[0], pair[1]
 		if key.ShortTag() == "!!merge" {
-			if err := prepare(value, into, where, folder); err != nil {
+			merged := into
+			if value.Kind == yaml.SequenceNode {
+				merged = reflect.SliceOf(into)
+			}
+			if err := prepare(value, merged, where, folder); err != nil {
 				return err
 			}
 			continue
@@ -179,11 +197,11 @@ func convert(_, into reflect.Type, value any) (any, error) {
 		}
 		return nil, fmt.Errorf("is %q; write a whole number", text)
 	case reflect.TypeFor[bool]():
-		var b bool
-		if err := yaml.Unmarshal([]byte(text), &b); err != nil || text == "" {
+		var b *bool // it stays nil for a blank, a comment or a null
+		if err := yaml.Unmarshal([]byte(text), &b); err != nil || b == nil {
 			return nil, fmt.Errorf("is %q; write true or false", text)
 		}
-		return b, nil
+		return *b, nil
 	}
 	return value, nil
 }
