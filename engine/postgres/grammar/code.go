@@ -158,6 +158,10 @@ func (r *codeReader) keyword(i int) {
 		if next != "function" && next != "procedure" && next != "on" {
 			r.Effects, r.hidesWrites = r.Effects|catalog.RunsAnySQL|catalog.Writes, r.hidesWrites || !r.buildsQuery(i+1)
 		}
+	case "hold": // such a cursor outlasts its transaction
+		if previous == "with" && next == "for" {
+			r.Effects |= catalog.Pins
+		}
 	case "select", "perform":
 		r.selects = true
 	case "from", "join":
