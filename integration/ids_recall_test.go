@@ -156,3 +156,23 @@ func TestInsertIDRoundStoredCode(t *testing.T) {
 		c.WantValue("SELECT count(*) FROM tokens WHERE n > 0 AND id = LAST_INSERT_ID() + 3 * (n - 1)", "3")
 	})
 }
+
+func TestIDsFollowTheSessionsOffset(t *testing.T) {
+	testbed.On(t, testbed.MySQL, func(t *testing.T, bed *testbed.Bed) {
+		for _, shard := range bed.ConnectShards(t) {
+			shard.Exec("SET GLOBAL local_infile = ON")
+		}
+		c := bed.Connect(t)
+		for table, kind := range map[string]string{"tokens": "int", "drafts": "bigint"} { // dense ids, and ids with a slot
+			c.Exec("CREATE TABLE " + table + " (id " + kind + " AUTO_INCREMENT PRIMARY KEY, n int)")
+			defer c.Exec("DROP TABLE " + table)
+			for _, offset := range []string{"1", "4", "7"} {
+				c.Exec("SET auto_increment_increment = 7, auto_increment_offset = "+offset, "DELETE FROM "+table,
+					"INSERT INTO "+table+" (n) VALUES (1)", "INSERT INTO "+table+" (n) VALUES (2), (3), (4)")
+				c.WantValue("SELECT count(*) FROM "+table+" WHERE id + 14 = LAST_INSERT_ID() + 7 * n AND n > 1", "3")
+				check(t, c.Load(testbed.Patience, table, "n", strings.NewReader("5\n6\n7\n")).Err)
+				c.WantValue("SELECT count(*) FROM "+table+" WHERE id % 7 = "+offset+" % 7", "7")
+			}
+		}
+	})
+}

@@ -169,7 +169,7 @@ func (l *loading) generateSpread(column int) error {
 			l.nextRoot = (l.nextRoot + step) % count
 			slot, l.fresh.Slots[row] = l.nextRoot, l.nextRoot
 		}
-		ids, _, err := l.proxy.ids.Next(l.use.Cancelled(), l.target.Table, l.target.Columns[column].Column, slot, 1, l.runner.ids[:0])
+		ids, _, err := l.drawInStep(l.use.Cancelled(), l.target, column, slot, 1)
 		if err != nil {
 			return err
 		}

@@ -148,28 +148,50 @@ func (r *run) generate(t *sqlrewrite.Target, column, slot int, among []int) (con
 			wanted++
 		}
 	}
-	ids, step := r.runner.ids[:0], 1
-	if wanted > 1 && r.Settings().IDStep > 1 {
-		step = r.Settings().IDStep
-		if wanted = (wanted-1)*step + 1; wanted > maxSteppedIDs {
-			return false, sqlerr.New(sqlerr.PastLimit, "the ids of these rows would span more than %d numbers", maxSteppedIDs).
-				WithHint("send fewer rows at a time, or lower auto_increment_increment")
-		}
-	}
+	var ids []int64
 	err = r.cancellably(func(cancelled <-chan struct{}) (err error) {
-		if consecutive = true; t.IsSplit() && t.Columns[column].Rule == shardmap.Reference { // no shard would see it repeat
-			ids, err = r.proxy.ids.NextInFlight(cancelled, &r.flight, t.Table, t.Columns[column].Column, wanted, ids)
-		} else {
-			ids, consecutive, err = r.proxy.ids.Next(cancelled, t.Table, t.Columns[column].Column, slot, wanted, ids)
-		}
+		ids, consecutive, err = r.drawInStep(cancelled, t, column, slot, wanted)
 		return err
 	})
 	for i := 0; err == nil && i < count; i++ {
 		if cell := cellAt(i); cell.State == sqlrewrite.Wanted {
-			*cell, ids = sqlrewrite.Cell{Scalar: db.Scalar{Kind: db.Integer, Int: ids[0]}, State: sqlrewrite.Generated}, ids[min(step, len(ids)):]
+			*cell, ids = sqlrewrite.Cell{Scalar: db.Scalar{Kind: db.Integer, Int: ids[0]}, State: sqlrewrite.Generated}, ids[1:]
 		}
 	}
 	return consecutive, err
+}
+
+// drawInStep draws ids that lie at the session's offset and step, and drops those between.
+func (r *run) drawInStep(cancelled <-chan struct{}, t *sqlrewrite.Target, column, slot, wanted int) (ids []int64, consecutive bool, err error) {
+	ids, settings := r.runner.ids[:0], r.Settings()
+	step, offset := settings.IDStep, settings.IDOffset
+	if step <= 1 || wanted == 0 {
+		return r.drawIDs(cancelled, t, column, slot, wanted, ids)
+	} else if (wanted-1)*step >= maxSteppedIDs {
+		return nil, false, sqlerr.New(sqlerr.PastLimit, "the ids of these rows would span more than %d numbers", maxSteppedIDs).
+			WithHint("send fewer rows at a time, or lower auto_increment_increment")
+	}
+	for round := 0; len(ids) < wanted; round++ { // one is enough, unless the layout leaves gaps
+		had := len(ids)
+		if ids, consecutive, err = r.drawIDs(cancelled, t, column, slot, (wanted-had)*step, ids); err != nil {
+			return nil, false, err
+		}
+		inStep := slices.DeleteFunc(ids[had:], func(id int64) bool { return (id-int64(offset))%int64(step) != 0 })
+		if len(inStep) == 0 {
+			return nil, false, sqlerr.Refuse("cannot generate ids for "+t.Table.Name.Name+" at this auto_increment_increment and auto_increment_offset",
+				"the layout's seq field is not last, or is too narrow", "set auto_increment_increment to 1; Riffle's ids never repeat")
+		}
+		ids, consecutive = ids[:had+len(inStep)], consecutive && round == 0 || wanted == 1
+	}
+	return ids, consecutive, nil
+}
+
+func (r *run) drawIDs(cancelled <-chan struct{}, t *sqlrewrite.Target, column, slot, n int, dst []int64) (ids []int64, consecutive bool, err error) {
+	if t.IsSplit() && t.Columns[column].Rule == shardmap.Reference { // no shard would see it repeat
+		ids, err = r.proxy.ids.NextInFlight(cancelled, &r.flight, t.Table, t.Columns[column].Column, n, dst)
+		return ids, true, err
+	}
+	return r.proxy.ids.Next(cancelled, t.Table, t.Columns[column].Column, slot, n, dst)
 }
 
 func (r *run) generateDense(t *sqlrewrite.Target, column int) error {

@@ -32,8 +32,8 @@ type Settings struct {
 	HasRowLimit bool
 	// ZeroGeneratesID says that 0 in an auto-increment column asks for an id.
 	ZeroGeneratesID bool
-	// IDStep, if above 1, is how far apart the client takes the ids of one INSERT to be.
-	IDStep int
+	// IDStep, if above 1, says that generated ids are IDOffset plus a multiple of it. Clients count on that to find an INSERT's ids.
+	IDStep, IDOffset int
 }
 
 // Report gives the value of one of the Reported settings, or "".

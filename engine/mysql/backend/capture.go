@@ -38,7 +38,7 @@ func (c *Conn) capture(before *db.Settings, names []string) (*db.Settings, error
 		return nil, err
 	}
 	core := []string{sqlMode, charsetClient, charsetResults, c.canonical("transaction_isolation"), c.canonical("transaction_read_only"), "sql_select_limit",
-		"auto_increment_increment"}
+		"auto_increment_increment", "auto_increment_offset"}
 	read, err := c.readVariables(append(core, changed...))
 	if err != nil {
 		return nil, err
@@ -61,6 +61,7 @@ func (c *Conn) capture(before *db.Settings, names []string) (*db.Settings, error
 	s.ReadOnly, s.ZeroGeneratesID = isOn(readOnly), !hasMode(modes, "NO_AUTO_VALUE_ON_ZERO")
 	s.Isolation = db.IsolationNamed(isolation)
 	s.IDStep, _ = strconv.Atoi(read[6].text)
+	s.IDOffset, _ = strconv.Atoi(read[7].text)
 	if limit, err := strconv.ParseInt(selectLimit, 10, 64); err == nil {
 		s.RowLimit, s.HasRowLimit = limit, true
 	}
