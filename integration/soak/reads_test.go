@@ -57,7 +57,9 @@ func (c *client) anyItem() string {
 // lookUpInCrowd starts on the same beat as the other clients of its kind, so that they share shard connections.
 func (c *client) lookUpInCrowd() (err error) {
 	const beat = 500 * time.Millisecond
-	time.Sleep(time.Until(time.Now().Truncate(beat).Add(beat)))
+	next := time.Now().Truncate(beat).Add(beat)
+	c.mode = []testbed.Mode{testbed.Plain, testbed.Prepared}[next.Second()%2]
+	time.Sleep(time.Until(next))
 	answers := map[string]testbed.Result{}
 	for range 8 {
 		sql := c.anyItem()

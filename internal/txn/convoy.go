@@ -13,7 +13,7 @@ import (
 
 const (
 	// crowded is the gap between two clients' lookups below which more are likely to have arrived.
-	crowded = 250 * time.Microsecond
+	crowded = time.Millisecond
 	// maxConvoy bounds the lookups on one connection, and so the disk reads that one may have to wait for.
 	maxConvoy = 16
 	// restTicks is how long a statement goes alone after one of its runs in a convoy failed or had to be repeated.
