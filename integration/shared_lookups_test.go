@@ -46,6 +46,7 @@ func TestSharedLookupsAnswerEachClient(t *testing.T) {
 				return riffle.Metric(t, "riffle_shared_lookups_total") >= before+enough
 			})
 		}
+		riffle.Connect(t).WantValue("SELECT count(*) FROM riffle.statements WHERE plan = 'route' AND statement LIKE '%JOIN%' AND rows_read <> rows_returned", "0")
 	})
 }
 

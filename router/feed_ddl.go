@@ -103,7 +103,7 @@ func (c *schemaChange) guardFeed() error {
 	}
 	for _, name := range named {
 		// Where a part joins or leaves a table, the rows of its other parts do not matter.
-		if table := c.findTable(c.before, name); table != nil && (c.Drops || len(named) == 1 || !c.hasParts(table)) {
+		if table := c.findTable(c.before, name); table != nil && (c.Drops || len(named) == 1 || !c.before.Catalog.HasParts(table)) {
 			if err := c.unlessEmpty(table, refusal); err != nil {
 				return err
 			}
@@ -190,15 +190,6 @@ func (c *schemaChange) checkFedRemain(after *shardmap.Schema) error {
 func (c *schemaChange) isPartition(name catalog.Name) bool {
 	table := c.findTable(c.before, name)
 	return table != nil && table.Parent.Name != ""
-}
-
-func (c *schemaChange) hasParts(whole *catalog.Table) bool {
-	for _, table := range c.before.Catalog.Tables {
-		if table.Parent == whole.Name {
-			return true
-		}
-	}
-	return false
 }
 
 // keywords are the statement's tokens in lower case, as the server reads them. Strings have lost their quotes.

@@ -127,7 +127,7 @@ func (r *run) release() {
 	clear(r.args)
 	clear(r.query.Args[:cap(r.query.Args)])
 	r.values.Reset()
-	if !r.Lookup || r.top.run != nil {
+	if !r.Lookup || r.top.run != nil { // a routed lookup has used none of these
 		r.top.reset()
 		r.fresh.Clear()
 		r.writeState = writeState{fresh: r.fresh, picked: r.picked}

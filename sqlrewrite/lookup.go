@@ -9,14 +9,16 @@ func (p *planner) isLookup(plan *Plan) bool {
 		plan.Effects != 0 || plan.Locks || plan.CountsRows || plan.Afresh || plan.UnknownTable || plan.Private {
 		return false
 	}
-	if slices.ContainsFunc(b.relations, func(r *relation) bool { return r.table == nil || r.table.View != "" || r.table.RowSecurity }) {
-		return false
-	}
 	var fixed []ref
 	for _, r := range b.relations {
+		if r.table == nil || r.table.View != "" || r.table.RowSecurity {
+			return false
+		}
 		for _, name := range p.fixedColumns(r) {
 			fixed = append(fixed, ref{relation: r, column: name})
 		}
 	}
-	return allKnown(b, p.determined(b, fixed))
+	// Lookups share a transaction, in which each would wait for the locks on the others' partitions while it held its own.
+	hasParts := func(r *relation) bool { return r.table.Parent.Name != "" || p.Schema.Catalog.HasParts(r.table) }
+	return allKnown(b, p.determined(b, fixed)) && !slices.ContainsFunc(b.relations, hasParts)
 }

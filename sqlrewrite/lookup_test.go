@@ -1,6 +1,21 @@
 package sqlrewrite_test
 
-import "testing"
+import (
+	"testing"
+
+	"riffle/internal/catalog"
+)
+
+func TestNoLookupsInPartitions(t *testing.T) {
+	schema, part := shopSchema(t), table("old_orders", "id:int+ user_id:int!", "id")
+	part.Parent = catalog.Name{Schema: "shop", Name: "orders"}
+	schema.Catalog.Tables[part.Name] = part
+	if plan, _, err := makePlan(schema, "postgres", "SELECT * FROM orders WHERE id = 1"); err != nil {
+		t.Fatal(err)
+	} else if plan.Lookup {
+		t.Error("it may share a transaction with lookups that lock other partitions")
+	}
+}
 
 func TestLookups(t *testing.T) {
 	schema := shopSchema(t)

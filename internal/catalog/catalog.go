@@ -233,6 +233,16 @@ func (t *Table) PrimaryKey() []string {
 	return nil
 }
 
+// HasParts reports whether a table is the Parent of others.
+func (c *Catalog) HasParts(whole *Table) bool {
+	for _, table := range c.Tables {
+		if table.Parent == whole.Name {
+			return true
+		}
+	}
+	return false
+}
+
 // StoredTables lists, by name, the tables that are neither views nor parts of another table.
 func (c *Catalog) StoredTables() (tables []*Table) {
 	for name, t := range c.Tables {

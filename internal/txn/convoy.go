@@ -25,8 +25,11 @@ var origin = time.Now()
 // Convoys sends the runs of one lookup that clients ask for at the same moment to their shard in one write,
 // so that it wakes once for them all. No one waits for a convoy to fill, and a lookup that meets any trouble
 // in one runs again by itself. The zero value is ready.
+//
+// Each lookup has a seat. The first to board leads the convoy, and sends it on a line; the others ride.
+// A line's mu is taken before the mu here, and the other way round only where that cannot wait.
 type Convoys struct {
-	latest, latestClient atomic.Int64
+	latest, latestClient atomic.Int64 // the last lookup's time of arrival, and its session's number
 	restUntil            atomic.Int64 // a tick
 	// slow says that the last convoy was not answered within the time called brief.
 	slow atomic.Bool
@@ -44,7 +47,7 @@ type route struct {
 
 // Lookup starts the statement's only request: a query for at most one row, which runs no stored code and locks nothing.
 func (st *Statement) Lookup(shard int, q *db.Query, convoys *Convoys) (db.Rows, error) {
-	if now := time.Since(origin); convoys.arrive(st.s, now) && st.mayShare(shard) {
+	if now := time.Since(origin); convoys.arrive(st.s, now) && st.mayShare(shard, q) {
 		if reply, err := st.share(shard, takeSeat(st.s, shard, q, now), convoys); reply != nil {
 			return reply, nil
 		} else if err != nil {
@@ -64,9 +67,13 @@ func (c *Convoys) arrive(s *Session, now time.Duration) bool {
 	return gap < crowded && isOther && s.m.tick.Load() >= c.restUntil.Load()
 }
 
-// mayShare reports whether any connection of the pool would do for the statement, and it needs no transaction.
-func (st *Statement) mayShare(shard int) bool {
-	return st.s.standsAlone() && st.s.links[shard].lease == nil && st.replicasFrom.IsZero() && st.s.trace == nil
+// mayShare reports whether any connection of the pool would do for the statement, it needs no transaction, and it fits a seat.
+func (st *Statement) mayShare(shard int, q *db.Query) bool {
+	size := 0
+	for i := range q.Args {
+		size += len(q.Args[i].Data)
+	}
+	return size <= maxSeatBytes && st.s.standsAlone() && st.s.links[shard].lease == nil && st.replicasFrom.IsZero() && st.s.trace == nil
 }
 
 // share returns no reply and no error if the lookup must go alone.
@@ -95,8 +102,7 @@ func (st *Statement) share(shard int, own *seat, c *Convoys) (*seat, error) {
 	if !own.served {
 		return nil, own.Close()
 	}
-	st.shared = true
-	st.s.rowsRead += int64(own.rows)
+	st.shared, st.sharedRows = true, int64(own.rows)
 	return own, nil
 }
 
@@ -119,11 +125,11 @@ func (c *Convoys) board(own *seat) (leads bool) {
 // lead sends a convoy of the clients that are ready to run, and of those that come while it waits for a connection.
 // It returns a new line, locked, or nil if it has gone behind other convoys.
 func (st *Statement) lead(shard int, own *seat, c *Convoys) (*line, error) {
-	runtime.Gosched()
+	runtime.Gosched() // lets those clients board
 	if l := c.departBehind(own); l != nil {
+		defer l.mu.Unlock() // or a panic would hang the line's reader
 		st.s.waiting.Store(own)
 		l.send(own.convoy)
-		l.mu.Unlock()
 		return nil, nil
 	}
 	lease, err := st.leaseFor(shard, own, c)

@@ -93,7 +93,7 @@ func (st *Statement) read(l *line, own *seat, c *Convoys) {
 		next := l.seats[0]
 		l.seats, l.notices = slices.Delete(l.seats, 0, 1), 0
 		fits := next.fill()
-		next.served = fits && l.notices == 0 && (next.err == nil || next.first)
+		next.served = fits && l.notices == 0 && (next.err == nil || next.ownsError())
 		if smooth = smooth && next.served && next.err == nil; next.err != nil {
 			l.abandon()
 		}

@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"riffle/internal/db"
+	"riffle/internal/sqlerr"
 )
 
-// maxSeatBytes bounds the row that a seat holds. A larger one is read again, in place.
+// maxSeatBytes bounds a seat's arguments, and its row, since no meter is charged for them. A lookup with more goes alone.
 const maxSeatBytes = 16 << 10
 
 // A seat is one lookup in a convoy, and then its reply.
@@ -22,17 +23,17 @@ type seat struct {
 
 	line  *line
 	reply db.Rows
-	// first says that nothing came before it on its line, so that an error is its own. followed: see db.Query.
+	// first says that nothing came before it on its line; followed, that it is not the last of its convoy.
 	first, followed bool
 
-	served  bool
+	served  bool // the next five are its answer
 	columns []db.Column
 	row     db.Row
 	rows    int
 	outcome db.Outcome
 	err     error
 
-	copied           db.Query
+	copied           db.Query // a rider's query
 	arguments, cells []byte
 }
 
@@ -96,6 +97,9 @@ func (s *seat) fill() (fits bool) {
 	return fits
 }
 
+// ownsError reports whether the lookup would have failed alone too. Any seat may be the cause of a lost connection.
+func (s *seat) ownsError() bool { return s.first && !sqlerr.Is(s.err, sqlerr.ShardDown) }
+
 // wake reports whether the seat's session was waiting. If so, the caller must not use the seat again, unless it is still on a line.
 func (s *seat) wake(why waking) bool {
 	waits := s.session.waiting.CompareAndSwap(s, nil)
@@ -129,8 +133,7 @@ func (s *seat) Close() error {
 	clear(s.convoy)
 	s.session, s.query, s.convoy, s.line, s.reply = nil, nil, s.convoy[:0], nil, nil
 	s.first, s.served, s.row, s.rows = false, false, s.row[:0], 0
-	if s.arguments, s.cells = s.arguments[:0], s.cells[:0]; cap(s.arguments) <= maxSeatBytes {
-		spareSeats.Put(s)
-	}
+	s.arguments, s.cells = s.arguments[:0], s.cells[:0]
+	spareSeats.Put(s)
 	return nil
 }

@@ -1,6 +1,7 @@
 package txn_test
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -19,6 +20,8 @@ func TestConvoys(t *testing.T) {
 		{Name: "each gets its own reply", Run: withRig(1, ownReplies)},
 		{Name: "trouble sends a rider off alone", Run: withRig(1, troubledRiders)},
 		{Name: "an error belongs to the leader alone", Run: withRig(1, failedLeader)},
+		{Name: "a rider that cannot be sent does not fail the leader", Run: withRig(1, unsendableRider)},
+		{Name: "large arguments go alone", Run: withRig(1, largeArguments)},
 		{Name: "other settings go apart", Run: withRig(1, settingsApart)},
 		{Name: "on Postgres, a convoy behind another is not given its replies", Run: withRig(1, convoyBehind)},
 		{Name: "a cancel stops its own client alone", Run: withRig(1, cancelsInConvoy)},
@@ -55,20 +58,20 @@ func (q *queue) board(statements ...string) {
 	}
 }
 
-func (q *queue) boardAs(s session, sql string) {
+func (q *queue) boardAs(s session, sql string, args ...db.Value) {
 	reply := make(chan string, 1)
 	q.sessions, q.replies = append(q.sessions, s), append(q.replies, reply)
-	go func() { reply <- s.lookUp(sql, &q.convoys) }()
+	go func() { reply <- s.lookUp(&q.convoys, sql, args...) }()
 	q.eventually(func() bool { return q.convoys.Forming()+q.convoys.Sent() == len(q.replies) })
 }
 
 // lookUp gives the rows or the SQLSTATE, and says if it had to go alone.
-func (s session) lookUp(sql string, convoys *txn.Convoys) (text string) {
+func (s session) lookUp(convoys *txn.Convoys, sql string, args ...db.Value) (text string) {
 	st, err := s.Begin(txn.Read, alone)
 	if err != nil {
 		return err.Error()
 	}
-	query := &db.Query{SQL: sql, Keep: true}
+	query := &db.Query{SQL: sql, Args: args, Keep: true}
 	reply, err := st.Share(query, convoys)
 	if reply == nil && err == nil {
 		var conn db.Conn
@@ -142,6 +145,23 @@ func failedLeader(r *rig) {
 	q.expect(itsState, "alone [[2 100]]")
 }
 
+func unsendableRider(r *rig) {
+	q := r.queue(1)
+	q.board(account(1))
+	q.boardAs(q.session(), "SELECT '\x00'", db.Value{}) // Postgres takes no NUL, and MySQL no spare argument
+	q.board(account(3))
+	q.depart()
+	q.expect("alone [[1 100]]", "alone "+r.Pick("22021", "HY000"), "alone [[3 100]]")
+}
+
+func largeArguments(r *rig) {
+	var convoys txn.Convoys
+	s := r.session()
+	for size, want := range map[int]string{10: "[[10]]", 20000: "alone [[20000]]"} {
+		r.equal(s.lookUp(&convoys, r.Pick("SELECT length($1::text)", "SELECT length(?)"), db.Value{Data: bytes.Repeat([]byte("x"), size)}), want)
+	}
+}
+
 func settingsApart(r *rig) {
 	name := r.Pick("extra_float_digits", "div_precision_increment")
 	show := r.Pick("SELECT current_setting('"+name+"')", "SELECT @@"+name)
@@ -179,16 +199,20 @@ func convoyBehind(r *rig) {
 	}
 }
 
+// MySQL reads the earlier replies before it sends a long request.
 func cancelsInConvoy(r *rig) {
-	q := r.queue(1)
-	q.board(account(1), account(2), account(3))
-	unlock := q.departIntoLock()
-	q.sessions[1].Cancel()
-	r.equal(<-q.replies[1], sqlerr.Cancelled)
-	q.sessions[0].Cancel()
-	r.equal(<-q.replies[0], r.Pick(sqlerr.Cancelled, "70100"))
-	unlock()
-	q.expect("", "", "alone [[3 100]]")
+	for _, padding := range []int{0, 20000} {
+		q := r.queue(1)
+		q.board(account(1), account(2), account(3)+strings.Repeat(" ", padding))
+		unlock := q.departIntoLock()
+		q.sessions[1].Cancel()
+		r.equal(<-q.replies[1], sqlerr.Cancelled)
+		q.sessions[0].Cancel()
+		q.eventually(func() bool { return len(q.replies[0]) > 0 })
+		r.equal(<-q.replies[0], r.Pick(sqlerr.Cancelled, "70100"))
+		unlock()
+		q.expect("", "", "alone [[3 100]]")
+	}
 }
 
 func slowLeader(r *rig) {

@@ -59,6 +59,7 @@ func (st *Statement) End(err error) error {
 		l.doubt = l.doubt || st.effects&(catalog.Pins|catalog.FirstShard) != 0
 		s.letGo(shard)
 	}
+	s.rowsRead += st.sharedRows
 	s.leave()
 	s.spare = append(s.spare, st)
 	if s.locks != nil {

@@ -31,6 +31,9 @@ func (s *Session) Abandon(decide bool) error {
 
 // Share is Lookup on shard 0 among a crowd, with the clocks stopped. It returns nil if the lookup must go alone.
 func (st *Statement) Share(q *db.Query, c *Convoys) (db.Rows, error) {
+	if !st.mayShare(0, q) {
+		return nil, nil
+	}
 	st.s.busySince.Store(math.MaxInt64 / 2)
 	if own, err := st.share(0, takeSeat(st.s, 0, q, math.MaxInt64/2), c); own != nil || err != nil {
 		return own, err

@@ -65,7 +65,6 @@ type Statement struct {
 	wrote   bool
 	muted   bool
 	locks   bool // the rows that it reads
-	shared  bool // it was answered in a convoy
 	// early says that it may come before its transaction's snapshot.
 	early bool
 	// handsOver says that it runs a procedure that may begin or end the transaction.
@@ -74,6 +73,10 @@ type Statement struct {
 	// replicasFrom, unless zero, lets it use replicas that have all that was committed by then.
 	replicasFrom time.Time
 	onReplica    bool
+
+	// shared says that it was answered in a convoy, where no connection counts its rows for it.
+	shared     bool
+	sharedRows int64
 
 	shards  []int         // the links that it uses
 	guarded []int         // those on which it set statementSavepoint

@@ -67,11 +67,10 @@ type Conn struct {
 func (c *Conn) Start(q *db.Query) db.Rows {
 	r := c.newReply(handedOut)
 	c.open++
-	r.sql, r.killsBefore = q.SQL, c.killsEnded.Load()
+	r.sql, r.followed, r.killsBefore = q.SQL, q.Followed, c.killsEnded.Load()
 	if err := c.request(r, q); err != nil {
-		if r.err, r.ahead.phase = err, finished; q.Followed {
-			c.Close() // or the next might wait for the same lock, with the client's cancel spent
-		}
+		r.err, r.ahead.phase = err, finished
+		r.dropFollowers()
 	}
 	return r
 }

@@ -28,6 +28,7 @@ type reply struct {
 	binary      bool
 	spelled     *statement // set if its binary rows are to be read as text
 	silent      bool       // its warnings are not the client's
+	followed    bool       // see db.Query
 	requestSize int
 	sql         string
 	killsBefore uint32 // those that had ended when it was asked for
@@ -77,6 +78,14 @@ func (r *reply) inherit() {
 	}
 }
 
+// dropFollowers comes after an error that the caller has yet to see. The shared queries behind r
+// might wait for the same lock, with the client's cancel spent.
+func (r *reply) dropFollowers() {
+	if r.followed {
+		r.conn.Close()
+	}
+}
+
 // store moves a packet from the socket into memory.
 func (r *reply) store() error {
 	const chunkSize, overhead = 32 << 10, 10
@@ -84,7 +93,9 @@ func (r *reply) store() error {
 	if err != nil {
 		return err
 	}
-	r.last = false
+	if r.last = false; kind == errorPacket {
+		r.dropFollowers()
+	}
 	n := len(r.stored) - 1
 	if need := len(packet) + overhead; n < 0 || cap(r.stored[n])-len(r.stored[n]) < need {
 		size := max(need, min(chunkSize, 1024+r.charged))

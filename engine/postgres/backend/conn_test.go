@@ -236,3 +236,14 @@ func TestTypesHaveTheFirstShardsNumbers(t *testing.T) {
 	check(t, err)
 	same(t, fmt.Sprint(described.Columns[0].Type), value(t, conns[0], "SELECT 'fresh'::regtype::oid"))
 }
+
+// Asking would take the later replies off the socket, where Await then waits for them for ever.
+func TestSharedQueriesDoNotAskForTypes(t *testing.T) {
+	c := shards(t, 2, "CREATE TYPE pg_temp.unlisted AS ENUM ('a')")[1]
+	q := &db.Query{SQL: "SELECT 'a'::pg_temp.unlisted", Keep: true, Shared: true}
+	first, second := c.Start(q), c.Start(q)
+	for _, reply := range []db.Rows{first, second} {
+		_, err := db.Each(reply, nil)
+		failsWith(t, err, sqlerr.ShardDown)
+	}
+}

@@ -19,7 +19,16 @@ type exchange struct {
 	size     int
 }
 
-var errSkipped = errors.New("an earlier query of the same transaction has failed")
+// errUnshared ends a connection whose shared queries must each be run again, alone.
+var errUnshared = errors.New("its queries could not share a connection")
+
+func (ex exchange) isShared() bool { return ex.owner != nil && ex.owner.shared }
+
+// unshare ends the connection, which does not count as lost.
+func (c *Conn) unshare() {
+	c.Close()
+	_ = c.fail(errUnshared)
+}
 
 // readMessage returns the next whole message, which is valid until the next call.
 func (c *Conn) readMessage() ([]byte, error) {
@@ -61,8 +70,7 @@ func (c *Conn) step() (owner *reply, message []byte, err error) {
 			return nil, nil, err
 		}
 		if ex.unsynced {
-			c.Close()
-			_ = c.fail(errSkipped) // or later replies would be taken for those that the server skips
+			c.unshare() // or later replies would be taken for those that the server skips
 		}
 		return ex.owner, c.failExchange(ex, message), nil
 	case kind == wire.ReadyForQuery:

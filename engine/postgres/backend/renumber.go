@@ -2,6 +2,7 @@ package backend
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"riffle/engine/postgres/datum"
 	"riffle/engine/postgres/wire"
@@ -23,6 +24,10 @@ func (c *Conn) findHere(mayAsk bool, find func(*directory) bool) bool {
 		return true
 	}
 	if !mayAsk || c.status == wire.TxFailed {
+		return false
+	}
+	if slices.ContainsFunc(c.sent[c.head:], exchange.isShared) {
+		c.unshare() // asking would take replies off the socket that other clients Await
 		return false
 	}
 	own, err := c.readDirectory()

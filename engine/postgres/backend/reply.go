@@ -15,6 +15,7 @@ type reply struct {
 	params    []db.TypeID // as this shard numbers them
 	statement *statement
 	alone     bool // no queued statement comes before it
+	shared    bool // see db.Query
 	unsynced  bool // see exchange
 
 	outstanding int // exchanges that the connection has not read to their end

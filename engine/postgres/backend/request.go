@@ -76,8 +76,9 @@ func (c *Conn) beginExchange() {
 	if c.drafting {
 		return
 	}
-	if c.draft, c.drafting = (exchange{}), true; c.awaitsSync() {
-		return
+	c.draft, c.drafting = exchange{}, true
+	if c.awaitsSync() {
+		return // the exchange before it may fail, and has checked the guard
 	}
 	// Nothing before these can fail, so the server never skips them.
 	out := append(c.net.Out, c.garbage...)
@@ -145,15 +146,16 @@ func (c *Conn) Start(q *db.Query) db.Rows {
 	r := c.admit(q.SQL, len(q.Args))
 	if r.err != nil {
 		if c.awaitsSync() {
-			c.Close() // or the earlier replies would never come
+			c.unshare() // or the earlier replies would never come
 		}
 		return r
 	}
+	r.shared = q.Shared
 	if q.Exports {
 		r.copy.expected = wire.CopyOutResponse
 	}
 	for i := range q.Args {
-		r.params = append(r.params, c.translate(q.Args[i].Type, toShard, !q.Shared))
+		r.params = append(r.params, c.shardType(q.Args[i].Type))
 	}
 	c.settle(q.SQL)
 	c.beginExchange()

@@ -67,8 +67,10 @@ func (c *conn) runSimple(text *sqltext.Statement, options client.Options) (err e
 	if st.local, err = c.readLocal(text, c.mode(), nil); err != nil {
 		return err
 	}
-	if fetch, ok := st.local.(*fetch); ok && c.portals.find(fetch.name) != nil {
-		options.Format = c.portals.find(fetch.name).format
+	if fetch, ok := st.local.(*fetch); ok {
+		if cursor := c.portals.find(fetch.name); cursor != nil {
+			options.Format = cursor.format
+		}
 	}
 	p := portal{statement: &st}
 	if err := c.start(&p, options); err != nil {
