@@ -30,6 +30,11 @@ var serverFaults = map[string][]string{
 		`SELECT customer_id, sent_at FROM parcels EXCEPT SELECT customer_id, delivered_at FROM parcels WHERE delivered_at IS NULL ORDER BY 1, 2`,
 		`SELECT customer_id, sent_at FROM parcels WHERE id > 0 INTERSECT ALL (SELECT customer_id, NULL FROM parcels) EXCEPT SELECT id, NULL FROM customers ORDER BY 1, 2`,
 		`SELECT customer_id, sent_at FROM parcels` + strings.Repeat(` INTERSECT SELECT customer_id, delivered_at FROM parcels`, 7) + ` ORDER BY 1, 2`,
+		// A subquery's fraction that is looked up in an index of integers.
+		`SELECT id FROM parcels WHERE customer_id /*=+ 0=*/ = (SELECT min(id) + 0.25 FROM customers WHERE id > 0)`,
+		`SELECT d.id FROM rates r JOIN drafts d ON d.id = r.id AND (SELECT avg(weight) * 0 + 1.25 FROM parcels) = r.indexed /*=+ 0=*/`,
+		`SELECT d.id FROM rates r JOIN drafts d ON d.id = r.id AND ((SELECT avg(weight) * 0 FROM parcels) + 1 = (r.indexed))`,
+		`SELECT id FROM drafts WHERE tiny = (SELECT avg(indexed) FROM rates WHERE indexed /*=+ 0=*/ = (SELECT 1.25 FROM regions LIMIT 1))`,
 		// An IN, or its like, over a derived table.
 		`SELECT id FROM parcels p WHERE weight <> ALL (SELECT weight FROM (SELECT * FROM tariffs LIMIT 999) t /*=, (SELECT 1) one=*/ WHERE t.fee > p.price)`,
 		`SELECT id FROM parcels p WHERE weight NOT IN (SELECT weight FROM (SELECT * FROM tariffs LIMIT 999) t /*=, (SELECT 1) one=*/ WHERE t.fee > p.price)`,

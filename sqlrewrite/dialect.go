@@ -61,6 +61,8 @@ type Quirks struct {
 
 	// InLosesConditions: see losesConditions.
 	InLosesConditions bool
+	// LookupsRoundValues: see keepFractions.
+	LookupsRoundValues bool
 	// RegroupsStaleKeys: see sortRepeatedGroups.
 	RegroupsStaleKeys bool
 	// SharesSetsBadly: see unshareSets.

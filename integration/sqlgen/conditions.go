@@ -152,7 +152,8 @@ func (g *Generator) subqueryCondition(outer source, depth int) string {
 	case 1:
 		return a.sql + g.operator(a) + pick(g, "ANY", "ALL") + " (SELECT " + g.unindexed(b) + tail + ")"
 	case 2:
-		return a.sql + g.operator(a) + "(SELECT " + b.sql + tail + " ORDER BY " + g.totalOrder(inner) + " LIMIT 1)"
+		operator := g.operator(a)
+		return g.unrounded(a, operator, b) + operator + "(SELECT " + b.sql + tail + " ORDER BY " + g.totalOrder(inner) + " LIMIT 1)"
 	case 3:
 		c, d := g.pair(outer, inner)
 		return fmt.Sprintf("(%s, %s) %s (SELECT %s, %s%s)", a.sql, c.sql, pick(g, "IN", "NOT IN"), g.sought(b, d.sql == b.sql), g.sought(d, d.sql == b.sql), tail)

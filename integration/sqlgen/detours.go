@@ -55,6 +55,11 @@ func (g *Generator) unindexed(c column) string {
 	return detour(needed, "COALESCE(") + c.sql + detour(needed, ")")
 }
 
+// unrounded is a column that is compared with a subquery's value. To look that up in an index of integers, MySQL rounds it.
+func (g *Generator) unrounded(c column, operator string, value column) string {
+	return c.sql + detour(g.mysql8() && operator == " = " && c.kind == integer && value.kind != integer, "+ 0")
+}
+
 // testedRows is the HAVING of a SELECT DISTINCT. With none, MariaDB forgets the OFFSET of distinct constants.
 func (g *Generator) testedRows() string { return detour(g.mariaDB(), "HAVING RAND() < 2") }
 
