@@ -75,6 +75,8 @@ type Quirks struct {
 	PushesFalseConstants bool
 	// PushingOverwrites: see faultyOverInputs.
 	PushingOverwrites bool
+	// PushingGarblesLists: see derivedTable.
+	PushingGarblesLists bool
 	// ExtremesLoseSign: see keepSigns.
 	ExtremesLoseSign bool
 	// WindowsLoseSort: see keepFinalSorts. WindowsLoseRows: see losesRowsIfMerged and shieldSoughtColumns.

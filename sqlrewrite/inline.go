@@ -78,6 +78,10 @@ func (w writer) derivedTable(names []string, rows int, value func(row, column in
 		list(row, false)
 		text.WriteByte(')')
 	}
+	// A LIMIT keeps conditions out. When MySQL copies an IN into a UNION's arms, a binary column misses the strings beyond ASCII.
+	if w.sealsValues && rows > 1 {
+		text.WriteString(unmerged)
+	}
 	text.WriteByte(')')
 	return text.String()
 }

@@ -64,10 +64,12 @@ type writer struct {
 	shuns    db.Shortcuts
 	// inputsShun is added to shuns in a text that reads an input.
 	inputsShun db.Shortcuts
+	// sealsValues: see derivedTable.
+	sealsValues bool
 }
 
 func (p *planner) writer() writer {
-	return writer{p.traits, p.bindable, p.keyLists, p.afresh, p.shuns, p.inputsShun}
+	return writer{p.traits, p.bindable, p.keyLists, p.afresh, p.shuns, p.inputsShun, p.quirks.PushingGarblesLists}
 }
 
 func (w writer) template(text string) *Template {

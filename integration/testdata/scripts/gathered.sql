@@ -159,6 +159,13 @@ SELECT * FROM (SELECT DISTINCT NULLIF(n, 1) FROM drafts) d UNION ALL SELECT zone
 SELECT * FROM (SELECT DISTINCT id, NULLIF(n, 1) FROM drafts) d UNION ALL SELECT zone, zone FROM regions
 DROP TABLE drafts
 
+# mysql: a list of strings beyond ASCII that gathered bytes are tested against
+CREATE TABLE drafts (id bigint PRIMARY KEY, bytes varbinary(8), n int)
+INSERT INTO drafts VALUES (#{customer 0}, 'é', 1), (#{customer 1}, 'a', 1), (#{customer 2}, 'é', 2), (#{customer 3}, 'ß', 2)
+SELECT id FROM (SELECT id, bytes FROM drafts ORDER BY id LIMIT 9) d WHERE bytes IN ('é', 'x') ORDER BY id
+SELECT a.id, b.id FROM drafts a JOIN drafts b ON b.n = a.n WHERE NOT (a.bytes IN ('é', 'ß') OR a.id = b.id) ORDER BY 1, 2
+DROP TABLE drafts
+
 # mysql8: lateral groups of strings that differ only past max_sort_length
 CREATE TABLE drafts (id bigint PRIMARY KEY, body text, exact text COLLATE utf8mb4_0900_ai_ci)
 INSERT INTO drafts (id, body) VALUES (#{customer 0}, 'a'), (#{customer 4}, 'b'), (#{customer 8}, 'A '), (#{customer 12}, 'b'), (#{customer 1}, 'a'), (#{customer 5}, 'b'), (#{customer 9}, 'a')
