@@ -27,6 +27,8 @@ type Catalog struct {
 	SystemSchemas []string
 	// Tables has the users' tables and views, without temporary ones.
 	Tables map[Name]*Table
+	// Locked are the tables and views that are left out of Tables, because a schema change that is under way hides them.
+	Locked []Name
 	// Functions has, by bare name, each built-in or user function, procedure and operator that is more than
 	// a pure function of its arguments. Overloads and namesakes are folded into one entry.
 	Functions map[string]*Function

@@ -39,6 +39,7 @@ func TestCluster(t *testing.T) {
 		{Name: "tables change", Run: tablesChange},
 		{Name: "schema changes", Run: schemaChanges},
 		{Name: "locked tables", Run: lockedTables},
+		{Name: "on MySQL, tables that DDL holds", Run: tablesUnderDDL},
 		{Name: "other logins", Run: otherLogins},
 		{Name: "a burst of borrowers", Run: burstOfBorrowers},
 		{Name: "a break during set-up", Run: breakDuringSetUp},
@@ -199,6 +200,61 @@ func lockedTables(s *shards) {
 	s.Must(c.SchemaChanged())
 	if view := find(schemaOf(s, c), "of_busy").View; !strings.Contains(view, "renamed") {
 		s.Errorf("after a rename the view reads as %s", view)
+	}
+}
+
+// holdByDDL has a RENAME on the first shard take a table, and then wait. In the end it leaves all as it was.
+func holdByDDL(s *shards, table string) (release func()) {
+	reader, renamer, watcher := s.Dial(0, clustertest.Admin), s.Dial(0, clustertest.Admin), s.Dial(0, clustertest.Admin)
+	reader.Queue("BEGIN")
+	_, err := db.Exec(reader, "SELECT * FROM z_last")
+	s.Must(err)
+	reply := renamer.Start(&db.Query{SQL: fmt.Sprintf("RENAME TABLE %s TO t1, t1 TO %[1]s, z_last TO t2, t2 TO z_last", table)})
+	renamer.Flush()
+	s.Eventually(func() error {
+		if rows, err := db.Strings(watcher, "SELECT 1 FROM information_schema.processlist WHERE state LIKE 'Waiting for table%'"); len(rows) == 0 {
+			return errors.Join(err, errors.New("the RENAME does not wait"))
+		}
+		return nil
+	})
+	return func() {
+		reader.Close()
+		_, err := db.Each(reply, nil)
+		s.Must(err)
+	}
+}
+
+func tablesUnderDDL(s *shards) {
+	if s.Engine == localdb.Postgres {
+		return
+	}
+	s.ExecAll(createOrders, "CREATE TRIGGER kept BEFORE INSERT ON orders FOR EACH ROW SET @seen = 1", "CREATE TABLE z_last (id int)")
+	c := s.Open(listOrders)
+	whole := find(schemaOf(s, c), "orders")
+	requireWhole := func(schema *shardmap.Schema, err error) {
+		s.Helper()
+		if s.Must(err); !reflect.DeepEqual(find(schema, "orders"), whole) {
+			s.Fatalf("orders reads as %+v", find(schema, "orders"))
+		}
+	}
+	release := holdByDDL(s, "orders")
+	var starting errgroup.Group
+	var second *cluster.Cluster
+	starting.Go(func() (err error) {
+		second, err = s.TryOpen(listOrders)
+		return err
+	})
+	requireWhole(c.Reload())
+	release()
+	s.Must(starting.Wait())
+	requireWhole(second.Schema())
+
+	// One that no Riffle knows of holds nothing up.
+	s.Exec(0, "CREATE TABLE fresh (id int)", "CREATE TABLE other (id int)")
+	defer holdByDDL(s, "fresh")()
+	schema, err := c.Reload()
+	if requireWhole(schema, err); find(schema, "other") == nil {
+		s.Fatal("a Riffle plans from the old catalog")
 	}
 }
 

@@ -2,12 +2,16 @@ package cluster
 
 import (
 	"cmp"
+	"errors"
 	"log/slog"
 	"maps"
 	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"riffle/internal/bug"
 	"riffle/internal/catalog"
@@ -147,7 +151,7 @@ func (c *Cluster) keepLoaded() {
 // loadUnlessLocked gives up when a locked table hides part of the catalog.
 // If a change was announced, Schema waits for the load that follows the lock's release.
 func (c *Cluster) loadUnlessLocked(after moment) error {
-	if err := c.load(after); !c.engine.IsLockTimeout(err) {
+	if err := c.load(after); !c.isLocked(err) {
 		return err
 	}
 	return nil
@@ -217,9 +221,31 @@ func (c *Cluster) fetchCatalog(old *shardmap.Schema) (cat *catalog.Catalog, err 
 	return nil, err
 }
 
+var errLocked = errors.New("a schema change that is under way hides a table from the catalog; try again when it has ended")
+
+func (c *Cluster) isLocked(err error) bool {
+	return errors.Is(err, errLocked) || c.engine.IsLockTimeout(err)
+}
+
+// readCatalog fails if a lock hides a table that is listed or was known. Before there is a schema to go on with, it waits for that.
 func (c *Cluster) readCatalog(conn db.Conn) (*catalog.Catalog, error) {
-	conn.SetDeadline(time.Now().Add(catalogTimeouts * c.cfg.ShardTimeout))
-	return conn.LoadCatalog()
+	old, patience := c.schema.Load(), catalogTimeouts*c.cfg.ShardTimeout
+	return backoff.Retry(c.ctx, func() (*catalog.Catalog, error) {
+		conn.SetDeadline(time.Now().Add(patience))
+		cat, err := conn.LoadCatalog()
+		if err == nil && len(cat.Locked) > 0 {
+			partial := shardmap.NewSchema(c.cfg.Map, cat)
+			if slices.ContainsFunc(cat.Locked, func(name catalog.Name) bool {
+				return partial.Listed(name) != nil || old != nil && (old.Listed(name) != nil || old.Catalog.Tables[name] != nil)
+			}) {
+				cat, err = nil, errLocked
+			}
+		}
+		if err != nil && (old != nil || !c.isLocked(err)) {
+			err = backoff.Permanent(err)
+		}
+		return cat, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryInterval)), backoff.WithMaxElapsedTime(patience))
 }
 
 // withFirstShardsOwn adds what may exist on the first shard only, so that a statement

@@ -33,12 +33,15 @@ type loader struct {
 	variables []string
 }
 
-// LoadCatalog implements db.Conn.
-func (c *Conn) LoadCatalog() (*catalog.Catalog, error) {
+// loadCatalog reads all but the locked tables.
+func (c *Conn) loadCatalog(locked []catalog.Name) (*catalog.Catalog, error) {
 	l := loader{conn: c, Catalog: &catalog.Catalog{
 		DefaultSchema: c.fold(c.database), SystemSchemas: systemSchemas,
 		Tables: map[catalog.Name]*catalog.Table{}, Functions: grammar.BuiltIns(),
 	}}
+	for _, table := range locked {
+		l.Locked = append(l.Locked, l.name(table.Schema, table.Name))
+	}
 	usable := "is_visible = 'YES'"
 	if c.server.Maria {
 		usable = "ignored = 'NO'"
@@ -61,8 +64,13 @@ func (c *Conn) LoadCatalog() (*catalog.Catalog, error) {
 		{"event_object_table, action_statement, trigger_name, sql_mode", "triggers", "event_object_schema", "trigger_name", l.addTrigger},
 		{"routine_name, routine_definition, is_deterministic, sql_mode", "routines", "routine_schema", "routine_name", l.addRoutine},
 	} {
-		rows, err := c.table("SELECT " + step.schema + ", " + step.columns + " FROM information_schema." + step.from +
-			" WHERE " + step.schema + " NOT IN ('" + strings.Join(systemSchemas, "', '") + "') ORDER BY " + step.order + noLimit)
+		name, _, _ := strings.Cut(step.columns, ",")
+		others, args := leavingOut(locked, step.schema, name)
+		if step.from == "routines" {
+			others, args = "", nil
+		}
+		rows, err := c.wholeTable("SELECT "+step.schema+", "+step.columns+" FROM information_schema."+step.from+
+			" WHERE "+inUserSchemas(step.schema)+others+" ORDER BY "+step.order+noLimit, args...)
 		if err != nil {
 			return nil, err
 		}
