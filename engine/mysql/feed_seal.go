@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	codes "github.com/go-mysql-org/go-mysql/mysql"
 
+	"riffle/engine/mysql/backend"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 )
@@ -192,17 +194,14 @@ func (f feedTriggers) survey(tables ...db.FedTable) ([]*fedState, error) {
 	return states, nil
 }
 
-// listWhole queries the server's lists, from which MariaDB leaves out, with a warning, a table that DDL has locked.
+// listWhole queries the server's lists, and waits a little for DDL that hides a table from them.
 func (f feedTriggers) listWhole(sql string) ([][]string, error) {
-	const skipped = "1684"
 	return backoff.Retry(context.Background(), func() ([][]string, error) {
 		rows, err := db.Strings(f.admin, sql)
-		if err != nil || !f.shards.Server().Maria {
-			return rows, backoff.Permanent(err)
-		}
-		warnings, err := db.Strings(f.admin, "SHOW WARNINGS")
-		if slices.ContainsFunc(warnings, func(warning []string) bool { return warning[1] == skipped }) {
-			return nil, beingChanged()
+		if err != nil {
+			return nil, backoff.Permanent(err)
+		} else if err = backend.CheckListing(f.admin); hasCode(err, codes.ER_LOCK_WAIT_TIMEOUT) {
+			return nil, err
 		}
 		return rows, backoff.Permanent(err)
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(20*time.Millisecond)), backoff.WithMaxElapsedTime(2*time.Second))

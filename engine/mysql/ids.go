@@ -6,6 +6,7 @@ import (
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
 
+	"riffle/engine/mysql/backend"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
@@ -13,9 +14,11 @@ import (
 
 // LastSequenceValue returns, as decimal text, the number before a table's next AUTO_INCREMENT value.
 func (*Engine) LastSequenceValue(conn db.Conn, table catalog.Name, _ *catalog.Column) (string, error) {
-	rows, err := db.Strings(conn, "SELECT GREATEST(AUTO_INCREMENT, 1) - 1 FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?",
-		table.Schema, table.Name)
-	if len(rows) == 0 {
+	rows, err := db.Strings(conn, "SELECT GREATEST(AUTO_INCREMENT, 1) - 1 FROM information_schema.TABLES WHERE "+isTable("table", table))
+	if err == nil {
+		err = backend.CheckListing(conn)
+	}
+	if err != nil || len(rows) == 0 {
 		return "", err
 	}
 	return rows[0][0], nil

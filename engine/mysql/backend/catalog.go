@@ -69,8 +69,11 @@ func (c *Conn) loadCatalog(locked []catalog.Name) (*catalog.Catalog, error) {
 		if step.from == "routines" {
 			others, args = "", nil
 		}
-		rows, err := c.wholeTable("SELECT "+step.schema+", "+step.columns+" FROM information_schema."+step.from+
+		rows, err := c.table("SELECT "+step.schema+", "+step.columns+" FROM information_schema."+step.from+
 			" WHERE "+inUserSchemas(step.schema)+others+" ORDER BY "+step.order+noLimit, args...)
+		if err == nil {
+			err = CheckListing(c)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -29,19 +29,15 @@ func (c *Conn) LoadCatalog() (*catalog.Catalog, error) {
 	return c.loadCatalog(locked)
 }
 
-// wholeTable runs a query of information_schema, and fails if its reply lacks a table.
-func (c *Conn) wholeTable(sql string, args ...db.Value) ([][]string, error) {
-	rows, err := c.table(sql, args...)
-	if err != nil || !c.server.Maria {
-		return rows, err
-	}
-	warnings, err := c.table("SHOW WARNINGS")
+// CheckListing follows a query of information_schema, and fails as a lock wait does if its reply lacked a table.
+func CheckListing(conn db.Conn) error {
+	warnings, err := db.Strings(conn, "SHOW WARNINGS")
 	for _, warning := range warnings {
 		if code, _ := strconv.Atoi(warning[1]); slices.Contains(hidingWarnings, code) {
-			return nil, wire.NewError(proto.ER_LOCK_WAIT_TIMEOUT, "A schema change that is under way hides a table from the catalog")
+			return wire.NewError(proto.ER_LOCK_WAIT_TIMEOUT, "Another statement is changing a table; try again")
 		}
 	}
-	return rows, err
+	return err
 }
 
 // lockedTables lists those of which the server can tell no more than the name.
