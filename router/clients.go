@@ -108,7 +108,7 @@ func (p *Proxy) drain() {
 			idle, inTransaction, _ := s.txn.Idle()
 			free := idle && !inTransaction
 			if free && wasFree[s] {
-				dismiss(s)
+				s.txn.Dismiss()
 			}
 			wasFree[s] = free
 		}
@@ -116,13 +116,6 @@ func (p *Proxy) drain() {
 			slog.Warn("ending the sessions that outlasted drain_timeout", "clients", p.clients.count())
 			return
 		}
-	}
-}
-
-// dismiss ends a session at its next read, so that a reply on its way still arrives.
-func dismiss(s *session) {
-	if socket, ok := s.hello.Socket.(interface{ CloseRead() error }); !ok || socket.CloseRead() != nil {
-		_ = s.hello.Socket.Close()
 	}
 }
 

@@ -9,3 +9,11 @@ func (s *Session) Idle() (idle, inTransaction bool, since time.Duration) {
 
 // HasBegun reports whether a transaction is open.
 func (s *Session) HasBegun() bool { return s.tx.extent != noTransaction }
+
+// Dismiss ends the session at its next read, so that a statement which has just begun is still answered. Any goroutine may call it.
+func (s *Session) Dismiss() {
+	s.dismissed.Store(true)
+	if socket, ok := s.socket.(interface{ CloseRead() error }); !ok || socket.CloseRead() != nil {
+		s.disconnect()
+	}
+}

@@ -124,7 +124,7 @@ func (m *Manager) watchClients() {
 	m.tick.Add(1)
 	for s, since := range m.busyFor(2) {
 		s.leaveConvoy()
-		if s.interrupted.Load() != errHungUp && netbuf.HungUp(s.socket) {
+		if s.interrupted.Load() != errHungUp && netbuf.HungUp(s.socket) && !s.dismissed.Load() {
 			m.running.Go(func() { s.interrupt(errHungUp, since) })
 		}
 	}

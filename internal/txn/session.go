@@ -57,6 +57,8 @@ type Session struct {
 	// idleSince is the tick at which the last of them ended, or the transaction began.
 	idleSince     atomic.Int64
 	inTransaction atomic.Bool // that outlasts a statement
+	// dismissed says that its socket looks hung up by Riffle's own doing.
+	dismissed atomic.Bool
 	// waiting is its seat in a convoy while another session has the connection. Whoever takes it from here wakes the session.
 	waiting atomic.Pointer[seat]
 	// interrupted is why the running statement was told to stop.

@@ -24,6 +24,7 @@ func TestSessions(t *testing.T) {
 		{Name: "a temporary table pins, and leaves with its client", Run: withRig(1, pinning)},
 		{Name: "table locks outlast the transactions under them", Run: withRig(1, tableLocks)},
 		{Name: "a cancel or a hang-up stops the shards", Run: withRig(1, interruptions)},
+		{Name: "a dismissal is no hang-up", Run: withRig(1, dismissal)},
 		{Name: "a statement on several shards fails whole", Run: withRig(1, failsWhole)},
 		{Name: "a login with few grants commits across shards", Run: withRig(1, fewGrants)},
 		{Name: "a snapshot never sees half a commit", Run: withRig(4, consistentCut)},
@@ -224,7 +225,8 @@ func tableLocks(r *rig) {
 	}
 }
 
-func interruptions(r *rig) {
+// connected gives a session, and its client's end of the socket.
+func (r *rig) connected() (session, net.Conn) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	r.Must(err)
 	defer func() { _ = listener.Close() }()
@@ -232,9 +234,18 @@ func interruptions(r *rig) {
 	r.Must(err)
 	near, err := listener.Accept()
 	r.Must(err)
-	defer func() { _ = near.Close() }()
+	r.Cleanup(func() { _, _ = near.Close(), far.Close() })
+	return r.sessionOf(app, near), far
+}
 
-	s := r.sessionOf(app, near)
+func dismissal(r *rig) {
+	s, _ := r.connected()
+	s.Dismiss()
+	r.equal(s.must(txn.Read, r.Pick("SELECT 0 FROM pg_sleep(0.6)", "SELECT sleep(0.6)")), "[[0]]")
+}
+
+func interruptions(r *rig) {
+	s, far := r.connected()
 	sleep := r.Pick("SELECT pg_sleep(20)", "SELECT sleep(20) FROM accounts ORDER BY 1")
 	sleepers := r.Pick("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'", "SELECT 1 FROM information_schema.processlist WHERE state = 'User sleep'")
 	for _, stop := range []func(){s.Cancel, func() { _ = far.Close() }} {
