@@ -60,6 +60,25 @@ func (g *Generator) unrounded(c column, operator string, value column) string {
 	return c.sql + detour(g.mysql8() && operator == " = " && c.kind == integer && value.kind != integer, "+ 0")
 }
 
+var derivedColumn = regexp.MustCompile(`\b(a\d+)\.(v\d+)\b`)
+
+// unaliased is an ORDER BY in which MySQL cannot take a view's column for the select item of that name, if that is another of its columns.
+// Riffle's shards would do the same, so this is no detour: both sides get it.
+func (g *Generator) unaliased(order, query string) string {
+	if !g.mysql8() {
+		return order
+	}
+	return derivedColumn.ReplaceAllStringFunc(order, func(key string) string {
+		table, name, _ := strings.Cut(key, ".")
+		for _, item := range derivedColumn.FindAllString(query, -1) {
+			if item != key && strings.HasPrefix(item, table+".") && strings.Contains(query, item+" AS "+name) {
+				return "COALESCE(" + key + ")"
+			}
+		}
+		return key
+	})
+}
+
 // testedRows is the HAVING of a SELECT DISTINCT. With none, MariaDB forgets the OFFSET of distinct constants.
 func (g *Generator) testedRows() string { return detour(g.mariaDB(), "HAVING RAND() < 2") }
 

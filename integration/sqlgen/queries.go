@@ -32,8 +32,8 @@ func selected(head string, items []column, tail string) selection {
 
 // ordered gives a selection its total order, and sometimes cuts a page from it.
 func (g *Generator) ordered(s selection, order string) selection {
-	if s.order = order; g.oneIn(3) {
-		s.sql, s.limited = s.sql+" ORDER BY "+order+g.limit(), true
+	if s.order = g.unaliased(order, s.sql); g.oneIn(3) {
+		s.sql, s.limited = s.sql+" ORDER BY "+s.order+g.limit(), true
 	}
 	return s
 }
@@ -95,7 +95,7 @@ func (g *Generator) rows(s source, where string) Query {
 	case 3:
 		sql = "SELECT *" + tail
 	}
-	if sql += " ORDER BY " + order; !g.oneIn(3) {
+	if sql += " ORDER BY " + g.unaliased(order, sql); !g.oneIn(3) {
 		sql += g.limit()
 	}
 	return Query{SQL: sql}
