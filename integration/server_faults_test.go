@@ -20,6 +20,12 @@ var serverFaults = map[string][]string{
 			GROUP BY state /*=HAVING count(DISTINCT 0) >= 0=*/) g`,
 		`SELECT id, (SELECT count(*) FROM (SELECT count(*) FROM parcels WHERE customer_id = c.id
 			GROUP BY weight + 1 /*=HAVING count(DISTINCT 0) >= 0=*/) g) AS n FROM customers c`,
+		// A DISTINCT aggregate of no rows, after one that was not asked for.
+		`SELECT p.id, g.* FROM parcels p, LATERAL (SELECT count(*) AS n, /*=IF(count(*),=*/ sum(DISTINCT zone) /*=, NULL)=*/ AS s
+			FROM regions WHERE zone = p.id % 7) g WHERE g.n = 0`,
+		`SELECT id, (SELECT /*=IF(count(*),=*/ count(DISTINCT code) /*=, 0)=*/ FROM regions WHERE zone = p.id % 7 HAVING count(*) = 0) AS n FROM parcels p`,
+		`SELECT id, (SELECT IF(count(*) > 0, -1, /*=IF(count(*),=*/ avg(DISTINCT weight) /*=, NULL)=*/) FROM parcels WHERE customer_id = c.id AND weight > 20) AS n
+			FROM customers c`,
 		// A CTE of EXCEPT or INTERSECT with two readers.
 		`WITH w (a, b) AS (/*=SELECT * FROM (=*/ SELECT weight, customer_id FROM parcels EXCEPT SELECT weight, weight FROM tariffs /*=) s LIMIT 9999=*/)
 			SELECT count(*) FROM regions r JOIN w x ON x.a = r.zone JOIN w y ON y.b = x.b`,

@@ -63,7 +63,7 @@ type Quirks struct {
 	InLosesConditions bool
 	// LookupsRoundValues: see keepFractions.
 	LookupsRoundValues bool
-	// RegroupsStaleKeys: see sortRepeatedGroups.
+	// RegroupsStaleKeys: see sortRepeatedGroups and guardDistinctSums.
 	RegroupsStaleKeys bool
 	// SharesSetsBadly: see unshareSets.
 	SharesSetsBadly bool

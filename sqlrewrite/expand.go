@@ -40,6 +40,7 @@ var expansions = []func(*planner) edits{
 	(*planner).shieldSoughtColumns,
 	(*planner).keepOwnConditions,
 	(*planner).sortRepeatedGroups,
+	(*planner).guardDistinctSums,
 	(*planner).admitNulls,
 	(*planner).unshareSets,
 	(*planner).hideShardSizes,

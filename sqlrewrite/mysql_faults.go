@@ -113,6 +113,36 @@ func (p *planner) sortRepeatedGroups() (changes edits) {
 	return changes
 }
 
+// emptySums are what the aggregates that MySQL may leave stale give for no rows.
+var emptySums = map[string]string{"count": "0", "sum": "NULL", "avg": "NULL"}
+
+// guardDistinctSums keeps a correlated query with no GROUP BY from asking for a DISTINCT aggregate of no rows.
+// MySQL then gives the value of the run before, if nothing asked for that one.
+func (p *planner) guardDistinctSums() (changes edits) {
+	if !p.quirks.RegroupsStaleKeys || !p.usesOf(p.root).split {
+		return nil
+	}
+	for q, b := range p.blocks {
+		if b.sel == nil || b.tangled || !b.sel.GroupList.Empty() || len(p.usesOf(q).free) == 0 {
+			continue
+		}
+		// A derived table may be given its reader's conditions as a HAVING.
+		alwaysRead := b.sel.Having == nil && len(b.outputs) == 1 && b.outputs[0].expr != nil &&
+			!slices.ContainsFunc(p.relations, func(r *relation) bool { return r.query != nil && slices.Contains(p.selectsOf(r.query), b) })
+		for _, call := range b.aggregates {
+			guards := func(e *ast.Expr) bool {
+				return e.Op == "if" && len(e.Args) == 3 && e.Args[1] == call && p.source(e.Args[0].Span) == "count(*)"
+			}
+			if empty := emptySums[call.Op]; empty != "" && call.Distinct && !slices.ContainsFunc(p.calls, guards) &&
+				(!alwaysRead || b.outputs[0].expr.Bare() != call) {
+				changes.insert(call.Start, "IF(count(*), ")
+				changes.insert(call.End, ", "+empty+")")
+			}
+		}
+	}
+	return changes
+}
+
 // digestOfLong is a further key that brings equal strings together where they are too long for a sort to tell apart.
 // It is "" for a key that reads no string.
 func (p *planner) digestOfLong(key *ast.Expr) string {

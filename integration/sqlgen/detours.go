@@ -36,6 +36,12 @@ func (g *Generator) sortedGroups(having string) string {
 	return having + detour(g.mysql8(), "AND count(DISTINCT 0) >= 0")
 }
 
+// guarded is an aggregate. One of DISTINCT values may be stale where a correlated query finds no rows.
+func (g *Generator) guarded(call, empty string) string {
+	needed := g.mysql8() && strings.Contains(call, "(DISTINCT ")
+	return detour(needed, "IF(count(*),") + call + detour(needed, ", "+empty+")")
+}
+
 // storedApart is the query of a CTE. The table of an EXCEPT or INTERSECT cannot have two readers.
 func (g *Generator) storedApart(query string) string {
 	if !strings.Contains(query, " EXCEPT ") && !strings.Contains(query, " INTERSECT ") {

@@ -12,18 +12,18 @@ func (g *Generator) aggregate(s source) column {
 	switch choice := g.IntN(14); {
 	case choice < 2:
 	case choice < 5:
-		c.sql = "count(" + g.maybe(2, "DISTINCT ") + g.expression(pick(g, s.columns...)).sql + ")"
+		c.sql = g.guarded("count("+g.maybe(2, "DISTINCT ")+g.expression(pick(g, s.columns...)).sql+")", "0")
 	case choice < 8:
 		of := pick(g, append(s.ofKind(id, integer, decimal, text, moment, measure), amount)...)
 		c = column{sql: pick(g, "min(", "max(") + of.sql + ")", domain: of.domain}
 	case choice < 11:
 		amount = g.expression(amount)
-		c = column{sql: "sum(" + g.maybe(4, "DISTINCT ") + amount.sql + ")", domain: amount.domain}
+		c = column{sql: g.guarded("sum("+g.maybe(4, "DISTINCT ")+amount.sql+")", "NULL"), domain: amount.domain}
 		if c.kind == integer {
 			c.domain = counts
 		}
 	case choice < 13:
-		c = column{sql: "avg(" + g.maybe(5, "DISTINCT ") + amount.sql + ")", domain: averages}
+		c = column{sql: g.guarded("avg("+g.maybe(5, "DISTINCT ")+amount.sql+")", "NULL"), domain: averages}
 	default:
 		c = g.rareAggregate(s, amount)
 	}
