@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"riffle/internal/child"
 	"riffle/internal/localdb"
@@ -91,7 +92,7 @@ func (r *Riffle) prepare(engine Engine, config string) error {
 }
 
 func (r *Riffle) run() error {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute+Patience) // a start may wait a minute for a fed table
 	defer cancel()
 	process, err := child.Start(ctx, r.program, r.listening)
 	if err == nil {
