@@ -12,7 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"riffle/internal/child"
 	"riffle/internal/localdb"
@@ -92,7 +91,7 @@ func (r *Riffle) prepare(engine Engine, config string) error {
 }
 
 func (r *Riffle) run() error {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute+Patience) // a start may wait a minute for a fed table
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
 	process, err := child.Start(ctx, r.program, r.listening)
 	if err == nil {
