@@ -53,6 +53,7 @@ func (l *lab) enlist(ctx context.Context) (err error) {
 	if l.proxy, err = l.startProxy(ctx, localdb.URLs(l.shards), l.poolSize); err != nil {
 		return err
 	}
+	l.proxyPids = []int{l.proxy.Pid()}
 	l.contenders = []*contender{
 		{name: "Riffle", role: riffle, locate: at(l.proxy.url)},
 		{name: "one database", role: oneDatabase, locate: at(l.clientURL(l.one.URL(localdb.Database)))},
@@ -124,7 +125,10 @@ func (l *lab) startPgBouncer(ctx context.Context) (string, error) {
 		return "", err
 	}
 	address := l.clientURL(localdb.URL(l.engine, port.Address(), localdb.Database))
-	_, err = l.spawn(ctx, child.Program{Argv: []string{path, config}, Log: filepath.Join(dir, "log"), Owner: owner}, address)
+	process, err := l.spawn(ctx, child.Program{Argv: []string{path, config}, Log: filepath.Join(dir, "log"), Owner: owner}, address)
+	if err == nil {
+		l.proxyPids = append(l.proxyPids, process.Pid())
+	}
 	return address, err
 }
 

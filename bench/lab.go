@@ -26,6 +26,7 @@ type lab struct {
 	one        *localdb.Server
 	shards     []*localdb.Server
 	proxy      *proxy
+	proxyPids  []int               // Riffle's and PgBouncer's
 	contenders []*contender        // Riffle, one database, then the others
 	trials     map[string][]*trial // by workload, which is checked once
 	cleanups   []func() error

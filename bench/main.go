@@ -36,7 +36,8 @@ type options struct {
 	rounds, merges             int
 	cacheMiB, memoryMiB        int
 	duration, timeout          time.Duration
-	durable, tls, list, schema bool
+	durable, tls, cpu          bool
+	list, schema               bool
 	dir, riffle                string
 	chart, profile, against    string
 	peers                      []string
@@ -82,6 +83,7 @@ func newCommand() *cobra.Command {
 	f.StringVar(&o.riffle, "riffle", "bin/riffle", "the riffle `binary`")
 	f.StringVar(&o.chart, "chart", "", "draw latency against page depth into this SVG `file`")
 	f.StringVar(&o.profile, "cpuprofile", "", "write a CPU profile of Riffle for each workload into this `directory`")
+	f.BoolVar(&o.cpu, "cpu", false, "also print the processor time of an operation, by who spent it")
 	f.StringArrayVar(&o.peers, "peer", nil, "a further contender, as `name=URL`; it is loaded and written to")
 	f.BoolVar(&o.schema, "schema", false, "print the tables that a peer needs and exit")
 	return cmd
@@ -179,6 +181,9 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 				chart.add(w.depth, l.contenders, lines[0])
 			}
 		}
+	}
+	if o.cpu {
+		r.printSpending()
 	}
 	if o.chart != "" {
 		err = chart.save(o.chart)

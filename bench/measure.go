@@ -95,7 +95,7 @@ func (l *lab) race(ctx context.Context, w workload, entrants []*entrant) {
 			if e.main.err != nil {
 				continue
 			}
-			if e.main.err = e.takeTurn(w, round, l.duration); e.main.err != nil {
+			if e.main.err = l.takeTurn(e, w, round); e.main.err != nil {
 				e.firstRow.samples = nil
 				e.dismiss()
 			}
@@ -108,29 +108,30 @@ func (l *lab) race(ctx context.Context, w workload, entrants []*entrant) {
 	}
 }
 
-func (e *entrant) takeTurn(w workload, round int, duration time.Duration) error {
+func (l *lab) takeTurn(e *entrant, w workload, round int) error {
 	for index, c := range e.clients {
 		c.seed(round, index)
 	}
 	if w.meter != throughput {
-		return e.timeOperations(w.op, duration/10)
+		return l.account(&e.main.spent, func() (int, error) { return e.timeOperations(w.op, l.duration/10) })
 	}
 	if round == 0 { // lets each client prepare its statement, and the pools fill
-		if _, err := hammer(e.clients, w.op, duration/10); err != nil {
+		if _, err := hammer(e.clients, w.op, l.duration/10); err != nil {
 			return err
 		}
 	}
-	return e.countOperations(w.op, duration)
+	return l.account(&e.main.spent, func() (int, error) { return e.countOperations(w.op, l.duration) })
 }
 
-func (e *entrant) countOperations(op operation, duration time.Duration) error {
-	perSecond, err := hammer(e.clients, op, duration)
-	e.main.samples = append(e.main.samples, perSecond)
-	return err
+func (e *entrant) countOperations(op operation, duration time.Duration) (int, error) {
+	start := time.Now()
+	done, err := hammer(e.clients, op, duration)
+	e.main.samples = append(e.main.samples, float64(done)/time.Since(start).Seconds())
+	return done, err
 }
 
-// hammer repeats the operation on all clients for the duration, and returns the operations a second.
-func hammer(clients []*client, op operation, duration time.Duration) (float64, error) {
+// hammer repeats the operation on all clients for the duration, and returns how often it ran.
+func hammer(clients []*client, op operation, duration time.Duration) (int, error) {
 	var group errgroup.Group
 	var done atomic.Int64
 	start := time.Now()
@@ -146,22 +147,22 @@ func hammer(clients []*client, op operation, duration time.Duration) (float64, e
 		})
 	}
 	err := group.Wait()
-	return float64(done.Load()) / time.Since(start).Seconds(), err
+	return int(done.Load()), err
 }
 
 // timeOperations repeats a quick operation for a while, and keeps the median time.
-func (e *entrant) timeOperations(op operation, atLeast time.Duration) error {
+func (e *entrant) timeOperations(op operation, atLeast time.Duration) (int, error) {
 	c := e.clients[0]
 	var whole, first []float64
 	for end := time.Now().Add(atLeast); len(whole) == 0 || time.Now().Before(end); {
 		c.firstRow = time.Time{}
 		start := time.Now()
 		if err := op(c); err != nil {
-			return err
+			return 0, err
 		}
 		whole, first = append(whole, time.Since(start).Seconds()), append(first, c.firstRow.Sub(start).Seconds())
 	}
 	e.main.samples = append(e.main.samples, median(whole))
 	e.firstRow.samples = append(e.firstRow.samples, median(first))
-	return nil
+	return len(whole), nil
 }

@@ -56,6 +56,7 @@ type cell struct {
 	samples      []float64
 	err          error
 	fewerClients int // how many it had, if not all
+	spent        spending
 }
 
 func (c cell) measured() bool { return c.err == nil && len(c.samples) > 0 }
@@ -138,7 +139,11 @@ func (r *report) row(name string, cell func(i int) string) {
 func (r *report) begin(contenders []*contender) {
 	r.contenders = contenders
 	r.printf("In parentheses: Riffle's speed as a multiple of that contender's. After @: its clients, if it could not serve all in time.\n\n")
-	r.row("workload", func(i int) string { return contenders[i].name })
+	r.heading()
+}
+
+func (r *report) heading() {
+	r.row("workload", func(i int) string { return r.contenders[i].name })
 	r.row(strings.Repeat("-", nameWidth), func(int) string { return strings.Repeat("-", cellWidth-1) + ":" })
 }
 
