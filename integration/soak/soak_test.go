@@ -54,7 +54,11 @@ func TestSoak(t *testing.T) {
 		seed := testbed.Seeds(1)[0]
 		t.Log(testbed.Replay(seed))
 		r := newRig(t, engine)
-		defer r.checkLogs()
+		defer func() {
+			if r.checkLogs(); t.Failed() {
+				r.dump()
+			}
+		}()
 		r.doEachOnce(r.newClients(r.survivor, seed))
 		baseline := r.measureAtRest()
 
