@@ -61,6 +61,7 @@ type Conn struct {
 	quoting  wire.Quoting
 	tainted  bool
 	staged   []string
+	roomy    bool // see makeRoom
 }
 
 // Start implements db.Conn.
@@ -78,6 +79,11 @@ func (c *Conn) Start(q *db.Query) db.Rows {
 func (c *Conn) request(r *reply, q *db.Query) error {
 	if err := c.ready(q); err != nil {
 		return err
+	}
+	if c.roomy && mayShowRoom(q.SQL) {
+		if err := c.yieldRoom(); err != nil {
+			return err
+		}
 	}
 	if q.Shuns != 0 {
 		q = shunning(*q)

@@ -234,7 +234,7 @@ func (c *Conn) wipe() {
 	if err = cmp.Or(err, c.exec(setStatement(values))); err != nil {
 		_ = c.fail(err) // the next request reports it
 	}
-	c.tainted, c.statements, c.steady, c.staged = false, nil, nil, nil
+	c.tainted, c.roomy, c.statements, c.steady, c.staged = false, false, nil, nil, nil
 	c.setAdopted(nil)
 }
 

@@ -160,12 +160,12 @@ func (c *Conn) fillStaged(name string, types []*db.Type, rows db.Rows) error {
 	}
 	var sql []byte
 	// The first row goes alone. Many rows for an empty table make Aria rebuild its index, and a cancel then reads as damage.
-	saved, batch := []byte{}, 0
+	saved, batch, loaded := []byte{}, 0, 0
 	send := func() error {
 		// The server inserts one batch while the next is written.
 		c.Queue(string(sql[:len(sql)-1]))
 		c.Flush()
-		sql, batch = sql[:0], stageBatch
+		sql, batch, loaded = sql[:0], stageBatch, loaded+len(sql)
 		return cmp.Or(c.takeQueuedError(), c.ready(nil))
 	}
 	_, err := db.Each(rows, func(row db.Row) (err error) {
@@ -193,7 +193,10 @@ func (c *Conn) fillStaged(name string, types []*db.Type, rows db.Rows) error {
 	if err == nil && len(sql) > 0 {
 		err = send()
 	}
-	return cmp.Or(err, c.awaitQueued(), c.down())
+	if err = cmp.Or(err, c.awaitQueued(), c.down()); err != nil || loaded < largeStage {
+		return err
+	}
+	return c.makeRoom()
 }
 
 // appendRestored writes a value between the pieces of its type's Restore. With none it is a bare literal, which costs
@@ -218,7 +221,7 @@ func (c *Conn) Unstage() {
 	if c.tainted && len(c.pending) == 0 {
 		c.wipe() // which drops them all
 	}
-	if c.staged == nil {
+	if c.yieldRoom() != nil || c.staged == nil {
 		return
 	}
 	drop := "DROP TEMPORARY TABLE IF EXISTS " + strings.Join(c.staged, ", ")

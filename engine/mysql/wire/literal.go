@@ -80,7 +80,11 @@ func plainDecimal(text []byte) []byte {
 
 func isDecimal(text []byte) bool {
 	whole, fraction, _ := strings.Cut(strings.TrimPrefix(borrow(text), "-"), ".")
-	return len(whole)+len(fraction) > 0 && strings.Trim(whole, "0123456789") == "" && strings.Trim(fraction, "0123456789") == ""
+	return len(whole)+len(fraction) > 0 && onlyDigits(whole) && onlyDigits(fraction)
+}
+
+func onlyDigits(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
 }
 
 // AppendBytesLiteral appends a string in a named character set, in a form that reads the same in every mode.
