@@ -1,7 +1,10 @@
 package integration
 
 import (
+	"slices"
 	"testing"
+
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"riffle/integration/testbed"
 )
@@ -41,6 +44,44 @@ func TestCursorsBelongToTheirClient(t *testing.T) {
 			wantHidden(opens)
 			c.Close()
 			wantHidden(opens)
+		}
+	})
+}
+
+func TestCursorsThatAFunctionOpens(t *testing.T) {
+	const define = `CREATE FUNCTION lend(c refcursor) RETURNS refcursor LANGUAGE plpgsql AS
+		$$ BEGIN OPEN c FOR SELECT n, 'x' AS t FROM generate_series(1, 5) n; RETURN c; END $$`
+	lent := simple("BEGIN; SELECT lend('r')")
+	scripts := map[string][]messages{
+		"a FETCH is described": {lent, {parse("f", "FETCH 2 r"), describe('S', "f"), bindTo("", "f"), describe('P', ""), execute("", 0)}, synced},
+		"a FETCH takes formats and a limit": {
+			lent, {parse("", "FETCH ALL r"), &pgproto3.Bind{ResultFormatCodes: []int16{1, 0}}, execute("", 2), execute("", 9)}, synced,
+		},
+		"it is a portal":  {lent, {describe('P', "r"), execute("r", 2), execute("r", 3), execute("r", 0), describe('P', "other")}, synced},
+		"in a pipeline":   {extended("SELECT lend('r')"), {parse("", "FETCH r"), bindTo("", ""), describe('P', ""), execute("", 0)}, synced},
+		"CLOSE ALL":       {lent, simple("CLOSE ALL"), simple("SELECT lend('r')"), simple("FETCH r")},
+		"beside a lookup": {simple("BEGIN; SELECT lend('r') FROM customers WHERE id = #{customer 2}"), simple("FETCH 2 r")},
+		"pg_cursors has all": {
+			lent, simple("DECLARE c BINARY CURSOR WITH HOLD FOR SELECT id FROM parcels ORDER BY id; "),
+			{parse("", "SELECT id FROM parcels ORDER BY id;"), bindTo("é", ""), execute("é", 1)}, synced,
+			simple("SELECT name, statement, is_holdable, is_binary FROM pg_cursors ORDER BY 1"),
+			extended("SELECT name FROM pg_cursors WHERE creation_time > now() - interval '1 hour' ORDER BY name"), synced,
+			simple("SELECT count(*) FROM pg_cursors, customers"),
+			simple("UPDATE wallets SET coins = (SELECT count(*) FROM pg_cursors)"), simple("SELECT sum(coins) FROM wallets"),
+			simple("ROLLBACK"), simple("SELECT * FROM pg_cursors"),
+		},
+		"psycopg looks for one before it closes it": {
+			simple("DECLARE c CURSOR WITH HOLD FOR SELECT id FROM parcels"),
+			simple("SELECT 1 FROM pg_catalog.pg_cursors WHERE name = 'c'"), simple("CLOSE c"),
+			simple("SELECT 1 FROM pg_catalog.pg_cursors WHERE name = 'c'"),
+		},
+	}
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		pair := bed.Pair(t)
+		pair.Exec(define)
+		defer pair.Exec("DROP FUNCTION lend")
+		for name, script := range scripts {
+			t.Run(name, func(t *testing.T) { sameTranscript(t, bed, slices.Concat(script...)) })
 		}
 	})
 }

@@ -33,6 +33,10 @@ func execute(portal string, rows uint32) *pgproto3.Execute {
 	return &pgproto3.Execute{Portal: portal, MaxRows: rows}
 }
 
+func describe(kind byte, name string) *pgproto3.Describe {
+	return &pgproto3.Describe{ObjectType: kind, Name: name}
+}
+
 func simple(sql string) messages { return messages{&pgproto3.Query{String: testbed.Inline(sql)}} }
 
 func extended(sql string) messages { return messages{parse("", sql), bindTo("", ""), execute("", 0)} }
@@ -81,6 +85,12 @@ func transcript(t *testing.T, url string, script messages) (replies [][]string) 
 	return replies
 }
 
+func sameTranscript(t *testing.T, bed *testbed.Bed, script messages) {
+	t.Helper()
+	bed.Reset(t)
+	check(t, testbed.DiffRows(transcript(t, bed.Riffles[0].URL, script), transcript(t, bed.OracleURL, script)))
+}
+
 func TestPostgresMessages(t *testing.T) {
 	const (
 		merged  = "SELECT id, price FROM parcels WHERE weight < $1 ORDER BY label, id"
@@ -89,9 +99,6 @@ func TestPostgresMessages(t *testing.T) {
 		balance = "SELECT id, coins FROM wallets ORDER BY id"
 	)
 	longName := strings.Repeat("n", 63)
-	describe := func(kind byte, name string) *pgproto3.Describe {
-		return &pgproto3.Describe{ObjectType: kind, Name: name}
-	}
 	scripts := map[string][]messages{
 		"describe": {
 			{parse("m", merged+" LIMIT $2"), describe('S', "m"), parse("w", "UPDATE wallets SET memo = $1 WHERE id = $2"), describe('S', "w")},
@@ -149,6 +156,12 @@ func TestPostgresMessages(t *testing.T) {
 			simple("BEGIN; DECLARE c CURSOR FOR " + balance), {parse("", "FETCH 4 FROM c"), bindTo("", ""), execute("", 1), execute("", 1)}, synced,
 			simple("FETCH 1 FROM c"),
 		},
+		"BINARY holds for a simple FETCH only, and a Bind's format for Execute only": {
+			simple("BEGIN; DECLARE c BINARY CURSOR FOR " + balance), {describe('P', "c"), execute("c", 2)}, synced, simple("FETCH c"),
+			{execute("c", 0), parse("", balance), &pgproto3.Bind{DestinationPortal: "p", ResultFormatCodes: []int16{1}}}, synced,
+			simple("FETCH p"), {execute("p", 1)}, synced,
+		},
+		"broken UTF-8 stops a whole message": {simple("BEGIN; " + addCoins(1, 1) + "; COMMIT; SELECT '\xff'"), simple(balance)},
 		"the string 'now' is read at each Parse": slices.Repeat([]messages{
 			extended("SELECT 'now'::timestamptz = now() FROM wallets WHERE id = #{customer 1} AND ' Now '::timestamptz = now()"), synced,
 			simple("SELECT 'now'::timestamptz = now() FROM wallets WHERE id = #{customer 1}"),
@@ -179,11 +192,27 @@ func TestPostgresMessages(t *testing.T) {
 	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
 		for name, script := range scripts {
 			t.Run(name, func(t *testing.T) {
-				bed.Reset(t)
-				all := slices.Concat(script...)
-				check(t, testbed.DiffRows(transcript(t, bed.Riffles[0].URL, all), transcript(t, bed.OracleURL, all)))
+				sameTranscript(t, bed, slices.Concat(script...))
 			})
 		}
+	})
+}
+
+func TestErrorPositions(t *testing.T) {
+	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
+		conn := connectPgx(t, bed.Riffles[0].URL).PgConn()
+		want := func(err error, positions ...int32) {
+			t.Helper()
+			if e, ok := errors.AsType[*pgconn.PgError](err); !ok || !slices.Contains(positions, e.Position) {
+				t.Errorf("got %#v, want a position among %d", err, positions)
+			}
+		}
+		want(conn.Exec(patient(t), "SELECT 'é'; SELEC 1").Close(), 13)
+		_, err := conn.Prepare(patient(t), "", ";SELECT nothing", nil)
+		want(err, 9)
+		check(t, conn.Exec(patient(t), "SET client_encoding = latin1").Close())
+		want(conn.Exec(patient(t), "SELECT '\xc3\xa9', nothing").Close(), 14)
+		want(conn.Exec(patient(t), "SELECT '\xc3\xa9'; SELECT nothing").Close(), 21, 0)
 	})
 }
 

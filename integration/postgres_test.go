@@ -126,13 +126,17 @@ func TestListenerThatOnlyWaits(t *testing.T) {
 func TestStartupParameters(t *testing.T) {
 	testbed.On(t, testbed.Postgres, func(t *testing.T, bed *testbed.Bed) {
 		r := bed.StartRiffle(t, poolOfOne)
-		const parameters = "?timezone=Asia/Tokyo&options=-c%20work_mem%3D5MB"
+		const parameters = "?timezone=Asia/Tokyo&options=-c%20work_mem%3D5MB&replication=f"
 		const read = "SELECT current_setting('timezone') || ' ' || current_setting('work_mem') FROM customers WHERE id = #{customer 3}"
 		tokyo, other := testbed.Connect(t, r.URL+parameters), r.Connect(t)
 		tokyo.WantValue(read, "Asia/Tokyo 5MB")
 		other.WantValue(read, "UTC 4MB")
 		tokyo.Exec("SET timezone = 'Europe/Oslo'", "RESET ALL")
 		tokyo.WantValue(read, "Asia/Tokyo 5MB")
+
+		if _, err := testbed.Dial(t, r.URL+"?replication=database"); !testbed.Control() && testbed.SQLState(err) != "0A000" {
+			t.Errorf("a replication connection got %v, want a refusal", err)
+		}
 
 		oracle, riffle := connectPgx(t, bed.OracleURL+parameters), connectPgx(t, r.URL+parameters)
 		for _, sql := range []string{"SELECT 1", "SET datestyle = 'German'", "BEGIN; SET timezone = 'UTC'", "ROLLBACK"} {
@@ -154,6 +158,9 @@ func TestShardConnectionsStatementsAreNotShown(t *testing.T) {
 		c.WantState("SELECT statement FROM pg_prepared_statements", "0A000")
 		c.WantState("SELECT count(*) FROM (SELECT name FROM pg_catalog.pg_prepared_statements) p", "0A000")
 		c.WantValue("WITH pg_prepared_statements AS (SELECT 7 AS n) SELECT n FROM pg_prepared_statements", "7")
+		c.Exec("CREATE VIEW open_cursors AS SELECT name FROM pg_cursors")
+		defer c.Exec("DROP VIEW open_cursors")
+		c.WantState("SELECT * FROM open_cursors", "0A000")
 	})
 }
 

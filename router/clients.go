@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	sweepEvery = time.Second
+	sweepEvery   = time.Second
+	farewellTime = time.Second
 	// drainEvery is how often a drain looks for idle clients, and how long they must have been so.
 	drainEvery = 100 * time.Millisecond
 )
@@ -79,6 +80,18 @@ func (p *Proxy) admit() error {
 	return nil
 }
 
+// disconnect ends a session from another goroutine. An engine that can tell its client why gets a moment for that.
+func (s *session) disconnect(reason *sqlerr.Error) {
+	hangUp := func() { _ = s.hello.Socket.Close() } // its client may have left just now
+	if s.hello.Farewell == nil {
+		hangUp()
+		return
+	}
+	s.hello.Farewell(reason)
+	_ = s.hello.Socket.SetReadDeadline(time.Now())
+	time.AfterFunc(farewellTime, hangUp)
+}
+
 // endIdleTransactions disconnects, until ctx ends, the clients that leave a transaction open for too long.
 func (p *Proxy) endIdleTransactions(ctx context.Context) {
 	for pause(ctx, sweepEvery) {
@@ -89,7 +102,8 @@ func (p *Proxy) endIdleTransactions(ctx context.Context) {
 		})
 		for _, s := range overdue {
 			slog.Warn("ending a session that was idle in a transaction", "session", s.hello.ID, "login", s.hello.User, "idle_transaction_timeout", limit)
-			_ = s.hello.Socket.Close() // its client may have left just now
+			s.disconnect(sqlerr.New("25P03", "terminating connection due to idle-in-transaction timeout").
+				Because("the transaction was idle for longer than Riffle's idle_transaction_timeout, " + limit.String()))
 		}
 	}
 }
@@ -108,6 +122,9 @@ func (p *Proxy) drain() {
 			idle, inTransaction, _ := s.txn.Idle()
 			free := idle && !inTransaction
 			if free && wasFree[s] {
+				if s.hello.Farewell != nil {
+					s.hello.Farewell(errDraining)
+				}
 				s.txn.Dismiss()
 			}
 			wasFree[s] = free

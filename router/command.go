@@ -226,6 +226,11 @@ func (r *commandRun) set() (db.Rows, error) {
 
 // onFirstShard runs what has its meaning on one server, and code that Riffle cannot plan.
 func (r *commandRun) onFirstShard() (db.Rows, error) {
+	if r.OnlyIfHeld {
+		if held, _ := r.txn.Holding(); len(held) == 0 || held[0].Shard != 0 {
+			return &db.Static{End: db.Outcome{Verb: r.Verb}}, nil
+		}
+	}
 	code, err := r.checkCode(r.Code)
 	if err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ import (
 var (
 	console = sqlrewrite.Console{Tables: map[string][]sqlrewrite.ConsoleColumn{}, Functions: map[string]sqlrewrite.ConsoleFunction{}}
 
-	consoleTables    = map[string]func(*session) ([]byte, error){}
+	consoleTables    = map[string]func(*session) ([]byte, error){sqlrewrite.OpenCursors: (*session).openCursors}
 	consoleFunctions = map[string]consoleFunction{}
 )
 
@@ -101,6 +101,13 @@ func addTable[Row any](name string, list func(*session) ([]Row, error), fields .
 		}
 		return asciiJSON(records)
 	}
+}
+
+func (s *session) openCursors() ([]byte, error) {
+	if s.hello.Cursors == nil {
+		return []byte("[]"), nil
+	}
+	return json.Marshal(s.hello.Cursors())
 }
 
 // asciiJSON encodes a value so that it reads the same in every client's character set.

@@ -110,7 +110,7 @@ func (r *run) endSession(args []db.Scalar) (string, error) {
 	for _, other := range r.proxy.clients.list() {
 		if other.hello.ID == uint64(id) {
 			slog.Info("ending a session", "session", other.hello.ID, "login", other.hello.User, "by", r.hello.User)
-			_ = other.hello.Socket.Close() // its client may have left just now
+			other.disconnect(sqlerr.New("57P01", "terminating connection due to administrator command"))
 			other.Cancel()
 			return "1", nil
 		}

@@ -40,7 +40,7 @@ func (s *session) retrying(err error, attempt func() (db.Rows, error)) (rows db.
 		} else if !sqlerr.Is(err, sqlerr.ShardDown) && !sqlerr.Is(err, sqlerr.Deadlock) {
 			return nil, cmp.Or(unknown, err)
 		}
-		if tries == maxRetries || s.proxy.pools.FailsFast(err) || s.txn.Usable() != nil {
+		if tries == maxRetries || sqlerr.From(err).Fatal != nil || s.proxy.pools.FailsFast(err) || s.txn.Usable() != nil {
 			return nil, cmp.Or(unknown, err)
 		} else if tries == 0 {
 			pauses = pool.NewBackOff(firstRetry, slowestRetry)

@@ -1,6 +1,7 @@
 package sqlrewrite
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,9 @@ import (
 
 // OwnSchema is where clients find the console's tables, and where Riffle stores its own.
 const OwnSchema = "riffle"
+
+// OpenCursors names the ConsoleUse whose value fills db.Traits.CursorQuery.
+const OpenCursors = "open cursors"
 
 // Console lists the tables and functions whose contents only Riffle knows.
 // Each use of one becomes a bound value, and a shard evaluates the statement around it.
@@ -119,6 +123,12 @@ func (p *planner) standInFor(r *relation) string {
 	name := r.source.Name
 	if p.isTemporary(name) {
 		return ""
+	}
+	if name.Name == p.traits.CursorView && (name.Schema == "" || slices.Contains(p.Schema.Catalog.SystemSchemas, name.Schema)) {
+		if r.source.End > p.end {
+			p.fail(sqlerr.Refuse("cannot read "+name.Name+" through a view", "it would list the cursors of a shard connection", "name it in the query"))
+		}
+		return fmt.Sprintf(p.traits.CursorQuery, p.console.marker(ConsoleUse{Name: OpenCursors, IsTable: true}))
 	}
 	onPath := name.Schema == "" && !strings.HasPrefix(name.Name, "pg_") && slices.Contains(p.Settings.SearchPath, OwnSchema)
 	if !onPath && !strings.EqualFold(name.Schema, OwnSchema) {

@@ -19,6 +19,17 @@ func (e *Engine) Records(document string, columns []sqlrewrite.ConsoleColumn) st
 	return "pg_catalog.json_to_recordset(CAST(" + document + " AS pg_catalog.json)) AS riffle_rows (" + strings.Join(list, ", ") + ")"
 }
 
+// cursorQuery lists the client's portals, and then the cursors that functions have opened on the shard, without Riffle's own.
+// It does not name the view, since a write plans its parts again.
+const cursorQuery = `SELECT
+	pg_catalog.convert_from(pg_catalog.decode("Name", 'base64'), pg_catalog.pg_client_encoding()) COLLATE pg_catalog."default" AS name,
+	pg_catalog.convert_from(pg_catalog.decode("Statement", 'base64'), pg_catalog.pg_client_encoding()) COLLATE pg_catalog."default" AS statement,
+	"Hold" AS is_holdable, "Binary" AS is_binary, FALSE AS is_scrollable, "Made" AS creation_time
+	FROM pg_catalog.json_to_recordset(CAST(%s AS pg_catalog.json))
+		AS riffle_rows ("Name" pg_catalog.text, "Statement" pg_catalog.text, "Hold" boolean, "Binary" boolean, "Made" pg_catalog.timestamptz)
+	UNION ALL SELECT name, statement, is_holdable, is_binary, is_scrollable, creation_time
+	FROM pg_catalog.pg_cursor() AS riffle_lent (name, statement, is_holdable, is_binary, is_scrollable, creation_time) WHERE name !~ '^(riffle_[0-9]+)?$'`
+
 // dumpStandIns hide Riffle's objects. pg_dump fails on an object whose schema it has not seen,
 // but passes over all that lies in a schema whose name starts with pg_.
 var dumpStandIns = map[string]string{

@@ -25,6 +25,8 @@ func (*Engine) Traits() db.Traits {
 		ConstantKeysFail:         true,
 		TemporarySchema:          "pg_temp",
 		PreparedView:             "pg_prepared_statements",
+		CursorView:               "pg_cursors",
+		CursorQuery:              cursorQuery,
 		RowComparisons:           true,
 		ValuesLists:              true,
 		BigintLimits:             true,

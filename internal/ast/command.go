@@ -84,6 +84,8 @@ type Command struct {
 	Commits bool
 	// Pins says that it leaves state that cannot follow the client. Listens says that notifications may come.
 	Pins, Listens bool
+	// OnlyIfHeld says that it has nothing to do unless the session holds a connection to the first shard.
+	OnlyIfHeld bool
 
 	// Settings are the names that a Set assigns; see db.Conn.Capture.
 	Settings []string

@@ -12,6 +12,7 @@ import (
 
 	"riffle/internal/db"
 	"riffle/internal/netbuf"
+	"riffle/internal/sqlerr"
 	"riffle/internal/sqltext"
 )
 
@@ -46,6 +47,17 @@ type Hello struct {
 	Listener db.Listener
 	// Files is called while a statement runs.
 	Files Files
+	// Cursors, if it is set, lists those that the engine holds for the client. It is called while a statement runs.
+	Cursors func() []Cursor
+	// Farewell, if it is set, takes the reason that the client is given once its input ends. Any goroutine may call it.
+	Farewell func(*sqlerr.Error)
+}
+
+// Cursor is an open cursor or portal. Its texts are in the client's character set.
+type Cursor struct {
+	Name, Statement []byte
+	Hold, Binary    bool
+	Made            time.Time
 }
 
 // Options say how a statement is run.

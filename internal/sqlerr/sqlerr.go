@@ -55,6 +55,8 @@ type Error struct {
 	RolledBack bool
 	// Stale says that the statement was prepared against a schema that has since changed.
 	Stale bool
+	// Fatal is a shard's last word on a time limit that ends the session. One database would have said it to the client.
+	Fatal *Error
 }
 
 func (e *Error) Error() string {

@@ -62,8 +62,12 @@ func (s *Session) commitWriters(writers []int) error {
 	for _, shard := range s.tx.joined {
 		if l := &s.links[shard]; l.holds || slices.Contains(writers, shard) {
 			if conn := l.lease.Conn; conn.Broken() || conn.HungUp() {
+				lost := s.errLost(shard)
+				if _, err := db.Exec(conn, "SELECT 1"); err != nil { // to read its last word
+					lost.Fatal = sqlerr.From(err).Fatal
+				}
 				conn.Close()
-				return s.errLost(shard)
+				return lost
 			}
 		}
 	}
@@ -278,7 +282,9 @@ func unknownOutcome(err error) error {
 		return err
 	}
 	e := sqlerr.From(err)
-	return sqlerr.New(sqlerr.UnknownOutcome, "the outcome of the commit is unknown").
+	unknown := sqlerr.New(sqlerr.UnknownOutcome, "the outcome of the commit is unknown").
 		Because(e.Message + ": " + cmp.Or(e.Cause, "the connection was lost")).
 		WithHint("all of it took effect or none; look before running it again")
+	unknown.Fatal = e.Fatal
+	return unknown
 }

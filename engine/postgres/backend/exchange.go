@@ -168,8 +168,16 @@ func (c *Conn) overhear(message []byte, byRequest bool) bool {
 }
 
 func (c *Conn) checkFatal(message []byte) error {
-	if severity := wire.Field(message, wire.FieldSeverity); severity == "FATAL" || severity == "PANIC" {
-		return c.fail(errors.New(wire.Field(message, wire.FieldMessage)))
+	const idleInTransaction, transactionTimeout = "25P03", "25P04"
+	if severity := wire.Field(message, wire.FieldSeverity); severity != "FATAL" && severity != "PANIC" {
+		return nil
 	}
-	return nil
+	said := wire.ParseError(message)
+	lost := sqlerr.Down(c.target.Shard, errors.New(said.Message))
+	// A change of settings between transactions still runs under an earlier user's limits.
+	ownLimits := c.status != wire.TxIdle || c.head < len(c.sent) && c.sent[c.head].owner != nil
+	if ownLimits && (said.SQLState == idleInTransaction || said.SQLState == transactionTimeout) {
+		lost.Fatal = said
+	}
+	return c.fail(lost)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"riffle/engine/postgres/wire"
@@ -51,7 +52,9 @@ type conn struct {
 	idle     bool   // the last message sent was ReadyForQuery
 	grown    bool   // the input buffer may be larger than at rest
 	watching bool   // another goroutine may call Notice and Notify
-	gone     error  // the client cannot be written to
+	gone     error  // the client cannot be written to, or its session has ended
+	// farewell is why Riffle is sending the client off.
+	farewell atomic.Pointer[sqlerr.Error]
 }
 
 // serve handles messages until the client leaves. A *sqlerr.Error that it returns is for the client to read.
@@ -222,7 +225,9 @@ func (c *conn) sync() {
 	if c.session.Status() == client.Idle {
 		c.settleHeldPortals(err == nil && !failed)
 	}
-	c.ready()
+	if c.gone == nil {
+		c.ready()
+	}
 }
 
 func (c *conn) mode() sqltext.Mode { return c.session.Settings().Mode }

@@ -1,7 +1,10 @@
 package frontend
 
 import (
+	"cmp"
+	"slices"
 	"strings"
+	"time"
 
 	"riffle/internal/client"
 	"riffle/internal/db"
@@ -53,7 +56,7 @@ func (d *declare) run(c *conn, args []db.Value, options client.Options) (db.Rows
 	if len(args) < len(d.query.described.Params) {
 		return nil, sqlerr.New("42P02", "there is no parameter $%d", len(args)+1)
 	}
-	cursor := &portal{name: d.name, statement: d.query, format: db.Format{Binary: d.binary}, hold: d.hold, started: true}
+	cursor := &portal{name: d.name, statement: d.query, format: db.Format{Binary: d.binary}, binary: d.binary, hold: d.hold, started: true}
 	cursor.args = db.CloneValues(args)
 	if err := c.addPortal(cursor); err != nil {
 		return nil, err
@@ -72,16 +75,6 @@ func (c *conn) runsAlone(options client.Options) bool {
 	return options.Last && !c.source.among && c.session.Status() == client.Idle
 }
 
-func noSuchCursor(name string) error { return sqlerr.New("34000", "cursor %q does not exist", name) }
-
-// runOnShard passes on a statement about a cursor that is unknown here: a function may have opened it.
-func (c *conn) runOnShard(name string, text *sqltext.Statement, options client.Options) (db.Rows, error) {
-	if c.runsAlone(options) {
-		return nil, noSuchCursor(name)
-	}
-	return c.session.Run(text, options)
-}
-
 // closeCursor has the name of a cursor, or "" for all.
 type closeCursor struct {
 	name string
@@ -89,14 +82,24 @@ type closeCursor struct {
 }
 
 func (n closeCursor) run(c *conn, _ []db.Value, options client.Options) (db.Rows, error) {
-	reply := &db.Static{End: db.Outcome{Verb: "CLOSE CURSOR"}}
-	switch cursor := c.portals.find(n.name); {
-	case n.name == "":
-		reply.End.Verb += " ALL"
-		return reply, c.closeAllPortals()
-	case cursor == nil:
-		return c.runOnShard(n.name, n.text, options)
-	default:
-		return reply, c.closePortal(cursor)
+	if n.name == "" {
+		if err := c.closeAllPortals(); err != nil {
+			return nil, err
+		}
+	} else if cursor := c.portals.find(n.name); cursor != nil {
+		return &db.Static{End: db.Outcome{Verb: "CLOSE CURSOR"}}, c.closePortal(cursor)
 	}
+	return c.session.Run(n.text, options) // for those that functions have opened
+}
+
+// cursors lists the portals, oldest first.
+func (c *conn) cursors() []client.Cursor {
+	list := make([]client.Cursor, 0, c.portals.count())
+	for p := range c.portals.all {
+		list = append(list, client.Cursor{
+			Name: []byte(p.name), Statement: []byte(p.statement.message), Hold: p.hold, Binary: p.binary, Made: cmp.Or(p.made, time.Now()),
+		})
+	}
+	slices.SortFunc(list, func(a, b client.Cursor) int { return a.Made.Compare(b.Made) })
+	return list
 }

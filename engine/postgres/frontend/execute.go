@@ -38,6 +38,9 @@ func (c *conn) bind(body *wire.Reader) error {
 	highest := p.readArguments(&r, formats)
 	formatCount = r.Uint16()
 	highest = max(highest, p.readResultFormats(&r, formatCount))
+	if err := c.describeShardFetch(p.statement); err != nil {
+		return err
+	}
 	columns := c.columnsOf(p.statement)
 	switch each := p.format.Columns; {
 	case !r.Done():
@@ -89,7 +92,7 @@ func (p *portal) readResultFormats(r *wire.Reader, count int) (highest int) {
 func (c *conn) describePortal(name []byte) error {
 	p := c.portals.find(string(name))
 	if p == nil {
-		return noSuchPortal(string(name))
+		return c.describeShardPortal(string(name))
 	}
 	// An Execute that follows at once lets the reply itself say what its columns are.
 	if !p.started && p.statement.prepared != nil && !isCopy(p.statement) {
@@ -100,7 +103,11 @@ func (c *conn) describePortal(name []byte) error {
 	if err := c.checkDescribable(p.statement); err != nil {
 		return err
 	}
-	c.sendColumns(c.columnsOf(p.statement), p.format)
+	format := p.format
+	if p.binary {
+		format = db.Format{}
+	}
+	c.sendColumns(c.columnsOf(p.statement), format)
 	return nil
 }
 
@@ -130,14 +137,14 @@ func (c *conn) execute(body *wire.Reader, describe bool) error {
 	}
 	p := c.portals.find(string(name))
 	if p == nil {
-		return noSuchPortal(string(name))
+		return c.executeShardPortal(string(name), limit)
 	}
 	st := p.statement
 	if st.text == nil {
 		c.net.Out = wire.AppendEmpty(c.net.Out, wire.EmptyQueryResponse)
 		return nil
 	}
-	c.source.sql = st.text.SQL
+	c.source.message, c.source.sql = st.message, st.text.SQL
 	if c.columnsOf(st) == nil {
 		limit = 0
 	}
@@ -150,6 +157,8 @@ func (c *conn) execute(body *wire.Reader, describe bool) error {
 		}
 	} else if err := c.checkResumable(p); err != nil {
 		return err
+	} else if p.binary {
+		return c.relayPart(c.asText(p, limit), limit)
 	}
 	if describe {
 		columns, err := p.rows.Columns()

@@ -46,7 +46,7 @@ func readFetch(p *parser, text *sqltext.Statement) *fetch {
 func (f *fetch) run(c *conn, _ []db.Value, options client.Options) (db.Rows, error) {
 	cursor := c.portals.find(f.name)
 	if cursor == nil {
-		return c.runOnShard(f.name, f.text, options)
+		return c.session.Run(f.text, options) // a function may have opened it
 	}
 	if cursor.statement.prepared == nil {
 		return nil, sqlerr.New("55000", "portal %q cannot be run", f.name)
@@ -152,6 +152,15 @@ type recodedPart struct {
 	conn   *conn
 	format db.Format
 	ready  []db.Row
+}
+
+// asText gives the next rows of a BINARY cursor to an Execute, for which only a Bind could have chosen that format.
+func (c *conn) asText(cursor *portal, limit int) db.Rows {
+	part := &cursorPart{cursor: cursor, left: math.MaxInt64}
+	if limit > 0 {
+		part.left = int64(limit)
+	}
+	return &recodedPart{cursorPart: part, conn: c}
 }
 
 func (p *recodedPart) Next() (db.Row, error) {

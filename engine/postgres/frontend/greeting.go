@@ -32,7 +32,7 @@ func parseGreeting(minor int, packet wire.Reader) (*greeting, error) {
 				return nil, err
 			}
 		case name == "replication":
-			if !slices.Contains([]string{"false", "off", "no", "0"}, strings.ToLower(value)) {
+			if !isFalse(value) {
 				return nil, sqlerr.Refuse("replication connections are not supported", "each shard has a log of its own", "connect to the shards directly")
 			}
 		case strings.HasPrefix(name, "_pq_."):
@@ -51,6 +51,12 @@ func parseGreeting(minor int, packet wire.Reader) (*greeting, error) {
 	}
 	hello.settings = append(fromOptions, hello.settings...) // the later wins
 	return hello, nil
+}
+
+// isFalse reads a Boolean as the server does, for which any start of a word is enough that no other shares.
+func isFalse(value string) bool {
+	return value != "" && !strings.EqualFold(value, "o") &&
+		slices.ContainsFunc([]string{"false", "off", "no", "0"}, func(word string) bool { return strings.HasPrefix(word, strings.ToLower(value)) })
 }
 
 // parseOptions reads a server's command line: -c name=value or --name=value, with \ to escape a space.

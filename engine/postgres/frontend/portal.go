@@ -3,6 +3,7 @@ package frontend
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"riffle/internal/client"
 	"riffle/internal/db"
@@ -15,7 +16,9 @@ type portal struct {
 	statement *statement
 	args      []db.Value
 	format    db.Format
-	bound     []byte // the Bind message, into which args point
+	bound     []byte    // the Bind message, into which args point
+	binary    bool      // it was declared BINARY
+	made      time.Time // zero for the unnamed one, which need not pay for the clock
 
 	started bool
 	failed  bool
@@ -44,6 +47,9 @@ func (c *conn) addPortal(p *portal) error {
 		}
 	case c.portals.count() >= maxNamed:
 		return sqlerr.New(sqlerr.PastLimit, "the session has more than %d cursors", maxNamed).WithHint("close those that it no longer needs")
+	}
+	if p.name != "" {
+		p.made = time.Now()
 	}
 	p.savepointsBefore = c.savepoints.made
 	c.portals.add(p)

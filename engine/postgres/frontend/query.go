@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"riffle/engine/postgres/grammar"
 	"riffle/engine/postgres/wire"
@@ -42,7 +43,7 @@ func (c *conn) query(body *wire.Reader) error {
 		if len(st.SQL) < len(text) {
 			offset += strings.Index(text[offset:], st.SQL)
 		}
-		c.source, more = source{before: text[:offset], sql: st.SQL}, c.scanner.More()
+		c.source, more = source{message: text, before: text[:offset], sql: st.SQL}, c.scanner.More()
 		c.source.among = more || !first
 		if more && first {
 			if err := c.checkSyntax(text); err != nil {
@@ -69,7 +70,7 @@ func (c *conn) runSimple(text *sqltext.Statement, options client.Options) (err e
 	}
 	if fetch, ok := st.local.(*fetch); ok {
 		if cursor := c.portals.find(fetch.name); cursor != nil {
-			options.Format = cursor.format
+			options.Format.Binary = cursor.binary
 		}
 	}
 	p := portal{statement: &st}
@@ -86,20 +87,25 @@ func (c *conn) runSimple(text *sqltext.Statement, options client.Options) (err e
 	return c.relay(&p, 0)
 }
 
-// checkSyntax finds a syntax error anywhere in a message of several statements. The server runs none of such a message.
+// checkSyntax finds a syntax error, or broken UTF-8, anywhere in a message of several statements. The server runs none of such a message.
 func (c *conn) checkSyntax(text string) error {
+	if c.mode().Encoding == sqltext.UTF8 && !utf8.ValidString(text) {
+		return sqlerr.New("22021", `invalid byte sequence for encoding "UTF8"`)
+	}
 	var scanner sqltext.Scanner
 	scanner.Reset(text)
-	for {
+	for offset := 0; ; {
 		st, err := scanner.Next(c.mode())
 		if st == nil || err != nil {
 			return err
 		}
-		if grammar.Accepts(st, c.mode()) {
+		start := offset + strings.Index(text[offset:], st.SQL)
+		if offset = start + len(st.SQL); grammar.Accepts(st, c.mode()) {
 			continue
 		}
 		// The shards' grammar may be newer, so they have the last word.
 		if _, err := c.session.Prepare(st.Clone(), nil); sqlerr.Is(err, sqlerr.Syntax) {
+			c.source.before, c.source.sql = text[:start], st.SQL
 			return err
 		}
 	}

@@ -124,6 +124,22 @@ func (p *portal) next() (row db.Row, end db.Outcome, err error) {
 	return nil, end, cmp.Or(err, io.EOF)
 }
 
+// relayPart answers an Execute with rows that were fetched for it, and are no more than its limit.
+func (c *conn) relayPart(rows db.Rows, limit int) error {
+	end, err := db.Each(rows, func(row db.Row) error {
+		c.sendRow(row)
+		return c.gone
+	})
+	switch {
+	case err != nil:
+	case limit > 0 && end.Affected == int64(limit):
+		c.net.Out = wire.AppendEmpty(c.net.Out, wire.PortalSuspended)
+	default:
+		c.net.Out = wire.AppendOutcome(c.net.Out, db.Outcome{Verb: "SELECT", Affected: end.Affected})
+	}
+	return err
+}
+
 // relay sends a portal's rows, or only limit of them if that is positive.
 func (c *conn) relay(p *portal, limit int64) error {
 	from := p.position

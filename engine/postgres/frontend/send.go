@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -90,13 +91,23 @@ func (c *conn) Notify(message []byte) {
 	c.flushIfFull()
 }
 
+// sendError reports an error, unless the session is to end with it.
 func (c *conn) sendError(err error) {
-	c.net.Out = c.appendError(c.net.Out, wire.ErrorResponse, "ERROR", sqlerr.From(err))
+	e := sqlerr.From(err)
+	if e.Fatal != nil {
+		c.gone = e.Fatal
+		return
+	}
+	c.net.Out = c.appendError(c.net.Out, wire.ErrorResponse, "ERROR", e)
+	if reason := c.farewell.Load(); reason != nil {
+		c.gone = reason // what it has sent ahead must not run
+	}
 }
 
 // sendFatal tells the client why it is dropped, unless it has left.
 func (c *conn) sendFatal(err error) {
-	if e, ok := errors.AsType[*sqlerr.Error](err); ok {
+	e, _ := errors.AsType[*sqlerr.Error](err)
+	if e = cmp.Or(c.farewell.Load(), e); e != nil {
 		_ = c.socket.SetDeadline(time.Now().Add(farewellTime))
 		c.net.Out = wire.AppendError(c.net.Out, wire.ErrorResponse, "FATAL", e)
 		_ = c.net.Flush()

@@ -62,7 +62,10 @@ func (c *conn) logIn() error {
 		return err
 	}
 	c.pid, c.key = c.server.register(secretSize)
-	session, err := c.host.Open(client.Hello{User: hello.user, Startup: hello.settings, ID: uint64(c.pid), Socket: c.socket, Listener: c, Files: c})
+	session, err := c.host.Open(client.Hello{
+		User: hello.user, Startup: hello.settings, ID: uint64(c.pid), Socket: c.socket,
+		Listener: c, Files: c, Cursors: c.cursors, Farewell: c.farewell.Store,
+	})
 	if err != nil {
 		return sqlerr.From(err)
 	}

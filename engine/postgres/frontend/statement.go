@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"slices"
+	"strings"
 
 	"riffle/engine/postgres/datum"
 	"riffle/engine/postgres/wire"
@@ -16,8 +17,9 @@ const maxNamed = 100_000
 
 // statement is what Parse or PREPARE made.
 type statement struct {
-	text *sqltext.Statement // nil if it is empty
-	mode sqltext.Mode
+	text    *sqltext.Statement // nil if it is empty
+	message string             // all the text that the client sent with it
+	mode    sqltext.Mode
 	// One of these is set, unless it is empty.
 	prepared client.Prepared
 	local    localCommand
@@ -70,9 +72,11 @@ func (c *conn) parse(body *wire.Reader) error {
 func (c *conn) scanParsed(sql []byte) (*sqltext.Statement, error) {
 	mode := c.mode()
 	if last := c.lastParsed; last != nil && last.text != nil && last.mode == mode && last.text.SQL == string(sql) {
+		c.source.message = last.text.SQL
 		return last.text, nil
 	}
-	c.scanner.Reset(string(sql))
+	message := string(sql)
+	c.scanner.Reset(message)
 	text, err := c.scanner.Next(mode)
 	switch {
 	case err != nil || text == nil:
@@ -80,11 +84,15 @@ func (c *conn) scanParsed(sql []byte) (*sqltext.Statement, error) {
 	case c.scanner.More():
 		return nil, sqltext.NotOneStatement()
 	}
+	c.source.message = message
+	if len(text.SQL) < len(message) {
+		c.source.before = message[:max(0, strings.Index(message, text.SQL))]
+	}
 	return text.Clone(), nil
 }
 
 func (c *conn) prepare(text *sqltext.Statement, params []db.TypeID) (st *statement, err error) {
-	st = &statement{text: text, mode: c.mode(), described: db.Description{Params: params}}
+	st = &statement{text: text, message: c.source.message, mode: c.mode(), described: db.Description{Params: params}}
 	if text == nil {
 		return st, nil
 	}
@@ -163,6 +171,8 @@ func (c *conn) describe(body *wire.Reader) error {
 		return noSuchStatement(string(name))
 	}
 	if err := c.checkDescribable(st); err != nil {
+		return err
+	} else if err := c.describeShardFetch(st); err != nil {
 		return err
 	}
 	out, start := wire.Begin(c.net.Out, wire.ParameterDescription)

@@ -40,7 +40,7 @@ func TestErrorPositions(t *testing.T) {
 	} {
 		e := wire.ParseError(wire.AppendTexts(nil, wire.ErrorResponse, "P"+c.position, ""))
 		e.Statement = c.sent
-		if got := (source{before: c.before, sql: c.sql}).position(e); got != c.want {
+		if got := (source{before: c.before, sql: c.sql}).position(e, sqltext.UTF8); got != c.want {
 			t.Errorf("%s: got position %q, want %q", c.sql, got, c.want)
 		}
 	}

@@ -53,8 +53,13 @@ func classify(node *pg.Node, st *sqltext.Statement, mode sqltext.Mode) (*ast.Com
 		return &ast.Command{Kind: ast.OnFirstShard, Pins: true, Listens: true}, nil
 	case *pg.Node_NotifyStmt:
 		return &ast.Command{Kind: ast.OnFirstShard, Writes: true}, nil
-	case *pg.Node_UnlistenStmt, *pg.Node_FetchStmt, *pg.Node_ClosePortalStmt:
-		// The cursors that get here are those that a function has opened, and functions run on the first shard.
+	case *pg.Node_ClosePortalStmt:
+		if n.ClosePortalStmt.Portalname == "" {
+			return &ast.Command{Kind: ast.OnFirstShard, Verb: "CLOSE CURSOR ALL", OnlyIfHeld: true}, nil
+		}
+		return &ast.Command{Kind: ast.OnFirstShard}, nil
+	case *pg.Node_UnlistenStmt, *pg.Node_FetchStmt:
+		// The cursors that get here are those that a function has opened, and one that passes a cursor runs on the first shard.
 		return &ast.Command{Kind: ast.OnFirstShard}, nil
 	case *pg.Node_DoStmt:
 		return do(n.DoStmt)

@@ -30,7 +30,7 @@ func builtInEffects(name string) catalog.Effects {
 	case "currval", "lastval":
 		return catalog.FirstShard | catalog.Recalls
 	case "nextval", "loread", "pg_listening_channels", "pg_export_snapshot", "pg_sequence_last_value",
-		"pg_backend_pid", "pg_cancel_backend", "pg_terminate_backend", "pg_blocking_pids", "pg_my_temp_schema",
+		"pg_backend_pid", "pg_cancel_backend", "pg_terminate_backend", "pg_blocking_pids", "pg_my_temp_schema", "pg_cursor",
 		"format_type", "regclass", "obj_description", "col_description", "shobj_description",
 		"pg_describe_object", "pg_identify_object", "pg_partition_tree", "pg_partition_root", "pg_partition_ancestors":
 		return catalog.FirstShard

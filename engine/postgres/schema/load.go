@@ -156,6 +156,7 @@ type codeRow struct {
 	Deparsed             string // what comes before Body, as the function deparsed gives it
 	Kind, Volatility     string // as in pg_proc
 	SetReturning         bool
+	PassesCursor         bool   // it takes or gives a refcursor
 	Library              string // a compiled function's
 	Packaged             bool   // it is part of an extension
 	Internal             bool   // only the server can call it
@@ -176,6 +177,9 @@ func (row codeRow) effects() (effects catalog.Effects) {
 	}
 	if row.Volatility == "v" {
 		effects |= catalog.Volatile
+	}
+	if row.PassesCursor {
+		effects |= catalog.FirstShard // where FETCH looks for it
 	}
 	return effects
 }

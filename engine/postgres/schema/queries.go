@@ -133,6 +133,7 @@ const compiledFields = `'Library', p.probin, 'Internal', 'internal'::regtype = A
 var functionsSQL = `
 SELECT 0, json_build_object(
   'Name', p.proname, 'Kind', p.prokind, 'Volatility', p.provolatile, 'SetReturning', p.proretset,
+  'PassesCursor', 'refcursor'::regtype = ANY (COALESCE(p.proallargtypes, p.proargtypes::oid[]) || p.prorettype),
   'Language', CASE WHEN p.prokind = 'a' THEN 'sql' ELSE l.lanname END,
   'Body', CASE WHEN p.prokind = 'a' THEN (
       SELECT string_agg(quote_ident(f.proname), ' ') FROM pg_aggregate g JOIN pg_proc f ON f.oid IN (
