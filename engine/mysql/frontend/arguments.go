@@ -92,12 +92,18 @@ func (c *conn) readValues(r *wire.Reader, count uint64, st *statement) ([]db.Val
 			}
 		}
 	}
-	if r.Short || len(st.types) < int(count) {
+	if r.Short {
 		st.types = nil
 		return nil, malformed()
 	}
 	c.args = c.args[:0]
-	for i, declared := range st.types[:count] {
+	for i := range int(count) {
+		isNull, declared := nulls[i/8]&(1<<(i%8)) != 0, uint16(wire.Null)
+		if i < len(st.types) {
+			declared = st.types[i]
+		} else if !isNull { // some clients send no types while all values are NULL
+			return nil, malformed()
+		}
 		kind := byte(declared)
 		v := db.Value{Type: wire.Family(kind, db.TypeID(declared)&wire.Unsigned != 0), Binary: true}
 		switch long, width := st.long[i], wire.Width(kind); {
@@ -106,7 +112,7 @@ func (c *conn) readValues(r *wire.Reader, count uint64, st *statement) ([]db.Val
 			if v.Type != wire.Text {
 				v.Type = wire.Blob
 			}
-		case nulls[i/8]&(1<<(i%8)) != 0, v.Type == wire.Null:
+		case isNull, v.Type == wire.Null:
 			v.Type = wire.Null
 		case v.Type == 0:
 			return nil, malformed()
