@@ -41,6 +41,24 @@ var serverFaults = map[string][]string{
 		`SELECT d.id FROM rates r JOIN drafts d ON d.id = r.id AND (SELECT avg(weight) * 0 + 1.25 FROM parcels) = r.indexed /*=+ 0=*/`,
 		`SELECT d.id FROM rates r JOIN drafts d ON d.id = r.id AND ((SELECT avg(weight) * 0 FROM parcels) + 1 = (r.indexed))`,
 		`SELECT id FROM drafts WHERE tiny = (SELECT avg(indexed) FROM rates WHERE indexed /*=+ 0=*/ = (SELECT 1.25 FROM regions LIMIT 1))`,
+		// The same for a computed constant.
+		`SELECT id FROM parcels WHERE customer_id /*=+ 0=*/ = abs(?{1} - 0.25)`,
+		`SELECT d.id FROM drafts d JOIN rates r ON r.id = d.id AND 3 / 2 = r.indexed /*=+ 0=*/`,
+		`SELECT id FROM parcels WHERE customer_id = 2 / 2`,
+		// Two strings that only the connection's collation takes for one.
+		`SELECT id FROM drafts WHERE letter = ?{'e'} AND /*=CONCAT=*/(letter) = ?{'é'}`,
+		`SELECT id FROM drafts WHERE letter = 'e' AND (/*=CONCAT=*/(letter) IN ('E') OR big < 0)`,
+		`SELECT id, letter FROM drafts WHERE letter = 'e' HAVING /*=CONCAT=*/(letter) = 'é' ORDER BY id`,
+		`SELECT a.id FROM drafts a JOIN drafts b ON b.id = a.id AND b.letter = a.letter WHERE a.letter = 'e' AND /*=CONCAT=*/(b.letter) = 'é'`,
+		`SELECT id FROM (SELECT * FROM drafts WHERE letter = 'é') d WHERE letter = 'é'`,
+		// A list of strings that is copied into a UNION of a binary column.
+		`SELECT count(*) FROM (SELECT bytes FROM drafts UNION ALL SELECT bytes FROM drafts /*=LIMIT 9999=*/) d WHERE bytes IN (?{'é'}, ?{'q'})`,
+		`SELECT count(bytes) FROM regions r LEFT JOIN (SELECT tiny, bytes FROM drafts UNION ALL SELECT tiny, bytes FROM drafts /*=LIMIT 9999=*/) d
+			ON d.tiny = r.zone AND bytes NOT IN ('é', 'q')`,
+		// The extreme of an indexed column, over a join to a table that is computed for each row.
+		`SELECT max(/*=COALESCE=*/(c.id)) AS top, count(*) FROM customers c
+			JOIN LATERAL (SELECT id, count(*) FROM parcels WHERE customer_id = c.id GROUP BY id) g ON TRUE WHERE g.id = ?{parcel 1}`,
+		`SELECT min(/*=COALESCE=*/(id)) AS low FROM (SELECT c.id FROM customers c, JSON_TABLE(IF(c.credit > 30, '[1]', '[]'), '$[*]' COLUMNS (x int PATH '$')) j) d`,
 		// An IN, or its like, over a derived table.
 		`SELECT id FROM parcels p WHERE weight <> ALL (SELECT weight FROM (SELECT * FROM tariffs LIMIT 999) t /*=, (SELECT 1) one=*/ WHERE t.fee > p.price)`,
 		`SELECT id FROM parcels p WHERE weight NOT IN (SELECT weight FROM (SELECT * FROM tariffs LIMIT 999) t /*=, (SELECT 1) one=*/ WHERE t.fee > p.price)`,
@@ -100,8 +118,9 @@ func TestServerFaultsDoNotShow(t *testing.T) {
 		}
 		bed.Reset(t)
 		pair := bed.Pair(t)
-		pair.Exec("CREATE TABLE drafts (id bigint PRIMARY KEY, tiny tinyint, big bigint)", "INSERT INTO drafts SELECT id, NULLIF(weight % 5, 0), 0 FROM parcels",
-			"REPLACE INTO drafts VALUES (#{customer 1}, 1, -7)",
+		pair.Exec("CREATE TABLE drafts (id bigint PRIMARY KEY, tiny tinyint, big bigint, letter varchar(1) COLLATE utf8mb4_bin, bytes varbinary(2))",
+			"INSERT INTO drafts SELECT id, NULLIF(weight % 5, 0), 0, elt(weight % 3, 'e', 'é'), elt(weight % 3, 'e', 'é') FROM parcels",
+			"REPLACE INTO drafts VALUES (#{customer 1}, 1, -7, 'e', 'e')",
 			"CREATE TABLE rates (id bigint PRIMARY KEY, indexed tinyint, wide bigint, KEY (indexed), KEY (wide))",
 			"INSERT INTO rates SELECT id, tiny, tiny FROM drafts",
 			"CREATE VIEW unlike_indexed AS SELECT id FROM parcels WHERE id NOT IN (SELECT indexed FROM rates)",

@@ -288,7 +288,7 @@ func (r *run) route(shard int, scope txn.Scope) (db.Rows, error) {
 		template = r.ownText()
 	}
 	if template == nil {
-		q.SQL, q.Args, q.Keep = r.statement.SQL, append(q.Args, r.args...), r.prepared != nil
+		q.SQL, q.Args, q.Keep, q.Bound = r.statement.SQL, append(q.Args, r.args...), r.prepared != nil, len(r.args) > 0
 	} else if err := template.Render(q, &r.values); err != nil {
 		return nil, err
 	}

@@ -58,11 +58,17 @@ type Quirks struct {
 	StoringWidens bool
 	// BareBracketsShareClauses is db.Traits.BracketsShareClauses for a SELECT with no ORDER BY or LIMIT of its own.
 	BareBracketsShareClauses bool
+	// InfersParams: a parameter has the type of what it meets, until one argument does not suit. Then all have their arguments' types.
+	InfersParams bool
 
 	// InLosesConditions: see losesConditions.
 	InLosesConditions bool
-	// LookupsRoundValues: see keepFractions.
+	// LookupsRoundValues: see keepFractions and testFractions.
 	LookupsRoundValues bool
+	// EquatesStrings: see keepStringsApart.
+	EquatesStrings bool
+	// ExtremesSkipLaterals: see keepLateralJoins.
+	ExtremesSkipLaterals bool
 	// RegroupsStaleKeys: see sortRepeatedGroups and guardDistinctSums.
 	RegroupsStaleKeys bool
 	// SharesSetsBadly: see unshareSets.
@@ -75,7 +81,7 @@ type Quirks struct {
 	PushesFalseConstants bool
 	// PushingOverwrites: see faultyOverInputs.
 	PushingOverwrites bool
-	// PushingGarblesLists: see derivedTable.
+	// PushingGarblesLists: see derivedTable and keepListedBytes.
 	PushingGarblesLists bool
 	// ExtremesLoseSign: see keepSigns.
 	ExtremesLoseSign bool

@@ -145,7 +145,7 @@ func (p *planner) finishExprs(c *context, exprs ...*ast.Expr) {
 // gatherWhole makes all of a subquery one input, if the shards can answer it as a merge.
 func (p *planner) gatherWhole(c *context, q *ast.Query) bool {
 	w, tried := p.wholeInputs[q]
-	if !tried {
+	if !tried && !p.passesHiddenDigits(q) {
 		w = p.wholeInput(unwrapped(q), p.exists[q], p.exists[q] || p.compared[q.Span])
 		if w.input != nil && p.losesConditions(q) && !p.looksUpExactly(q) {
 			w.text += secondTable

@@ -7,6 +7,7 @@ import (
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
+	"riffle/internal/sqltext"
 )
 
 // splittable are the aggregates whose partial results can be combined.
@@ -23,7 +24,7 @@ func (k *cut) canSplitAggregates() bool {
 	return !slices.ContainsFunc(b.aggregates, func(e *ast.Expr) bool {
 		ownKind := k.function(e.Op).effects&catalog.UserDefined != 0 && (e.Op != "min" && e.Op != "max")
 		byValue := e.Distinct && (e.Filter != nil || e.Op == "grouping")
-		return !isSplittable(e) || ownKind || byValue || e.Sorted || k.addsHiddenDigits(e) ||
+		return !isSplittable(e) || ownKind || byValue || e.Sorted || k.needsHiddenDigits(b, e) ||
 			(e.Op == "avg" || strings.HasPrefix(e.Op, "bit_") && k.quirks.BitwiseStrings) && k.Options.Cautious || !k.canEvaluate(e.Args...)
 	})
 }
@@ -76,6 +77,9 @@ func (k *cut) combine(e *ast.Expr, arguments *[]string) string {
 	partial := func(function string) string {
 		text := k.text(e)
 		text = function + text[strings.IndexByte(text, '('):]
+		if function == "count" && e.Op == "avg" && !e.Distinct && k.quirks.InfersParams && holdsMarker(text, sqltext.Param) {
+			text = "count((" + k.text(e.Args[0]) + ") + 0e0)" // or it would expect a string, and a number would retype the sum
+		}
 		return k.name(k.gather(text, text))
 	}
 	switch e.Op {
@@ -96,27 +100,6 @@ func (k *cut) combine(e *ast.Expr, arguments *[]string) string {
 	}
 	*arguments = append(*arguments, k.text(e.Args[0]))
 	return "(" + marker(combineMarker, k.in.Index*maxCombinations+len(k.in.aggregates)-1) + ")"
-}
-
-// exactDivisors leave a quotient no more digits than it shows.
-var exactDivisors = []string{"1", "2", "4", "5", "8", "10", "100", "100.0", "1000", "1000.0", "10000"}
-
-// addsHiddenDigits reports whether e adds up quotients, on an engine that keeps more of their digits than a partial sum shows.
-func (p *planner) addsHiddenDigits(e *ast.Expr) bool {
-	return p.traits.QuotientsHideDigits && (e.Op == "sum" || e.Op == "avg") && slices.ContainsFunc(e.Args, p.hidesDigits)
-}
-
-func (p *planner) hidesDigits(root *ast.Expr) (hides bool) {
-	root.Walk(func(e *ast.Expr) bool {
-		if o := p.innerColumn(p.refs[e]); o != nil {
-			hides = hides || p.hidesDigits(o.expr)
-		} else if e.Kind == ast.Operator && e.Op == "/" {
-			hides = hides || !slices.Contains(exactDivisors, p.source(e.Args[1].Span))
-		}
-		rounds := e.Kind == ast.Cast || e.Kind == ast.Compare || e.Kind == ast.Call && (e.Op == "round" || e.Op == "floor" || e.Op == "truncate")
-		return !rounds
-	})
-	return hides
 }
 
 // dependents lists the columns that a grouped block selects without grouping by them, and reports

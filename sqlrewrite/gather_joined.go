@@ -40,6 +40,8 @@ func (p *planner) gatherJoined(c *context, b *block) bool {
 	case computes && b.grouped() && k.canSplitAggregates():
 		k.open()
 		k.splitAggregates()
+	case slices.ContainsFunc(b.relations, p.lendsHiddenDigits):
+		return false
 	case computes && k.canPushDistinct():
 		k.open()
 		k.pushDistinct()

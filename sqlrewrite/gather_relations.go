@@ -38,7 +38,8 @@ func (p *planner) gatherRelations(c *context, b *block) {
 }
 
 func (p *planner) gathersByName(r *relation) bool {
-	return !p.Options.Stored && p.isLocal(r) && !r.opaque && r.name != "" && len(union(nil, r.columns)) == len(r.columns)
+	return !p.Options.Stored && p.isLocal(r) && !r.opaque && r.name != "" && len(union(nil, r.columns)) == len(r.columns) &&
+		!p.lendsHiddenDigits(r)
 }
 
 func (p *planner) likelySize(r *relation) int {

@@ -143,6 +143,31 @@ func (p *planner) guardDistinctSums() (changes edits) {
 	return changes
 }
 
+// keepLateralJoins wraps the column of a min or max over a join to a LATERAL table or a JSON_TABLE.
+// MySQL would take the value from an index, whether or not its row joins.
+func (p *planner) keepLateralJoins() (changes edits) {
+	if !p.quirks.ExtremesSkipLaterals || !p.usesOf(p.root).split {
+		return nil
+	}
+	for _, b := range p.blocks {
+		for _, call := range b.aggregates {
+			if (call.Op == "min" || call.Op == "max") && b.sel != nil && b.sel.GroupList.Empty() && len(call.Args) == 1 &&
+				p.baseOf(p.columnOf(call.Args[0])).tableColumn() != nil && p.joinsLaterally(b) {
+				changes.replace(call.Args[0].Span, "COALESCE("+p.source(call.Args[0].Span)+")")
+			}
+		}
+	}
+	return changes
+}
+
+// joinsLaterally reports whether a relation of b, or of a table that may be merged into it, reads one of its neighbours.
+func (p *planner) joinsLaterally(b *block) bool {
+	return slices.ContainsFunc(b.relations, func(r *relation) bool {
+		return slices.ContainsFunc(p.relationUses(r).free, func(read *relation) bool { return read.block == b }) ||
+			r.query != nil && r.query.Select != nil && (r.cte == nil || !r.cte.recursive) && p.joinsLaterally(p.blocks[r.query])
+	})
+}
+
 // digestOfLong is a further key that brings equal strings together where they are too long for a sort to tell apart.
 // It is "" for a key that reads no string.
 func (p *planner) digestOfLong(key *ast.Expr) string {

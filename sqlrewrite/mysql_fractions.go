@@ -2,9 +2,11 @@ package sqlrewrite
 
 import (
 	"slices"
+	"strings"
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
+	"riffle/internal/sqltext"
 )
 
 // keepFractions writes "column = value" as an IN, where the column is an integer and an uncorrelated subquery may give the
@@ -33,6 +35,64 @@ func (p *planner) keepFractions() (changes edits) {
 		}
 	}
 	return changes
+}
+
+// testFractions does the same for a computed constant, by a further conjunct. The = may be what lets a column be selected.
+func (p *planner) testFractions() (changes edits) {
+	if !p.quirks.LookupsRoundValues || !p.usesOf(p.root).split {
+		return nil
+	}
+	for _, b := range p.blocks {
+		for _, c := range b.conditions {
+			if c.expr == nil || !isPlainEquality(c.expr.Bare()) {
+				continue
+			}
+			test := c.expr.Bare()
+			for i, column := range test.Args {
+				value := test.Args[1-i]
+				if !p.isIntegerColumn(column) || !p.computesFraction(value) {
+					continue
+				}
+				isWhole := "MOD(" + p.source(value.Span) + ", 1) = 0"
+				if !slices.ContainsFunc(b.conditions, func(c condition) bool { return c.expr != nil && p.source(c.expr.Span) == isWhole }) {
+					changes.insert(test.End, " AND "+isWhole)
+				}
+			}
+		}
+	}
+	return changes
+}
+
+// wholeFunctions give integers, whatever their arguments.
+var wholeFunctions = strings.Fields("floor ceil ceiling last_insert_id length char_length crc32 year month day hour to_days datediff")
+
+// computesFraction reports whether e is a steady constant with no subquery, which is computed and not surely an integer.
+func (p *planner) computesFraction(e *ast.Expr) bool {
+	if _, isPlain := p.operand(e); isPlain || !mayNotBeWhole(e) {
+		return false
+	}
+	readsRows := false
+	e.Walk(func(part *ast.Expr) bool {
+		readsRows = readsRows || part.Query != nil || part.Kind == ast.Column
+		return true
+	})
+	return !readsRows && !p.assignsInside && p.exprUses(e).effects&^(catalog.Clock|catalog.UserDefined) == 0
+}
+
+func mayNotBeWhole(e *ast.Expr) bool {
+	switch e = e.Bare(); {
+	case e.Kind == ast.Marker, e.Kind == ast.Literal:
+		return e.Ref.Kind != sqltext.Int32 && e.Ref.Kind != sqltext.Int64 && e.Ref.Kind != sqltext.Session
+	case e.Kind == ast.Cast:
+		return !strings.Contains(e.Op, "signed")
+	case e.Kind == ast.Call:
+		return !slices.Contains(wholeFunctions, e.Op)
+	case e.Kind == ast.Negate, e.Kind == ast.Operator && slices.Contains([]string{"+", "-", "*", "%"}, e.Op):
+		return slices.ContainsFunc(e.Args, mayNotBeWhole)
+	case e.Kind == ast.Operator:
+		return !slices.Contains([]string{"|", "&", "^", "<<", ">>", "div"}, e.Op)
+	}
+	return e.Kind == ast.Variable || e.Kind == ast.Case
 }
 
 func (p *planner) isIntegerColumn(e *ast.Expr) bool {

@@ -10,6 +10,7 @@ import (
 
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
 )
 
 // Resolved is a merge whose keys and exported columns have known types. It writes the shards' SQL.
@@ -109,6 +110,9 @@ func (m *Merge) inspect(exprs, names []string, nested bool, filter string) *Temp
 			rows += unmerged
 		}
 		from = " FROM (" + rows + ") AS riffle_rows"
+	} else if m.infersParams && holdsMarker(m.with+strings.Join(exprs, "")+from, sqltext.Param) &&
+		holdsMarker(m.where, sqltext.Param) && !holdsMarker(m.where, filterMarker) {
+		from += " WHERE " + and("FALSE", m.where) // its arguments may retype the others
 	}
 	list := named(exprs, "c", 0)
 	if names != nil {

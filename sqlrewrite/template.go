@@ -66,10 +66,12 @@ type writer struct {
 	inputsShun db.Shortcuts
 	// sealsValues: see derivedTable.
 	sealsValues bool
+	// infersParams: see Quirks.
+	infersParams bool
 }
 
 func (p *planner) writer() writer {
-	return writer{p.traits, p.bindable, p.keyLists, p.afresh, p.shuns, p.inputsShun, p.quirks.PushingGarblesLists}
+	return writer{p.traits, p.bindable, p.keyLists, p.afresh, p.shuns, p.inputsShun, p.quirks.PushingGarblesLists, p.quirks.InfersParams}
 }
 
 func (w writer) template(text string) *Template {
@@ -116,7 +118,7 @@ func (t *Template) Placeholders(literals []sqltext.Literal) string {
 	return string(text)
 }
 
-// Render sets q's SQL, Args, Keep, Steady and Shuns. It reuses the array of q.Args.
+// Render sets q's SQL, Args, Keep, Steady, Bound and Shuns. It reuses the array of q.Args.
 func (t *Template) Render(q *db.Query, v *Values) error {
 	t.open(q, v)
 	for _, piece := range t.pieces {
@@ -126,7 +128,7 @@ func (t *Template) Render(q *db.Query, v *Values) error {
 }
 
 func (t *Template) open(q *db.Query, v *Values) {
-	v.text, q.Args, q.Steady, q.Shuns = v.text[:0], q.Args[:0], t.steady, t.shuns
+	v.text, q.Args, q.Steady, q.Bound, q.Shuns = v.text[:0], q.Args[:0], t.steady, false, t.shuns
 	v.places = append(v.places[:0], make([]int, len(v.Args))...)
 }
 
@@ -154,7 +156,7 @@ func (t *Template) fill(q *db.Query, v *Values, p piece) {
 	case sqltext.End:
 	case sqltext.Param:
 		if !t.numbered || v.places[index] == 0 {
-			q.Args = append(q.Args, v.Args[index])
+			q.Args, q.Bound = append(q.Args, v.Args[index]), true
 			v.places[index] = len(q.Args)
 		}
 		t.placeholder(v, v.places[index])
@@ -193,6 +195,15 @@ func (t *Template) placeholder(v *Values, number int) {
 	} else {
 		v.text = append(v.text, '?')
 	}
+}
+
+func holdsMarker(text string, kind sqltext.Kind) bool {
+	for _, ref := range sqltext.Pieces(text) {
+		if ref.Kind == kind {
+			return true
+		}
+	}
+	return false
 }
 
 func marker(kind sqltext.Kind, index int) string {

@@ -204,7 +204,7 @@ func (in *inserting) cellText(name string, e *ast.Expr) string {
 	}
 	if u.split || u.hiddenSplit != "" || u.home() && !in.staysHome() || isReference(in.target) && (u.once || u.reference || u.hiddenReference || variance != 0) {
 		in.checkStandsAlone(e, name)
-		return in.freeze(in.source(e.Span), in.column(name), variance&catalog.Volatile != 0)
+		return in.freeze(in.withStoredDigits(e, in.column(name)), in.column(name), variance&catalog.Volatile != 0)
 	}
 	return in.source(e.Span)
 }

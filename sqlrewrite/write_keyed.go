@@ -100,7 +100,7 @@ func (w *writing) keyedHead(fetch func(expr string, column *catalog.Column) stri
 			} else if part != a.value.Bare() {
 				column = nil
 			}
-			changes.replace(part.Span, fetch(w.source(part.Span), column))
+			changes.replace(part.Span, fetch(w.withStoredDigits(part, a.base.tableColumn()), column))
 		}
 	}
 	set := w.stmt.Set

@@ -8,6 +8,7 @@ import (
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
 	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
 	"riffle/shardmap"
 )
 
@@ -84,6 +85,8 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 			text = in.cellText(name, nil)
 		case at >= width:
 			columns = append(columns, fetched{expr: column.Default, target: column})
+		case i >= 0 && counted && q.Select != nil && w.quirks.InfersParams && isParam(outputs[at].expr): // which is typed by its column
+			in.rows.given[i], text = in.givenCell(target.Columns[i], outputs[at].expr), marker(cellMarker, i)
 		case i >= 0:
 			in.checkExplicit(target.Columns[i])
 			in.rows.given[i], text = givenCell{kind: fetchedCell, column: len(columns)}, marker(cellMarker, i)
@@ -103,6 +106,9 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 		columns = []fetched{{expr: "1"}}
 	}
 	source := w.source(q.Span)
+	if shown := in.showStoredDigits(q); shown != nil {
+		source = w.splice(q.Span, shown)
+	}
 	if q.OrderBy != nil && !isLimited(q) && q.Lock.Empty() {
 		source += w.everyRow()
 	}
@@ -111,6 +117,10 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 	in.rows.Counted = in.rows.Counted || q.OrderBy != nil && in.rows.Returns
 	in.checkConflictReadsNoSource()
 	in.finish([]string{"(" + strings.Join(cells, ", ") + ")"})
+}
+
+func isParam(e *ast.Expr) bool {
+	return e != nil && e.Bare().Kind == ast.Marker && e.Bare().Ref.Kind == sqltext.Param
 }
 
 // pushDown plans an INSERT whose rows each stay on the shard that selects them, if it is one.

@@ -34,7 +34,8 @@ func (*Engine) Quirks(mode sqltext.Mode) sqlrewrite.Quirks {
 			SplitsGroupsOnce: true, PushesFalseConstants: true, PushingOverwrites: true, ComputesMissingRows: true, BareBracketsShareClauses: true}
 	}
 	return sqlrewrite.Quirks{OpensTemporaryOnce: true, BitwiseStrings: true, InLosesConditions: true, ExtremesLoseSign: true,
-		RegroupsStaleKeys: true, SharesSetsBadly: true, SetsDropNulls: true, StoringWidens: true, LookupsRoundValues: true, PushingGarblesLists: true}
+		RegroupsStaleKeys: true, SharesSetsBadly: true, SetsDropNulls: true, StoringWidens: true, LookupsRoundValues: true, PushingGarblesLists: true,
+		InfersParams: true, EquatesStrings: true, ExtremesSkipLaterals: true}
 }
 
 // Cast implements sqlrewrite.Dialect.

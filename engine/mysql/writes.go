@@ -46,6 +46,8 @@ func (*Engine) Carry(expr string, t *db.Type, target *catalog.Column) string {
 		t.Signature == "float" && target != nil && !isNumber,
 		t.Signature == "timestamp" && target != nil && !isNumber: // the zero timestamp has no other form
 		return "CONCAT(" + expr + ")"
+	case t.AssignedText != nil && target != nil && target.Class == catalog.Text:
+		return t.AssignedText(expr)
 	}
 	return expr
 }

@@ -66,6 +66,12 @@ func (g *Generator) unrounded(c column, operator string, value column) string {
 	return c.sql + detour(g.mysql8() && operator == " = " && c.kind == integer && value.kind != integer, "+ 0")
 }
 
+// joinedOnly is the column of a min or max. Beside a LATERAL table MySQL takes that from an index, whether or not its row joins.
+func (g *Generator) joinedOnly(s source, c column) string {
+	needed := g.mysql8() && strings.Contains(s.from, "LATERAL")
+	return detour(needed, "COALESCE(") + c.sql + detour(needed, ")")
+}
+
 var derivedColumn = regexp.MustCompile(`\b(a\d+)\.(v\d+)\b`)
 
 // unaliased is an ORDER BY in which MySQL cannot take a view's column for the select item of that name, if that is another of its columns.

@@ -15,7 +15,7 @@ func (g *Generator) aggregate(s source) column {
 		c.sql = g.guarded("count("+g.maybe(2, "DISTINCT ")+g.expression(pick(g, s.columns...)).sql+")", "0")
 	case choice < 8:
 		of := pick(g, append(s.ofKind(id, integer, decimal, text, moment, measure), amount)...)
-		c = column{sql: pick(g, "min(", "max(") + of.sql + ")", domain: of.domain}
+		c = column{sql: pick(g, "min(", "max(") + g.joinedOnly(s, of) + ")", domain: of.domain}
 	case choice < 11:
 		amount = g.expression(amount)
 		c = column{sql: g.guarded("sum("+g.maybe(4, "DISTINCT ")+amount.sql+")", "NULL"), domain: amount.domain}

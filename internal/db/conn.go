@@ -18,10 +18,12 @@ type Query struct {
 	// Keep says that this text will come again, so the connection keeps it prepared (in a bounded cache).
 	// A query with no Args, no Keep, no Batch and a text Format travels as plain text.
 	// On an engine whose prepared statements return binary rows only, one with a text Format
-	// travels as plain text, with any Args written into it as literals, unless it is Steady too.
+	// travels as plain text, with any Args written into it as literals, unless it is Steady or Bound too.
 	Keep bool
 	// Steady says that the query means the same prepared as plain, so the connection may choose.
 	Steady bool
+	// Bound says that Args hold a client's parameters. They must stay parameters, if the server would type literals otherwise.
+	Bound bool
 	// Epoch changes whenever the schema or the session's PlanKey does. A statement is prepared anew for each.
 	Epoch uint64
 

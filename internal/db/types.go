@@ -31,6 +31,8 @@ type Type struct {
 	Restore func(placeholder string) string
 	// Assigns says that a column of this type takes a loaded parameter as it is, with no need of Restore.
 	Assigns bool
+	// AssignedText, if set, gives the text that a string column gets from a value, where that is not how it is shown.
+	AssignedText func(expr string) string
 	// Check, if set, fails for an Exact cell, not NULL, from which its value could not be restored.
 	Check func(cell []byte) error
 	// Inlines says that a UNION ALL of Restore expressions has this very type, so few rows need no staged table.

@@ -88,8 +88,8 @@ func (c *Conn) request(r *reply, q *db.Query) error {
 	if q.Shuns != 0 {
 		q = shunning(*q)
 	}
-	if q.Format.Binary {
-		r.binary = true
+	if q.Format.Binary || c.binds(q) {
+		r.binary, r.spelled = true, !q.Format.Binary
 		return c.execute(r, q)
 	}
 	st, err := c.steadyStatement(q)
@@ -97,7 +97,7 @@ func (c *Conn) request(r *reply, q *db.Query) error {
 		return err
 	}
 	if st != nil {
-		r.binary, r.spelled = true, st
+		r.binary, r.spelled, r.steady = true, true, st
 		return c.executeStatement(r, st, q.Args)
 	}
 	size := len(q.SQL)
@@ -111,6 +111,10 @@ func (c *Conn) request(r *reply, q *db.Query) error {
 	}
 	return c.send(r, out)
 }
+
+// binds reports whether q's arguments must stay parameters. MySQL types those by what they meet, so that `price + ?`
+// has 30 decimals. MariaDB types them as it does literals.
+func (c *Conn) binds(q *db.Query) bool { return q.Bound && !c.server.Maria }
 
 // ready says why a request must not be sent, if it must not. q is nil for one that runs nothing.
 func (c *Conn) ready(q *db.Query) error {

@@ -11,7 +11,7 @@ import (
 type heading struct {
 	columns []db.Column
 	widths  []byte
-	speller *wire.Speller // nil unless the rows are binary and can be read as text
+	speller *wire.Speller // nil unless the rows are binary, to be read as text
 }
 
 // The formats in which rows are read.
@@ -24,7 +24,7 @@ const (
 
 func (r *reply) format() byte {
 	switch {
-	case r.spelled != nil:
+	case r.spelled:
 		return asSpelled
 	case r.binary:
 		return asBinary

@@ -14,8 +14,7 @@ import (
 
 // Inspect implements db.Conn.
 func (c *Conn) Inspect(q *db.Query) ([]*db.Type, error) {
-	rows := c.Start(&db.Query{SQL: q.SQL, Args: q.Args, Format: q.Format})
-	rows.(*reply).silent = true
+	rows := c.startSilently(&db.Query{SQL: q.SQL, Args: q.Args, Bound: q.Bound, Format: q.Format})
 	columns, _ := rows.Columns() // Each gives the same error
 	if _, err := db.Each(rows, nil); err != nil {
 		return nil, err
@@ -23,7 +22,8 @@ func (c *Conn) Inspect(q *db.Query) ([]*db.Type, error) {
 	keys := make([]sortkey.Key, len(columns))
 	modes := cmp.Or(valuesOf(c.adopted)[sqlMode], c.defaults.sqlMode)
 	for i, column := range columns {
-		keys[i] = sortkey.Key{Column: column, Binary: q.Format.Binary, NoZeroDates: strings.Contains(modes, "NO_ZERO_")}
+		keys[i] = sortkey.Key{Column: column, Maria: c.server.Maria, Binary: q.Format.Binary, OfParameters: c.binds(q),
+			NoZeroDates: strings.Contains(modes, "NO_ZERO_")}
 	}
 	if err := c.readCollations(q, keys); err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (c *Conn) readCollations(q *db.Query, keys []sortkey.Key) error {
 	if texts == nil {
 		return nil
 	}
-	_, row, err := c.first("SELECT @@max_sort_length, @@character_set_client, @@collation_connection"+list+withRow(q.SQL)+" LIMIT 1", q.Args...)
+	_, row, err := c.firstAbout(q, "SELECT @@max_sort_length, @@character_set_client, @@collation_connection"+list+withRow(q.SQL)+" LIMIT 1")
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,11 @@ import (
 
 // ask starts a statement of the connection's own.
 func (c *Conn) ask(sql string, args ...db.Value) *reply {
-	r := c.Start(&db.Query{SQL: sql, Args: args}).(*reply)
+	return c.startSilently(&db.Query{SQL: sql, Args: args})
+}
+
+func (c *Conn) startSilently(q *db.Query) *reply {
+	r := c.Start(q).(*reply)
 	r.silent = true
 	return r
 }
@@ -24,8 +28,13 @@ func (c *Conn) table(sql string, args ...db.Value) ([][]string, error) {
 }
 
 // first runs a query of the connection's own, and returns its columns and its first row, if any.
-func (c *Conn) first(sql string, args ...db.Value) (columns []db.Column, first db.Row, err error) {
-	r := c.ask(sql, args...)
+func (c *Conn) first(sql string) (columns []db.Column, first db.Row, err error) {
+	return c.firstAbout(&db.Query{}, sql)
+}
+
+// firstAbout is first for a text that holds q's, and so takes its arguments.
+func (c *Conn) firstAbout(q *db.Query, sql string) (columns []db.Column, first db.Row, err error) {
+	r := c.startSilently(&db.Query{SQL: sql, Args: q.Args, Bound: q.Bound})
 	columns, headErr := r.Columns()
 	_, err = db.Each(r, func(row db.Row) error {
 		if first == nil {

@@ -26,7 +26,8 @@ type reply struct {
 	conn        *Conn
 	role        role
 	binary      bool
-	spelled     *statement // set if its binary rows are to be read as text
+	spelled     bool       // its binary rows are to be read as text
+	steady      *statement // set if it could have been sent as text
 	silent      bool       // its warnings are not the client's
 	followed    bool       // see db.Query
 	requestSize int
@@ -177,8 +178,8 @@ func (r *reply) start() error {
 	if r.heading, err = c.headingOf(c.scratch); err != nil {
 		return err
 	}
-	if r.spelled != nil && r.heading.speller == nil {
-		r.spelled.plain = true
+	if r.steady != nil && !r.heading.speller.Portable {
+		r.steady.plain = true
 		return sqlerr.ColumnsChanged() // the server has prepared it again, with columns that cannot be spelled
 	}
 	r.row = slices.Grow(r.row[:0], len(r.heading.columns))[:len(r.heading.columns)]
@@ -209,7 +210,7 @@ func (r *reply) Next() (db.Row, error) {
 		r.finish(parseEnding(packet))
 		return nil, io.EOF
 	case r.binary:
-		if err = wire.SplitBinary(r.row, packet, r.heading.widths); err == nil && r.spelled != nil {
+		if err = wire.SplitBinary(r.row, packet, r.heading.widths); err == nil && r.spelled {
 			r.text = r.heading.speller.Spell(r.row, r.text)
 		}
 	default:

@@ -66,7 +66,7 @@ func (c *Conn) override(overrides map[string]string) error {
 }
 
 func (c *Conn) createStaged(name string, like *db.Query, types []*db.Type, indexed []int) error {
-	columns, _, err := c.first(like.SQL, like.Args...)
+	columns, _, err := c.firstAbout(like, like.SQL)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,8 @@ func (c *Conn) createStaged(name string, like *db.Query, types []*db.Type, index
 		if definitions != nil {
 			sql += " (" + strings.Join(definitions, ", ") + ")"
 		}
-		return c.exec(sql+" SELECT riffle_like.*"+withRow(source)+" LIMIT 0", like.Args...)
+		_, _, err := c.firstAbout(like, sql+" SELECT riffle_like.*"+withRow(source)+" LIMIT 0")
+		return err
 	}
 	if err = create(definitions...); lacksKey(err) {
 		err = create(append(definitions, "riffle_row BIGINT NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY")...)

@@ -54,7 +54,7 @@ func (c *Conn) prepareSteady(sql string) (*statement, error) {
 	case err != nil && (strings.HasPrefix(sqlerr.From(err).SQLState, "42") || sqlerr.From(err).Code == proto.ER_UNSUPPORTED_PS):
 		// The server is out of statements, or the text is at fault, and then the error should quote the client's own.
 		return &statement{plain: true}, nil
-	case err == nil && len(columns) > 0 && wire.NewSpeller(columns) == nil:
+	case err == nil && !wire.NewSpeller(columns).Portable:
 		c.closeStatement(st)
 		return &statement{plain: true}, nil
 	}

@@ -77,6 +77,29 @@ func TestSteadyRowsEqualPlainOnes(t *testing.T) {
 	}
 }
 
+func TestBoundRowsEqualPlainOnes(t *testing.T) {
+	c := dial(t)
+	run(t, c, "SET sql_mode = ''")
+	const floats = "(0), (-0e0), (1.1), (-100), (1234567), (1e14), (1e15), (1234567890123456.7), (123456789012345678), (1e-15), (-1.25e-16), (3e38)"
+	for i, test := range []struct{ column, values string }{
+		{"int(5) zerofill", "(7), (1234567)"}, {"decimal(5,2) zerofill", "(7)"}, {"year", "(0), (2026)"}, {"bit(9)", "(257)"},
+		{"float", floats}, {"double", floats + ", (5e-324), (1.7976931348623157e308)"}, {"float(9,3)", floats}, {"double(50,2)", floats},
+		{"float zerofill", "(1.5)"}, {"double(8,2) zerofill", "(1.5)"},
+	} {
+		table := fmt.Sprint("bound", i)
+		run(t, c, "CREATE TEMPORARY TABLE "+table+" (id int AUTO_INCREMENT PRIMARY KEY, v "+test.column+")",
+			"INSERT INTO "+table+" (v) VALUES (NULL), "+test.values)
+		for _, list := range []string{"v", "coalesce(v, v), v + 0, round(v, 2)", "max(v)"} {
+			q := &db.Query{SQL: "SELECT " + list + " FROM " + table + " WHERE id > ?", Args: []db.Value{typed(wire.Integer, "0")}}
+			want := collect(t, c.Start(q))
+			q.Bound = true
+			if got := collect(t, c.Start(q)); !reflect.DeepEqual(got, want) {
+				t.Errorf("%s of %s:\ngot  %q\nwant %q", list, test.column, got, want)
+			}
+		}
+	}
+}
+
 func TestSteadyStatementsAreBounded(t *testing.T) {
 	c := dial(t)
 	for i := range 20 * maxSteady {

@@ -65,6 +65,10 @@ func (k Key) stringType(field wire.Field) *db.Type {
 		t.Inline = k.inlineText()
 	}
 	t.Inlines = field.Kind == proto.MYSQL_TYPE_VAR_STRING && !wire.IsMariaJSON(&k.Column)
+	if k.OfParameters && long && !t.Inlines {
+		// Such as DATE_FORMAT(d, ?) is declared TEXT, and is not worth a table unless it is long.
+		t.Inlines, t.Rejected = true, func(cell []byte) bool { return len(cell) > maxIndexed }
+	}
 	t.InlinesToCompare, t.Assigns = !wire.IsMariaJSON(&k.Column), true
 	return t
 }

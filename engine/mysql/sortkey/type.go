@@ -16,8 +16,11 @@ import (
 // Key is what a shard says of an expression.
 type Key struct {
 	Column db.Column
+	Maria  bool
 	// Binary says that its cells will come in the binary encoding.
 	Binary bool
+	// OfParameters says that its query has parameters, any of which MySQL takes for a string of 16,383 characters.
+	OfParameters bool
 	// NoZeroDates says that the session rejects dates with a month or a day of 0, which a table may hold all the same.
 	NoZeroDates bool
 
@@ -30,9 +33,6 @@ type Key struct {
 	Coercibility int
 	LikeLiterals bool
 }
-
-// notFixed is the least number of decimals that stands for "any".
-const notFixed = 31
 
 // Type gives the key's type.
 func (k Key) Type() *db.Type {
@@ -139,6 +139,9 @@ func (k Key) decimal(field wire.Field) *db.Type {
 	}
 	t := &db.Type{Signature: "decimal", Wire: wire.Decimal, Number: db.Decimal, Compare: compareDecimals, Load: loader(wire.Decimal, false),
 		Restore: cast(min(max(digits, scale, 1), maxDigits)), Inlines: !field.Has(proto.ZEROFILL_FLAG), Assigns: true, Condition: direct}
+	if t.Inlines && !k.Maria { // a string gets the digits that were computed, be they more or fewer than its scale
+		t.AssignedText = wrap("JSON_UNQUOTE(CAST(%s AS JSON))")
+	}
 	if !wire.IsStored(&k.Column) {
 		// A quotient is compared with more digits than it is shown or sorted with, and a sum may outgrow its declared width.
 		t.Restore, t.Condition = cast(maxDigits), comparing(cast(maxDigits), wrap("%s"))
@@ -155,7 +158,7 @@ func (k Key) float(field wire.Field) *db.Type {
 		Compare: func(a, b []byte) int { return cmp.Compare(value(a), value(b)) },
 		Save:    func(dst, cell []byte) []byte { return strconv.AppendFloat(dst, value(cell), 'e', -1, 64) },
 		Load:    loader(wire.Double, false), Restore: wrap("(%s + 0e0)")}
-	if k.Column.Type == wire.Float || field.Decimals < notFixed { // as text, these are rounded
+	if k.Column.Type == wire.Float || field.Decimals < wire.NotFixed { // as text, these are rounded
 		t.Sort, t.Exact, t.Inlines = wrap("((%s) + 0e0)"), wrap("((%s) + 0e0)"), false
 	}
 	if k.Column.Type == wire.Float {

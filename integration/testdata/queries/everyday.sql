@@ -49,6 +49,19 @@ SELECT id, weight AS w FROM parcels ORDER BY (SELECT fee FROM tariffs WHERE tari
 
 # mysql: the hidden digits of quotients
 SELECT avg(price / 3), sum(price / weight), sum(price / 100) FROM parcels
+SELECT max(price / 7) * 7000000, max(price / 7), round(min(price / 7), 8) FROM parcels
+SELECT id FROM parcels WHERE price / 7 = (SELECT max(price / 7) FROM parcels)
+SELECT id FROM parcels WHERE price / ?{7} = (SELECT price / ?{7} FROM parcels ORDER BY price DESC, id LIMIT 1)
+SELECT id FROM parcels WHERE weight / 3 IN (SELECT weight / 3 FROM parcels WHERE weight = 7)
+SELECT id, (SELECT avg(price) FROM parcels WHERE customer_id = ?{customer 1}) * 1000000 FROM customers
+SELECT sum(r) FROM (SELECT price / 7 AS r FROM parcels) d
+SELECT p.id, d.r * 1000000 FROM parcels p JOIN (SELECT id, credit / 7 AS r FROM customers) d ON d.id = p.recipient_id
+SELECT p.id FROM parcels p JOIN (SELECT price / 7 AS r FROM parcels) d ON d.r = p.price / 7 WHERE p.weight = 7
+
+# mysql: parameters in gathered expressions
+SELECT max(price + ?{1}), sum(CASE WHEN state = ?{'held'} THEN price ELSE ?{0} END) FROM parcels
+SELECT state, avg(CASE WHEN weight > ?{5} THEN ?{1} ELSE ?{0} END) FROM parcels GROUP BY state
+SELECT greatest(price, ?{50}) AS floored, count(*) FROM parcels GROUP BY floored
 
 # mysql: gathered JSON stays JSON
 SELECT json_object('a', j) FROM (SELECT id, json_object('w', weight) j FROM parcels ORDER BY id LIMIT 3) t ORDER BY id

@@ -274,3 +274,13 @@ SELECT nick FROM members
 postgres: INSERT INTO couriers (name, luck) SELECT 'a', memo FROM wallets WHERE coins < 0 -- error
 postgres: INSERT INTO wallets (id, coins) SELECT #{customer 30}, memo FROM wallets WHERE coins < 0 -- error
 SELECT count(*) FROM couriers
+
+# mysql: a column gets the hidden digits of a quotient
+CREATE TABLE drafts (id bigint PRIMARY KEY, share decimal(30,10))
+INSERT INTO drafts SELECT id + 1, price / 7 FROM parcels WHERE weight = 7
+INSERT INTO drafts SELECT count(*) + 9000, avg(price) FROM parcels
+INSERT INTO drafts VALUES (8000, (SELECT avg(price) FROM parcels WHERE weight > ?{3}))
+SELECT * FROM drafts
+UPDATE drafts d SET share = (SELECT avg(price) FROM parcels p WHERE p.id < d.id)
+SELECT * FROM drafts
+DROP TABLE drafts
