@@ -129,8 +129,8 @@ func (p *Pool) get(settings string, wait time.Duration, first bool, cancel <-cha
 func (p *Pool) paused() bool { return p.key.tier == Main && p.pools.Paused(p.shard) }
 
 func (p *Pool) check() error {
-	if p.key.tier == Replica {
-		return nil // it was chosen a moment ago
+	if p.key.tier == Replica || p.key.tier == Recovery {
+		return nil // it was chosen, or has answered, a moment ago
 	}
 	return p.pools.Health(p.shard)
 }

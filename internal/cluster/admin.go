@@ -50,6 +50,23 @@ func (c *Cluster) UrgentUnless(cancelled <-chan struct{}, shard int, use func(db
 	return c.lendInTurn(cancelled, shard, c.shards[shard].urgentTurns, use)
 }
 
+// Recovering is Urgent for finishing prepared transactions. It also reaches a shard that is out of use
+// only because its setup waits for a lock, since one of those transactions may hold it.
+func (c *Cluster) Recovering(shard int, use func(db.Conn) error) error {
+	if !isHeldUp(c.Verified(shard)) {
+		return c.Urgent(shard, use)
+	}
+	s := c.shards[shard]
+	if err := c.awaitTurn(nil, s, s.urgentTurns); err != nil {
+		return err
+	}
+	defer func() { <-s.urgentTurns }()
+	if err := c.Verified(shard); err != nil && !isHeldUp(err) {
+		return err
+	}
+	return c.borrow(s, use)
+}
+
 func (c *Cluster) lendInTurn(cancelled <-chan struct{}, shard int, t turns, use func(db.Conn) error) error {
 	if err := c.Verified(shard); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -35,6 +36,16 @@ type shard struct {
 
 type status struct{ unusable, cannotPrepare error }
 
+// heldUp is the error of a shard that is the right database, but whose setup waits for a lock.
+type heldUp struct{ error }
+
+func (h heldUp) Unwrap() error { return h.error }
+
+func isHeldUp(err error) bool {
+	_, is := errors.AsType[heldUp](err)
+	return is
+}
+
 func newShard(index int, listed shardmap.Shard, servers config.Shard) *shard {
 	s := &shard{Shard: listed, index: index, adminTurns: make(turns, maxAdminConns), urgentTurns: make(turns, maxUrgentConns)}
 	s.servers.Store(newServerSet(servers))
@@ -48,6 +59,10 @@ func (s *shard) blame(err error) error {
 		return err
 	}
 	return fmt.Errorf("shard %s (slots %s): %w", s.Name, s.Slots, err)
+}
+
+func (s *shard) unfit(cause string) error {
+	return sqlerr.New(sqlerr.ShardDown, "shard %s (slots %s) cannot be used", s.Name, s.Slots).Because(cause)
 }
 
 func (s *shard) markUnusable(err error) {

@@ -13,6 +13,8 @@ const (
 	pollInterval = Lease * 2 / 5
 	// refusedInterval spaces the checks of a shard that answers but does not fit, since they may read whole tables.
 	refusedInterval = 3 * time.Second
+	// heldUpInterval spaces those of a shard that is heldUp, which recovery relies on meanwhile.
+	heldUpInterval = 500 * time.Millisecond
 )
 
 // watch polls a shard's catalog version, and verifies the shard anew whenever a poll fails:
@@ -34,9 +36,11 @@ func (c *Cluster) watch(s *shard) {
 		if err == nil || c.ctx.Err() != nil {
 			continue
 		}
-		if !sqlerr.Is(err, sqlerr.ShardDown) {
-			interval = refusedInterval
-			err = sqlerr.New(sqlerr.ShardDown, "shard %s (slots %s) cannot be used", s.Name, s.Slots).Because(err.Error())
+		switch {
+		case isHeldUp(err):
+			interval = heldUpInterval
+		case !sqlerr.Is(err, sqlerr.ShardDown):
+			interval, err = refusedInterval, s.unfit(err.Error())
 		}
 		s.markUnusable(err)
 		c.lease.wakeWaiters()
@@ -121,7 +125,9 @@ func (c *Cluster) admit(s *shard, conn db.Conn) (err error) {
 	c.setupMu.RLock()
 	defer c.setupMu.RUnlock()
 	for _, setup := range c.setups {
-		if err := c.locked(conn, createLock, func() error { return setup(s.index, conn) }); err != nil {
+		if err := c.locked(conn, createLock, func() error { return setup(s.index, conn) }); c.engine.IsLockTimeout(err) {
+			return heldUp{s.unfit("a transaction holds a table that must be set up first")}
+		} else if err != nil {
 			return err
 		}
 	}

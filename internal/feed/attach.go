@@ -45,8 +45,16 @@ func (f *Feed) patiently(ctx context.Context, work func() error) error {
 	return err
 }
 
+// attachInTurn has the shards that could not get a lock try again one at a time. Waiting on several at once,
+// each would hold up the transactions that another waits for.
 func (f *Feed) attachInTurn(s *shard, admin db.Conn, v *view) error {
-	return f.cluster.Creating(admin, func() error { return f.attach(s, admin, v) })
+	if s.contended.Load() {
+		f.retrying.Lock()
+		defer f.retrying.Unlock()
+	}
+	err := f.cluster.Creating(admin, func() error { return f.attach(s, admin, v) })
+	s.contended.Store(f.engine.IsLockTimeout(err))
+	return err
 }
 
 // admit keeps a shard that returns out of use until it records what the others do.

@@ -55,6 +55,8 @@ type Feed struct {
 	shards  []*shard
 	view    atomic.Pointer[view]
 
+	retrying sync.Mutex // see attachInTurn
+
 	waiters atomic.Int64
 	mu      sync.Mutex
 	news    chan struct{} // closed when a log grows

@@ -43,6 +43,8 @@ type shard struct {
 	// sealed is a head up to which the changes are known to have all their values.
 	sealed  atomic.Int64
 	problem atomic.Pointer[sqlerr.Error]
+	// contended says that the last try to attach its triggers did not get a lock.
+	contended atomic.Bool
 	// wake says that a reader has begun to wait.
 	wake chan struct{}
 }

@@ -159,7 +159,7 @@ func (m *Manager) onEveryShard(work func(shard int)) {
 
 // admin lends one of Riffle's own connections, for a bounded time.
 func (m *Manager) admin(shard int, use func(db.Conn) error) error {
-	return m.Cluster.Urgent(shard, func(conn db.Conn) error {
+	return m.Cluster.Recovering(shard, func(conn db.Conn) error {
 		defer m.bound(conn)()
 		return use(conn)
 	})
