@@ -7,6 +7,7 @@ import (
 
 	codes "github.com/go-mysql-org/go-mysql/mysql"
 
+	"riffle/engine/mysql/backend"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
@@ -94,7 +95,7 @@ func (*Engine) CheckFed(admin db.Conn, table db.FedTable) error {
 		{"referential_constraints WHERE constraint_schema = ? AND table_name = ? AND " +
 			"(update_rule NOT IN ('RESTRICT', 'NO ACTION') OR delete_rule NOT IN ('RESTRICT', 'NO ACTION'))", cascadeCause, cascadeHint},
 	} {
-		rows, err := db.Strings(admin, "SELECT 1 FROM information_schema."+fault.query, table.Name.Schema, table.Name.Name)
+		rows, err := backend.List(admin, "SELECT 1 FROM information_schema."+fault.query, table.Name.Schema, table.Name.Name)
 		if err != nil {
 			return err
 		} else if len(rows) > 0 {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"riffle/engine/mysql/backend"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 )
@@ -32,8 +33,9 @@ func (*Engine) FeedAccess(reader db.Conn, cat *catalog.Catalog, tables []db.FedT
 		if known == nil {
 			continue
 		}
-		rows, err := db.Strings(reader, "SELECT count(*) FROM information_schema.columns WHERE table_schema = "+textLiteral(table.Name.Schema)+
-			" AND table_name = "+textLiteral(table.Name.Name)+" AND FIND_IN_SET('select', privileges) LIMIT 1")
+		rows, err := backend.List(reader, "/*M! SET STATEMENT "+backend.AllWarnings+" FOR */ SELECT count(*) FROM information_schema.columns"+
+			" WHERE table_schema = "+textLiteral(table.Name.Schema)+" AND table_name = "+textLiteral(table.Name.Name)+
+			" AND FIND_IN_SET('select', privileges) LIMIT 1")
 		if err != nil {
 			return access, err
 		}

@@ -197,10 +197,8 @@ func (f feedTriggers) survey(tables ...db.FedTable) ([]*fedState, error) {
 // listWhole queries the server's lists, and waits a little for DDL that hides a table from them.
 func (f feedTriggers) listWhole(sql string) ([][]string, error) {
 	return backoff.Retry(context.Background(), func() ([][]string, error) {
-		rows, err := db.Strings(f.admin, sql)
-		if err != nil {
-			return nil, backoff.Permanent(err)
-		} else if err = backend.CheckListing(f.admin); hasCode(err, codes.ER_LOCK_WAIT_TIMEOUT) {
+		rows, err := backend.List(f.admin, sql)
+		if hasCode(err, codes.ER_LOCK_WAIT_TIMEOUT) {
 			return nil, err
 		}
 		return rows, backoff.Permanent(err)

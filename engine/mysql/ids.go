@@ -14,10 +14,7 @@ import (
 
 // LastSequenceValue returns, as decimal text, the number before a table's next AUTO_INCREMENT value.
 func (*Engine) LastSequenceValue(conn db.Conn, table catalog.Name, _ *catalog.Column) (string, error) {
-	rows, err := db.Strings(conn, "SELECT GREATEST(AUTO_INCREMENT, 1) - 1 FROM information_schema.TABLES WHERE "+isTable("table", table))
-	if err == nil {
-		err = backend.CheckListing(conn)
-	}
+	rows, err := backend.List(conn, "SELECT GREATEST(AUTO_INCREMENT, 1) - 1 FROM information_schema.TABLES WHERE "+isTable("table", table))
 	if err != nil || len(rows) == 0 {
 		return "", err
 	}

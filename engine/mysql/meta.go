@@ -5,6 +5,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"riffle/engine/mysql/backend"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
@@ -57,7 +58,7 @@ func (*Engine) SetUpAdmin(conn db.Conn) error {
 	}
 	conn.Queue("SET SESSION TRANSACTION ISOLATION LEVEL " + rows[0][0] + ", READ WRITE")
 	_, err = db.Exec(conn, "SET autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615"+
-		" /*!80000 , information_schema_stats_expiry = 0, max_execution_time = 0 */ /*M! , max_statement_time = 0 */")
+		" /*!80000 , information_schema_stats_expiry = 0, max_execution_time = 0 */ /*M! , max_statement_time = 0, "+backend.AllWarnings+" */")
 	return err
 }
 

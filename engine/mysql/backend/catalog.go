@@ -72,7 +72,7 @@ func (c *Conn) loadCatalog(locked []catalog.Name) (*catalog.Catalog, error) {
 		rows, err := c.table("SELECT "+step.schema+", "+step.columns+" FROM information_schema."+step.from+
 			" WHERE "+inUserSchemas(step.schema)+others+" ORDER BY "+step.order+noLimit, args...)
 		if err == nil {
-			err = CheckListing(c)
+			err = checkListing(c)
 		}
 		if err != nil {
 			return nil, err

@@ -29,9 +29,21 @@ func (c *Conn) LoadCatalog() (*catalog.Catalog, error) {
 	return c.loadCatalog(locked)
 }
 
-// CheckListing follows a query of information_schema, and fails as a lock wait does if its reply lacked a table.
-func CheckListing(conn db.Conn) error {
-	warnings, err := db.Strings(conn, "SHOW WARNINGS")
+// AllWarnings is an assignment under which MariaDB keeps the warning that checkListing needs, whatever others come first.
+const AllWarnings = "max_error_count = 65535"
+
+// List queries information_schema, and fails as checkListing does.
+func List(conn db.Conn, sql string, args ...string) ([][]string, error) {
+	rows, err := db.Strings(conn, sql, args...)
+	if err != nil {
+		return nil, err
+	}
+	return rows, checkListing(conn)
+}
+
+// checkListing follows a query of information_schema, and fails as a lock wait does if its reply lacked a table.
+func checkListing(conn db.Conn) error {
+	warnings, err := db.Strings(conn, "SHOW WARNINGS"+noLimit)
 	for _, warning := range warnings {
 		if code, _ := strconv.Atoi(warning[1]); slices.Contains(hidingWarnings, code) {
 			return wire.NewError(proto.ER_LOCK_WAIT_TIMEOUT, "Another statement is changing a table; try again")
