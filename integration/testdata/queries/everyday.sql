@@ -52,7 +52,7 @@ SELECT avg(price / 3), sum(price / weight), sum(price / 100) FROM parcels
 SELECT max(price / 7) * 7000000, max(price / 7), round(min(price / 7), 8) FROM parcels
 SELECT id FROM parcels WHERE price / 7 = (SELECT max(price / 7) FROM parcels)
 SELECT id FROM parcels WHERE price / ?{7} = (SELECT price / ?{7} FROM parcels ORDER BY price DESC, id LIMIT 1)
-SELECT id FROM parcels WHERE weight / 3 IN (SELECT weight / 3 FROM parcels WHERE weight = 7)
+mysql8: SELECT id FROM parcels WHERE weight / 3 IN (SELECT weight / 3 FROM parcels WHERE weight = 7)
 SELECT id, (SELECT avg(price) FROM parcels WHERE customer_id = ?{customer 1}) * 1000000 FROM customers
 SELECT sum(r) FROM (SELECT price / 7 AS r FROM parcels) d
 SELECT p.id, d.r * 1000000 FROM parcels p JOIN (SELECT id, credit / 7 AS r FROM customers) d ON d.id = p.recipient_id
