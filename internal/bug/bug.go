@@ -11,6 +11,7 @@ import (
 
 	"riffle/internal/metrics"
 	"riffle/internal/sqlerr"
+	"riffle/internal/wait"
 )
 
 // restartPause keeps a loop that panics every time from filling the log.
@@ -48,10 +49,8 @@ func Guard(work func() error) func() error {
 // Persist runs a background loop, and starts it again after each panic until stop is closed.
 func Persist(stop <-chan struct{}, loop func()) {
 	for Catch(func() error { loop(); return nil }) != nil {
-		select {
-		case <-stop:
+		if !wait.For(stop, restartPause) {
 			return
-		case <-time.After(restartPause):
 		}
 	}
 }

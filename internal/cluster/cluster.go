@@ -223,14 +223,4 @@ func (c *Cluster) inParallel(visit func(*shard) error) error {
 	return cmp.Or(errs...)
 }
 
-// pause waits, and reports whether the cluster is still open.
-func (c *Cluster) pause(d time.Duration) bool {
-	select {
-	case <-c.ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 var errClosed = errors.New("the proxy is shutting down")

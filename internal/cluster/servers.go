@@ -11,6 +11,7 @@ import (
 	"riffle/internal/bug"
 	"riffle/internal/config"
 	"riffle/internal/db"
+	"riffle/internal/wait"
 )
 
 // surveyInterval is how often each server of a shard that has several is asked for its role, and the heartbeat beats.
@@ -106,7 +107,7 @@ func (c *Cluster) keepSurveying(s *shard, set *serverSet) {
 	repeat := func(work func()) {
 		for ctx.Err() == nil {
 			work()
-			c.pause(surveyInterval)
+			wait.For(c.ctx.Done(), surveyInterval)
 		}
 	}
 	for _, one := range set.list {

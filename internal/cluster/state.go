@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"riffle/internal/db"
+	"riffle/internal/wait"
 )
 
 const (
@@ -125,7 +126,7 @@ func (c *Cluster) locked(conn db.Conn, name string, body func() error) error {
 			}
 			return err
 		}
-		if !c.pause(20 * time.Millisecond) {
+		if !wait.For(c.ctx.Done(), 20*time.Millisecond) {
 			return errClosed
 		}
 	}

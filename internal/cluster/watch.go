@@ -7,6 +7,7 @@ import (
 
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/wait"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 // watch polls a shard's catalog version, and verifies the shard anew whenever a poll fails:
 // what answers at its address after a break may be another database.
 func (c *Cluster) watch(s *shard) {
-	for interval := time.Duration(0); c.pause(interval); {
+	for interval := time.Duration(0); wait.For(c.ctx.Done(), interval); {
 		interval = pollInterval
 		if err := c.follow(s); err != nil {
 			s.markUnusable(err)

@@ -10,6 +10,7 @@ import (
 	"riffle/internal/cluster"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/wait"
 )
 
 const (
@@ -130,8 +131,8 @@ func (g *Generator) Strand(f *Flight) {
 	g.workers.Go(func() {
 		defer g.Land(stranded)
 		defer bug.Recover(func(error) {})
-		for wait := holdInterval / 4; g.isOpen(stranded.shard, stranded.backend) && g.pause(wait); {
-			wait = min(2*wait, longestFlight/2)
+		for pause := holdInterval / 4; g.isOpen(stranded.shard, stranded.backend) && wait.For(g.ctx.Done(), pause); {
+			pause = min(2*pause, longestFlight/2)
 		}
 	})
 }

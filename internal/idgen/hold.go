@@ -7,6 +7,7 @@ import (
 
 	"riffle/internal/cluster"
 	"riffle/internal/db"
+	"riffle/internal/wait"
 )
 
 const (
@@ -93,7 +94,7 @@ type narrowing struct {
 
 // keepHolds narrows this Riffle's holds. No one else here does, so the ledgers get its states in order.
 func (g *Generator) keepHolds() {
-	for last := map[*counter]narrowing{}; g.pause(holdInterval); {
+	for last := map[*counter]narrowing{}; wait.For(g.ctx.Done(), holdInterval); {
 		holders := g.holders()
 		var rings int64
 		if len(holders) == 0 || g.cluster.Urgent(0, func(conn db.Conn) (err error) {

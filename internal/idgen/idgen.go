@@ -98,16 +98,6 @@ func (g *Generator) Close() {
 	g.workers.Wait()
 }
 
-// pause waits, and reports whether the Generator is still open.
-func (g *Generator) pause(d time.Duration) bool {
-	select {
-	case <-g.ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // Next appends n new, rising values for a column, all in one slot; a slot of -1 asks for small dense numbers.
 // They are consecutive, in the steps of its sequence, unless the layout's seq field is not last, or a Snowflake seq has fewer than n values.
 func (g *Generator) Next(cancelled <-chan struct{}, table *catalog.Table, column *catalog.Column, slot, n int, dst []int64) (ids []int64, consecutive bool, err error) {

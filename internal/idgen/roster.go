@@ -10,6 +10,7 @@ import (
 
 	"riffle/internal/cluster"
 	"riffle/internal/db"
+	"riffle/internal/wait"
 )
 
 const (
@@ -152,7 +153,7 @@ func (g *Generator) stayPresent(shard int) {
 			}
 			return g.watchKept(shard, conn)
 		})
-		if !g.pause(holdInterval) {
+		if !wait.For(g.ctx.Done(), holdInterval) {
 			return
 		}
 	}
@@ -160,7 +161,7 @@ func (g *Generator) stayPresent(shard int) {
 
 // watchKept returns when a kept connection is lost, or no longer leads to the shard's primary.
 func (g *Generator) watchKept(shard int, conn db.Conn) error {
-	for checked := time.Now(); g.pause(holdInterval) && !conn.HungUp(); {
+	for checked := time.Now(); wait.For(g.ctx.Done(), holdInterval) && !conn.HungUp(); {
 		if time.Since(checked) < presenceCheck {
 			continue
 		} else if checked = time.Now(); !g.isOpen(shard, conn.Backend()) {

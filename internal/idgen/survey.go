@@ -13,6 +13,7 @@ import (
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/wait"
 	"riffle/shardmap"
 )
 
@@ -28,7 +29,7 @@ const (
 func (g *Generator) surveyAhead() {
 	var doneAt uint64
 	done := map[*counter]bool{}
-	for pause := time.Duration(0); g.pause(pause); {
+	for pause := time.Duration(0); wait.For(g.ctx.Done(), pause); {
 		pause = 250 * time.Millisecond
 		changes := g.cluster.Changes()
 		if changes == doneAt {

@@ -15,6 +15,7 @@ import (
 
 	"riffle/internal/cluster"
 	"riffle/internal/db"
+	"riffle/internal/wait"
 )
 
 const (
@@ -161,10 +162,8 @@ func (l Log) Acquire(ctx context.Context, wanted Job, restart bool) (job Job, er
 		if err != errWait {
 			return job, err
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx.Done(), RenewEvery/5) {
 			return job, ctx.Err()
-		case <-time.After(RenewEvery / 5):
 		}
 	}
 }

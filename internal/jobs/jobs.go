@@ -16,6 +16,7 @@ import (
 
 	"riffle/internal/catalog"
 	"riffle/internal/db"
+	"riffle/internal/wait"
 	"riffle/router"
 )
 
@@ -98,16 +99,12 @@ func (r *Runner) limiter(step int) (int, *rate.Limiter) {
 
 // every repeats work until it fails or ctx ends.
 func every(ctx context.Context, period time.Duration, work func() error) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(period):
-			if err := work(); err != nil {
-				return err
-			}
+	for wait.For(ctx.Done(), period) {
+		if err := work(); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // value runs a statement, and gives the first cell of its last row.

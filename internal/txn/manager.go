@@ -17,6 +17,7 @@ import (
 	"riffle/internal/bug"
 	"riffle/internal/cluster"
 	"riffle/internal/db"
+	"riffle/internal/wait"
 	"riffle/pool"
 	"riffle/shardmap"
 )
@@ -130,13 +131,8 @@ func (m *Manager) Close() {
 
 func (m *Manager) every(period time.Duration, work func()) {
 	loop := func() {
-		for {
-			select {
-			case <-m.stopping:
-				return
-			case <-time.After(period):
-				work()
-			}
+		for wait.For(m.stopping, period) {
+			work()
 		}
 	}
 	m.running.Go(func() { bug.Persist(m.stopping, loop) })
