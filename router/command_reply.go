@@ -3,6 +3,7 @@ package router
 import (
 	"cmp"
 	"io"
+	"slices"
 
 	"riffle/internal/db"
 	"riffle/internal/txn"
@@ -49,9 +50,7 @@ func (c *commandReply) Next() (db.Row, error) {
 }
 
 func (c *commandReply) finish(err error) {
-	if closeErr := c.source.Close(); err == nil {
-		err = closeErr
-	}
+	err = cmp.Or(err, c.source.Close())
 	if c.after != nil && !c.conn.Broken() {
 		err = cmp.Or(err, c.after(c.conn))
 	}
@@ -85,4 +84,15 @@ func readWhole(rows db.Rows) (*db.Static, error) {
 		return nil
 	})
 	return reply, err
+}
+
+// hideNames reads a listing whole, and drops the rows whose first column is hidden.
+func hideNames(rows db.Rows, hidden func(name string) bool) (db.Rows, error) {
+	reply, err := readWhole(rows)
+	if err != nil {
+		return nil, err
+	}
+	reply.Left = slices.DeleteFunc(reply.Left, func(row db.Row) bool { return hidden(string(row[0])) })
+	reply.End.Affected = int64(len(reply.Left))
+	return reply, nil
 }

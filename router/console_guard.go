@@ -72,13 +72,5 @@ func (r *commandRun) usableDatabases(rows db.Rows, err error) (db.Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply, err := readWhole(rows)
-	if err != nil {
-		return nil, err
-	}
-	reply.Left = slices.DeleteFunc(reply.Left, func(row db.Row) bool {
-		return string(row[0]) != r.proxy.Database() && string(row[0]) != r.hello.EmptyDatabase
-	})
-	reply.End.Affected = int64(len(reply.Left))
-	return reply, nil
+	return hideNames(rows, func(name string) bool { return name != r.proxy.Database() && name != r.hello.EmptyDatabase })
 }

@@ -52,13 +52,7 @@ func (r *commandRun) withoutOwnObjects(rows db.Rows, err error) (db.Rows, error)
 	if err != nil {
 		return nil, err
 	}
-	reply, err := readWhole(rows)
-	if err != nil {
-		return nil, err
-	}
-	reply.Left = slices.DeleteFunc(reply.Left, func(row db.Row) bool { return strings.HasPrefix(string(row[0]), r.HiddenPrefix) })
-	reply.End.Affected = int64(len(reply.Left))
-	return reply, nil
+	return hideNames(rows, func(name string) bool { return strings.HasPrefix(name, r.HiddenPrefix) })
 }
 
 const orRemove = ", or first name the table in `feed.remove`"
