@@ -8,8 +8,6 @@ import (
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
-	"riffle/internal/sqltext"
-	"riffle/shardmap"
 	"riffle/sqlrewrite"
 )
 
@@ -138,30 +136,4 @@ func explainBlindWrite(err error) error {
 	}
 	return sqlerr.New(noPrivilege, "%s", sqlerr.From(err).Message).
 		WithHint("to check that a reference table's copies stay alike, this write must also read its rows: grant SELECT, or give plain values")
-}
-
-// checkCopies compares the columns of reference tables that a change may have filled, before it commits.
-func (c *schemaChange) checkCopies(after *shardmap.Schema) error {
-	words := sqltext.Mentions(c.statement.SQL)
-	if len(c.conns) == 1 || !slices.Contains(words, "add") && !slices.Contains(words, "type") && !slices.Contains(words, "expression") {
-		return nil
-	}
-	for _, table := range after.Catalog.StoredTables() {
-		old, placed := c.before.Catalog.Tables[table.Name], after.Placement(table)
-		if old == nil || placed == nil || placed.Placement != shardmap.Reference {
-			continue
-		}
-		filled := slices.DeleteFunc(slices.Clone(table.Columns), func(column catalog.Column) bool {
-			was := old.Column(column.Name)
-			named := slices.Contains(words, table.Name.Name) && slices.Contains(words, column.Name)
-			remade := named && (column.Computed || slices.Contains(words, "using") || slices.Contains(words, "drop"))
-			return was != nil && was.Type == column.Type && !remade
-		})
-		if len(filled) > 0 {
-			if err := c.compareCopies(c.conns, table.Name, filled, nil); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -36,10 +36,7 @@ func (s *Schema) Problems() []*sqlerr.Error {
 
 // PlacementProblems are those of Problems that another choice of keys or copies might avoid.
 func (s *Schema) PlacementProblems() (problems []*sqlerr.Error) {
-	tables := slices.SortedFunc(maps.Values(s.Catalog.Tables), func(a, b *catalog.Table) int {
-		return cmp.Compare(a.Name.String(), b.Name.String())
-	})
-	for _, t := range tables {
+	for _, t := range slices.SortedFunc(maps.Values(s.Catalog.Tables), catalog.ByName) {
 		if problem := s.CheckPlacement(t); problem != nil {
 			problems = append(problems, problem)
 			continue

@@ -1,7 +1,6 @@
 package sqlrewrite
 
 import (
-	"cmp"
 	"slices"
 
 	"riffle/internal/catalog"
@@ -57,7 +56,7 @@ func (p *planner) eachReferrer(parent *catalog.Table, visit func(child *catalog.
 			children = append(children, child)
 		}
 	}
-	slices.SortFunc(children, func(a, b *catalog.Table) int { return cmp.Compare(a.Name.String(), b.Name.String()) })
+	slices.SortFunc(children, catalog.ByName)
 	for _, child := range children {
 		for _, key := range child.ForeignKeys {
 			if refers(key) {

@@ -252,6 +252,9 @@ func (c *Catalog) StoredTables() (tables []*Table) {
 			tables = append(tables, t)
 		}
 	}
-	slices.SortFunc(tables, func(a, b *Table) int { return cmp.Compare(a.Name.String(), b.Name.String()) })
+	slices.SortFunc(tables, ByName)
 	return tables
 }
+
+// ByName orders tables by their qualified names.
+func ByName(a, b *Table) int { return cmp.Compare(a.Name.String(), b.Name.String()) }

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -113,7 +112,7 @@ func (w *walk) finish() Reach {
 		w.call(w.implied...)
 		w.visitTables()
 	}
-	slices.SortFunc(w.Used, func(a, b *Table) int { return cmp.Compare(a.Name.String(), b.Name.String()) })
+	slices.SortFunc(w.Used, ByName)
 	w.Settings = sorted(w.Settings)
 	return w.Reach
 }
