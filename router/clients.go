@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"riffle/internal/sqlerr"
+	"riffle/internal/wait"
 )
 
 const (
@@ -94,7 +95,7 @@ func (s *session) disconnect(reason *sqlerr.Error) {
 
 // endIdleTransactions disconnects, until ctx ends, the clients that leave a transaction open for too long.
 func (p *Proxy) endIdleTransactions(ctx context.Context) {
-	for pause(ctx, sweepEvery) {
+	for wait.For(ctx.Done(), sweepEvery) {
 		limit := p.current().IdleTransactionTimeout
 		overdue := p.clients.matching(func(s *session) bool {
 			idle, inTransaction, since := s.txn.Idle()
@@ -129,19 +130,10 @@ func (p *Proxy) drain() {
 			}
 			wasFree[s] = free
 		}
-		if !pause(ctx, drainEvery) {
+		if !wait.For(ctx.Done(), drainEvery) {
 			slog.Warn("ending the sessions that outlasted drain_timeout", "clients", p.clients.count())
 			return
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 
