@@ -21,10 +21,16 @@ func (r *commandRun) checkCode(code catalog.Function) (shardmap.Code, error) {
 		return shardmap.Code{Reach: catalog.Reach{Effects: code.Effects}}, nil
 	}
 	schema, err := r.schema()
+	if err == nil && schema.Follow(&code).Locked != "" {
+		schema, err = r.proxy.cluster.Reload() // the lock may be gone
+	}
 	if err != nil {
 		return shardmap.Code{}, err
 	}
 	found := schema.Follow(&code)
+	if err := found.CheckKnown(); err != nil {
+		return found, err
+	}
 	found.Effects = found.Direct | found.Effects&catalog.Writes | found.Leftovers() | schema.Catalog.Reach(r.statement.SQL, r.Writes).Leftovers()
 	const hint = "send its statements one by one, in a transaction"
 	switch {

@@ -174,7 +174,7 @@ func (p *planned) make() error {
 	plan.Effects |= p.reach.Leftovers()
 	plan.Lookup = plan.Lookup && p.reach.Effects == 0
 	p.Plan = &plan
-	return nil
+	return p.reach.CheckKnown()
 }
 
 // variant is the same statement, planned with other options.

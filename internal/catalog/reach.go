@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"riffle/internal/sqlerr"
 	"riffle/internal/sqltext"
 )
 
@@ -21,6 +22,8 @@ type Reach struct {
 	Settings []string
 	// Used are the tables and views that it may read or write, in the order of their names.
 	Used []*Table
+	// Locked is one of Catalog.Locked that it may use, or empty. What that leads to is unknown.
+	Locked string
 
 	// The next three are only filled in for a statement.
 	// Tables are those that it may use, if only to check a foreign key, by bare name.
@@ -36,6 +39,15 @@ type Reach struct {
 // Mentions reports whether the stored code has one of these words in it.
 func (r *Reach) Mentions(words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return r.called[word] })
+}
+
+// CheckKnown fails if a lock hides some of it, which may be a view of a sharded table, or have triggers.
+func (r *Reach) CheckKnown() error {
+	if r.Locked == "" {
+		return nil
+	}
+	return sqlerr.New(sqlerr.SchemaChanged, "cannot read the definition of %s", r.Locked).
+		Because("a schema change that is under way holds it").WithHint("run the statement again when that has ended")
 }
 
 // Leftovers are the effects to declare for the statement, so that what its code leaves on a connection is read back and then wiped.
@@ -114,6 +126,11 @@ func (w *walk) finish() Reach {
 	}
 	slices.SortFunc(w.Used, ByName)
 	w.Settings = sorted(w.Settings)
+	for _, name := range w.catalog.Locked {
+		if w.named[name.Name] {
+			w.Locked = name.Name
+		}
+	}
 	return w.Reach
 }
 
