@@ -22,7 +22,7 @@ func (p *planner) hoistPaging() (changes edits) {
 
 func (p *planner) hoist(changes *edits, inner, outer *block) {
 	for _, c := range inner.conditions {
-		if p.pagingCondition(c.expr) == nil || !c.inWhere {
+		if pagingCondition(c.expr) == nil || !c.inWhere {
 			continue
 		}
 		changes.replace(c.expr.Span, "TRUE")

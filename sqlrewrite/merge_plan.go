@@ -147,7 +147,7 @@ func (p *planner) takeSelect(m *Merge, c *context, b *block, exported bool) bool
 	}
 	var conjuncts, joins []string
 	for _, condition := range b.conditions {
-		if condition.inWhere && p.pagingCondition(condition.expr) != condition.expr.Bare() {
+		if condition.inWhere && pagingCondition(condition.expr) != condition.expr.Bare() {
 			conjuncts = append(conjuncts, p.render(condition.expr.Span, c.edits))
 			if len(p.exprUses(condition.expr).free) > 1 {
 				joins = append(joins, conjuncts[len(conjuncts)-1])

@@ -127,7 +127,7 @@ func (p *planner) readPaging(b *block, first *ast.Expr) *Paging {
 			"give each table a primary key and select it in subqueries; leave out DISTINCT ON, grouping sets and WITH TIES")
 	}
 	for _, c := range b.conditions {
-		if call := p.pagingCondition(c.expr); call != nil && c.inWhere && g.Condition == 0 {
+		if call := pagingCondition(c.expr); call != nil && c.inWhere && g.Condition == 0 {
 			p.claimCondition(g, call)
 			c.expr.Walk(func(e *ast.Expr) bool {
 				if e.Kind == ast.Marker {
@@ -163,28 +163,14 @@ func (p *planner) claimCondition(g *Paging, call *ast.Expr) {
 }
 
 // pagingCondition finds the call in a conjunct that means no more than the call.
-func (p *planner) pagingCondition(e *ast.Expr) *ast.Expr {
+func pagingCondition(e *ast.Expr) *ast.Expr {
 	if e == nil {
 		return nil
 	}
-	switch e = e.Bare(); {
-	case isPagingCall(e) && pagingFunctions[e.Op] >= After && len(e.Args) == 1:
-		return e
-	case e.Kind == ast.Is && e.Op == "true", e.Kind == ast.Cast && (e.Op == "boolean" || e.Op == "bool"):
-		return p.pagingCondition(e.Args[0])
-	case e.Kind == ast.Compare && e.Op == "=":
-		for i, side := range e.Args {
-			if call := p.pagingCondition(side); call != nil && p.isTruthValue(e.Args[1-i]) {
-				return call
-			}
-		}
-	}
-	return nil
-}
-
-func (p *planner) isTruthValue(e *ast.Expr) bool {
-	e = e.Bare()
-	return e.Kind == ast.Keyword && e.Op == "true" || e.Kind == ast.Marker
+	call, _ := e.Asserted(
+		func(call *ast.Expr) bool { return isPagingCall(call) && pagingFunctions[call.Op] >= After },
+		func(value *ast.Expr) bool { return value.Kind == ast.Marker })
+	return call
 }
 
 var keepsValue = map[PagingFunction][]string{CursorColumn: {"text", "varchar", "character varying", "char"},

@@ -253,6 +253,28 @@ func (e *Expr) Bare() *Expr {
 	return e
 }
 
+// Asserted finds the call in a condition that means no more than the call, provided that its truths are true.
+// Those are the values, other than the keyword, that it is said to equal.
+func (e *Expr) Asserted(isCall, isValue func(*Expr) bool) (call *Expr, truths []*Expr) {
+	switch e = e.Bare(); {
+	case e.Kind == Call && len(e.Args) == 1 && isCall(e):
+		return e, nil
+	case e.Kind == Is && e.Op == "true", e.Kind == Cast && (e.Op == "boolean" || e.Op == "bool"):
+		return e.Args[0].Asserted(isCall, isValue)
+	case e.Kind == Compare && e.Op == "=":
+		for i, side := range e.Args {
+			if call, truths = side.Asserted(isCall, isValue); call == nil {
+				continue
+			} else if other := e.Args[1-i].Bare(); other.Kind == Keyword && other.Op == "true" {
+				return call, truths
+			} else if isValue(other) {
+				return call, append(truths, other)
+			}
+		}
+	}
+	return nil, nil
+}
+
 // Walk visits e and, for as long as visit returns true, its operands. It does not enter subqueries. e may be nil.
 func (e *Expr) Walk(visit func(*Expr) bool) {
 	if e == nil || !visit(e) {

@@ -3,8 +3,10 @@
 package bug
 
 import (
+	"cmp"
 	"log/slog"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -44,6 +46,17 @@ func Catch(work func() error) (err error) {
 // Guard is Catch for a function that another goroutine will call.
 func Guard(work func() error) func() error {
 	return func() error { return Catch(work) }
+}
+
+// OnEach visits all items at once, each under Catch, and returns the error of the earliest that has one.
+func OnEach[T any](items []T, visit func(T) error) error {
+	errs := make([]error, len(items))
+	var group sync.WaitGroup
+	for i, item := range items {
+		group.Go(func() { errs[i] = Catch(func() error { return visit(item) }) })
+	}
+	group.Wait()
+	return cmp.Or(errs...)
 }
 
 // Persist runs a background loop, and starts it again after each panic until stop is closed.

@@ -3,7 +3,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -212,15 +211,6 @@ func (c *Cluster) onLiveShards(use func(shard int, conn db.Conn) error) error {
 	})
 }
 
-// inParallel returns the error of the earliest shard that has one.
-func (c *Cluster) inParallel(visit func(*shard) error) error {
-	errs := make([]error, len(c.shards))
-	var group sync.WaitGroup
-	for i, s := range c.shards {
-		group.Go(func() { errs[i] = bug.Catch(func() error { return visit(s) }) })
-	}
-	group.Wait()
-	return cmp.Or(errs...)
-}
+func (c *Cluster) inParallel(visit func(*shard) error) error { return bug.OnEach(c.shards, visit) }
 
 var errClosed = errors.New("the proxy is shutting down")

@@ -225,16 +225,7 @@ func resolve(schema *shardmap.Schema, names []string) (tables []db.FedTable) {
 	return tables
 }
 
-// onShards visits all shards at once, and returns the error of the earliest that has one.
-func (f *Feed) onShards(visit func(*shard) error) error {
-	errs := make([]error, len(f.shards))
-	var group sync.WaitGroup
-	for i, s := range f.shards {
-		group.Go(func() { errs[i] = bug.Catch(func() error { return visit(s) }) })
-	}
-	group.Wait()
-	return cmp.Or(errs...)
-}
+func (f *Feed) onShards(visit func(*shard) error) error { return bug.OnEach(f.shards, visit) }
 
 // onLiveShards passes over the shards that are down.
 func (f *Feed) onLiveShards(use func(s *shard, admin db.Conn) error) error {

@@ -210,8 +210,10 @@ func uncast(e *ast.Expr) *ast.Expr {
 }
 
 func (p *parser) readCondition(e *ast.Expr) {
-	truths := len(p.truths)
-	switch call := p.assertedCall(e); {
+	call, truths := e.Asserted(
+		func(call *ast.Expr) bool { return call.Op == "riffle_after" || call.Op == "riffle_wait" },
+		func(value *ast.Expr) bool { return p.constant(value) != nil })
+	switch {
 	case call != nil && call.Op == "riffle_after" && p.token == nil:
 		p.token = p.argument(call.Args[0], call.Op)
 		p.typed = append(p.typed, p.dialect.Cast(p.source(call.Args[0].Span), sqlrewrite.AsText)+" IS NULL")
@@ -224,29 +226,12 @@ func (p *parser) readCondition(e *ast.Expr) {
 		text := "(" + p.source(e.Span) + ")"
 		p.conditions, p.typed = append(p.conditions, text), append(p.typed, text)
 	}
-	for _, truth := range p.truths[truths:] {
-		if truth.ref.Kind == sqltext.Param {
+	for _, value := range truths {
+		truth := p.constant(value)
+		if p.truths = append(p.truths, truth); truth.ref.Kind == sqltext.Param {
 			p.typed = append(p.typed, p.dialect.Cast(truth.ref.String(), sqlrewrite.AsBoolean)+" IS NULL")
 		}
 	}
-}
-
-// assertedCall finds the call of one argument in a condition that means no more than the call.
-func (p *parser) assertedCall(e *ast.Expr) *ast.Expr {
-	switch e = e.Bare(); {
-	case e.Kind == ast.Call && len(e.Args) == 1:
-		return e
-	case e.Kind == ast.Is && e.Op == "true", e.Kind == ast.Cast && (e.Op == "boolean" || e.Op == "bool"),
-		e.Kind == ast.Compare && e.Op == "=" && e.Args[1].Kind == ast.Keyword && e.Args[1].Op == "true":
-		return p.assertedCall(e.Args[0])
-	case e.Kind == ast.Compare && e.Op == "=":
-		call, truth := p.assertedCall(e.Args[0]), p.constant(e.Args[1])
-		if call != nil && truth != nil && (call.Op == "riffle_after" || call.Op == "riffle_wait") {
-			p.truths = append(p.truths, truth)
-			return call
-		}
-	}
-	return nil
 }
 
 func (p *parser) noteTables(e *ast.Expr) {

@@ -25,7 +25,10 @@ var (
 		`SELECT c.*, now() FROM "riffle"."changes" c FETCH FIRST ROW ONLY`:                   "read",
 		"select (riffle_cursor()) FROM RIFFLE.CHANGES WHERE (riffle_after(NULL)) IS TRUE":    "read",
 		"SELECT row_data" + fromChanges + " = $2 AND riffle_wait($3) AND table_name IN ($4)": "read",
+		"SELECT 1 FROM riffle.changes WHERE TRUE = riffle_after($1) AND $2 = riffle_wait(1)": "read",
 
+		"SELECT 1" + fromChanges + " IS NOT TRUE":                   "riffle_after has no meaning",
+		"SELECT 1" + fromChanges + " = FALSE":                       "riffle_after has no meaning",
 		"SELECT riffle_feed_position(), 1":                          "stands alone",
 		"SELECT riffle_feed_position() FROM orders":                 "cannot be joined",
 		"SELECT * FROM (SELECT 1" + fromChanges + ") page":          "cannot be joined",
