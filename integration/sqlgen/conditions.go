@@ -150,7 +150,7 @@ func (g *Generator) subqueryCondition(outer source, depth int) string {
 	case 0:
 		return g.amount(outer).sql + " < (SELECT " + pick(g, "avg(", "max(", "count(", "sum(") + g.amount(inner).sql + ")" + tail + ")"
 	case 1:
-		return a.sql + g.operator(a) + pick(g, "ANY", "ALL") + " (SELECT " + g.unindexed(b) + tail + ")"
+		return a.sql + g.operator(a) + pick(g, "ANY", "ALL") + " (SELECT " + g.unindexed(b) + g.asDecimal(b) + tail + ")"
 	case 2:
 		operator := g.operator(a)
 		return g.unrounded(a, operator, b) + operator + "(SELECT " + b.sql + tail + " ORDER BY " + g.totalOrder(inner) + " LIMIT 1)"

@@ -61,6 +61,11 @@ func (g *Generator) unindexed(c column) string {
 	return detour(needed, "COALESCE(") + c.sql + detour(needed, ")")
 }
 
+// asDecimal follows what an ANY or ALL compares with. To find the extreme of those, MariaDB may take unsigned integers for signed.
+func (g *Generator) asDecimal(c column) string {
+	return detour(g.mariaDB() && c.kind == integer, "+ 0.0")
+}
+
 // unrounded is a column that is compared with a subquery's value. To look that up in an index of integers, MySQL rounds it.
 func (g *Generator) unrounded(c column, operator string, value column) string {
 	return c.sql + detour(g.mysql8() && operator == " = " && c.kind == integer && value.kind != integer, "+ 0")
