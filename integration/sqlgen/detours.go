@@ -63,7 +63,7 @@ func (g *Generator) unindexed(c column) string {
 
 // asDecimal follows what an ANY or ALL compares with. To find the extreme of those, MariaDB may take unsigned integers for signed.
 func (g *Generator) asDecimal(c column) string {
-	return detour(g.mariaDB() && c.kind == integer, "+ 0.0")
+	return detour(g.mariaDB() && c.family == "unsigned", "+ 0.0")
 }
 
 // unrounded is a column that is compared with a subquery's value. To look that up in an index of integers, MySQL rounds it.
