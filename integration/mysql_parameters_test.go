@@ -64,6 +64,8 @@ func TestParametersKeepTheirTypesAcrossShards(t *testing.T) {
 		same("SELECT repeat(state, ?) AS e, count(*) FROM parcels WHERE weight = 7 GROUP BY e", 9000)
 		// The fraction makes MySQL type the other parameter anew.
 		same("SELECT e FROM (SELECT price + ? AS e FROM parcels WHERE weight > ? ORDER BY id LIMIT 3) d, regions", 1, fraction)
+		// MySQL reads these strings as numbers, and the extreme as a string.
+		same("SELECT count(*) FROM parcels WHERE 'b' = (SELECT max(if(weight > 5, ?, ?)) FROM parcels)", "a", "b")
 		// This client sends no types with these.
 		same("SELECT max(concat(?, state)), count(?) FROM parcels", nil, nil)
 

@@ -60,6 +60,8 @@ type Quirks struct {
 	BareBracketsShareClauses bool
 	// InfersParams: a parameter has the type of what it meets, until one argument does not suit. Then all have their arguments' types.
 	InfersParams bool
+	// ConstantsDetermine: a grouped query may select a column that a condition sets equal to a constant.
+	ConstantsDetermine bool
 
 	// InLosesConditions: see losesConditions.
 	InLosesConditions bool

@@ -86,6 +86,7 @@ func (p *planner) finishQuery(c *context, q *ast.Query) {
 		return
 	}
 	c.finished = append(c.finished, q)
+	earlier := len(p.inputs)
 	p.checkOrder(q)
 	p.checkDistinctTests(q)
 	switch u := p.usesOf(q); {
@@ -119,6 +120,7 @@ func (p *planner) finishQuery(c *context, q *ast.Query) {
 	p.keepOffset(c, q)
 	p.keepGatheredNullGroups(c, p.blocks[q])
 	p.keepUnmerged(c, q)
+	p.allowWiderInputs(q, p.inputs[earlier:])
 }
 
 // picksAtRandom reports whether q's LIMIT or DISTINCT ON may choose among rows that its order does not tell apart.
@@ -145,8 +147,12 @@ func (p *planner) finishExprs(c *context, exprs ...*ast.Expr) {
 // gatherWhole makes all of a subquery one input, if the shards can answer it as a merge.
 func (p *planner) gatherWhole(c *context, q *ast.Query) bool {
 	w, tried := p.wholeInputs[q]
-	if !tried && !p.passesHiddenDigits(q) {
-		w = p.wholeInput(unwrapped(q), p.exists[q], p.exists[q] || p.compared[q.Span])
+	if !tried {
+		if p.passesHiddenDigits(q) {
+			w = p.quotientInput(unwrapped(q))
+		} else {
+			w = p.wholeInput(unwrapped(q), p.exists[q], p.exists[q] || p.compared[q.Span])
+		}
 		if w.input != nil && p.losesConditions(q) && !p.looksUpExactly(q) {
 			w.text += secondTable
 		} else if w.input != nil && p.mustStayUnmerged(q) {

@@ -17,15 +17,15 @@ func isSplittable(aggregate *ast.Expr) bool { return slices.Contains(splittable,
 
 func (k *cut) canSplitAggregates() bool {
 	b := k.block
-	if _, determined := k.dependents(b); !determined || len(b.aggregates) >= maxCombinations || !k.canEvaluate(b.sel.GroupBy...) ||
+	if _, determined := k.dependents(b); !determined && k.pinnedColumns(b) == nil || len(b.aggregates) >= maxCombinations || !k.canEvaluate(b.sel.GroupBy...) ||
 		k.exprUses(b.sel.GroupBy...).effects&(catalog.SetReturning|catalog.Volatile) != 0 {
 		return false
 	}
 	return !slices.ContainsFunc(b.aggregates, func(e *ast.Expr) bool {
 		ownKind := k.function(e.Op).effects&catalog.UserDefined != 0 && (e.Op != "min" && e.Op != "max")
 		byValue := e.Distinct && (e.Filter != nil || e.Op == "grouping")
-		return !isSplittable(e) || ownKind || byValue || e.Sorted || k.needsHiddenDigits(b, e) ||
-			(e.Op == "avg" || strings.HasPrefix(e.Op, "bit_") && k.quirks.BitwiseStrings) && k.Options.Cautious || !k.canEvaluate(e.Args...)
+		return !isSplittable(e) || ownKind || byValue || e.Sorted || k.needsHiddenDigits(b, e) && !k.canSeekExtreme(e) ||
+			(e.Op == "avg" || strings.HasPrefix(e.Op, "bit_") && k.quirks.BitwiseStrings || k.untypedExtreme(e) != nil) && k.Options.Cautious || !k.canEvaluate(e.Args...)
 	})
 }
 
@@ -36,7 +36,7 @@ func (k *cut) splitAggregates() {
 	k.keepMissingRowsNull()
 	groups := slices.Clone(b.sel.GroupBy)
 	// A key's values are never on two shards, so its distinct counts add up, unless further groups divide them.
-	byKey := !b.sel.GroupingSets && !slices.ContainsFunc(b.aggregates, func(e *ast.Expr) bool {
+	byKey := !b.sel.GroupingSets && k.pinnedColumns(b) == nil && !slices.ContainsFunc(b.aggregates, func(e *ast.Expr) bool {
 		return e.Distinct && (e.Arity != 1 || k.rootedKey(b, k.columnOf(e.Args[0])).column == nil ||
 			!slices.Contains(k.local.together, k.columnOf(e.Args[0]).relation))
 	})
@@ -62,9 +62,17 @@ func (k *cut) splitAggregates() {
 	}
 	var arguments []string
 	for _, e := range b.aggregates {
-		if e.Op != "grouping" && (!e.Distinct || byKey) {
+		if k.needsHiddenDigits(b, e) {
+			k.outer.replace(e.Span, k.seekExtreme(e))
+		} else if e.Op != "grouping" && (!e.Distinct || byKey) {
 			k.outer.replace(e.Span, k.combine(e, &arguments))
 		}
+		for _, param := range k.untypedExtreme(e) {
+			k.in.untyped = append(k.in.untyped, untypedParam{param, b.query == unwrapped(k.root) && isOutput(b, e)})
+		}
+	}
+	if len(m.columns) == 0 && k.extremes != nil {
+		m.Limit, k.in.Compared = oneRow, []int{0} // it is read only for having a row
 	}
 	if arguments != nil {
 		k.in.Arguments = NewTemplate(k.with(k.inner, k.usesOf(b.query), b.sel.Span, "")+

@@ -25,6 +25,8 @@ type cut struct {
 	identities []string
 	// shardSide are the expressions that the shards evaluate whole.
 	shardSide []*ast.Expr
+	// extremes are the inputs of seekExtreme.
+	extremes []*Input
 }
 
 // gatherJoined gives all of b's FROM one input, if its rows lie together and that gains anything.
@@ -34,17 +36,18 @@ func (p *planner) gatherJoined(c *context, b *block) bool {
 		return false
 	}
 	computes := len(k.kept) == 0 && !p.Options.Stored
+	lends := slices.ContainsFunc(b.relations, p.lendsHiddenDigits)
 	switch {
 	case p.Options.Stored && slices.ContainsFunc(b.relations, func(r *relation) bool { return r.query != nil || r.table == nil }):
 		return false
 	case computes && b.grouped() && k.canSplitAggregates():
 		k.open()
 		k.splitAggregates()
-	case slices.ContainsFunc(b.relations, p.lendsHiddenDigits):
-		return false
-	case computes && k.canPushDistinct():
+	case computes && (!lends || !p.isOperand(b.query)) && k.canPushDistinct():
 		k.open()
 		k.pushDistinct()
+	case lends:
+		return false
 	case len(k.kept) == 0 && k.canPushTop():
 		k.open()
 		k.pushTop()
@@ -147,6 +150,7 @@ func (k *cut) inputColumn(r ref) string {
 func (k *cut) close(c *context) {
 	b, m := k.block, k.in.Merge
 	b.cut = k
+	k.outer = append(k.loosenPinned(b, k.column), k.outer...)
 	k.writeOutStars(&k.outer, b, k.column)
 	for _, root := range slices.Concat(ownExprs(b.query), k.kept) {
 		root.Walk(func(e *ast.Expr) bool { return k.redirect(c, root, e) })
@@ -169,6 +173,9 @@ func (k *cut) close(c *context) {
 		k.in.Compared = append(k.in.Compared, i)
 	}
 	m.with = k.with(k.inner, u, b.sel.Span, "")
+	for _, in := range k.extremes {
+		in.Merge.with = m.with
+	}
 	k.outer.replace(b.sel.FromList, k.in.marker()+" AS "+k.alias)
 	c.edits = slices.Concat(c.edits, k.outer, rest.edits)
 }

@@ -32,6 +32,7 @@ func (p *planner) gatherRelations(c *context, b *block) {
 		}
 	}
 	if b.sel != nil {
+		c.edits = append(p.loosenPinned(b, p.qualified), c.edits...)
 		p.groupByDependents(c, b, p.qualified)
 		p.restateStars(c, b)
 	}
@@ -39,7 +40,7 @@ func (p *planner) gatherRelations(c *context, b *block) {
 
 func (p *planner) gathersByName(r *relation) bool {
 	return !p.Options.Stored && p.isLocal(r) && !r.opaque && r.name != "" && len(union(nil, r.columns)) == len(r.columns) &&
-		!p.lendsHiddenDigits(r)
+		!p.lendsOutside(r, p.roundings(r))
 }
 
 func (p *planner) likelySize(r *relation) int {
@@ -98,6 +99,7 @@ func (p *planner) gatherRelation(c *context, r *relation, done []*relation) {
 		}
 	}
 	p.restateColumns(c, r)
+	p.readRoundings(c, r)
 }
 
 // ownFilters finds the conditions that can be tested where r lies.
@@ -144,6 +146,9 @@ func (p *planner) relationInput(r *relation, l *locality, conditions []condition
 			names, m.columns = append(names, name), append(m.columns, p.carried(column, settled))
 		}
 	}
+	for i, call := range p.roundings(r) {
+		names, m.columns = append(names, numbered(roundedPrefix, i)), append(m.columns, p.source(call.Span))
+	}
 	if names == nil {
 		names, m.columns, compared = []string{"riffle_one"}, []string{"1"}, []int{0}
 	}
@@ -151,6 +156,7 @@ func (p *planner) relationInput(r *relation, l *locality, conditions []condition
 		conjuncts = append(conjuncts, p.render(c.expr.Span, inner.edits))
 		u.add(p.exprUses(c.expr))
 	}
+	conjuncts = append(conjuncts, p.readersFilters(r)...)
 	m.with = p.with(inner, u, r.source.Span, "")
 	in := p.newInput(m, names)
 	in.Compared, in.ownNames = compared, p.traits.DerivedColumnsWiden && r.query == nil

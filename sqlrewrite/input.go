@@ -50,6 +50,7 @@ type Input struct {
 	filters       []string
 	listed        []listing
 	aggregates    []combination
+	untyped       []untypedParam
 	argumentTypes byVariant[[]*db.Type]
 }
 
@@ -195,6 +196,11 @@ func (in *Input) ArgumentTypes(variant uint64, inspect func(*Template) ([]*db.Ty
 
 // Combine writes the input's sums and averages for the types of Arguments. It fails if one cannot be exact.
 func (in *Input) Combine(v *Values, arguments []*db.Type) bool {
+	for _, param := range in.untyped {
+		if !param.suits(v.Dialect.Scalar(v.Args[param.index])) {
+			return false
+		}
+	}
 	combined := make([]string, len(in.aggregates))
 	for i, a := range in.aggregates {
 		if a.ofNumbers != "" {

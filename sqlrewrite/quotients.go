@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"riffle/internal/ast"
-	"riffle/internal/catalog"
+	"riffle/internal/sqltext"
 )
 
 // On some engines a quotient has more digits than it shows. Those are lost when it is gathered, so where they count,
@@ -19,8 +19,12 @@ func (p *planner) needsHiddenDigits(b *block, e *ast.Expr) bool {
 	if !p.traits.QuotientsHideDigits || !slices.ContainsFunc(e.Args, p.hidesDigits) {
 		return false
 	}
-	isOnlyShown := !p.isOperand(b.query) && slices.ContainsFunc(b.outputs, func(o output) bool { return o.expr != nil && o.expr.Bare() == e })
+	isOnlyShown := !p.isOperand(b.query) && isOutput(b, e)
 	return e.Op == "sum" || e.Op == "avg" || (e.Op == "min" || e.Op == "max") && b.sel.GroupList.Empty() && !isOnlyShown
+}
+
+func isOutput(b *block, e *ast.Expr) bool {
+	return slices.ContainsFunc(b.outputs, func(o output) bool { return o.expr != nil && o.expr.Bare() == e })
 }
 
 // passesHiddenDigits reports whether q hands them to an expression.
@@ -29,20 +33,26 @@ func (p *planner) passesHiddenDigits(q *ast.Query) bool {
 	if !p.traits.QuotientsHideDigits || b == nil || p.usesOf(q).paged {
 		return false
 	} else if p.isOperand(b.query) {
-		return slices.ContainsFunc(b.outputs, func(o output) bool { return p.hidesDigits(o.expr) || p.givesAverage(b, o.expr) })
+		return slices.ContainsFunc(b.outputs, func(o output) bool {
+			return p.hidesDigits(o.expr) && !p.storesValue(b, o.expr) || p.givesAverage(b, o.expr)
+		})
 	}
 	return slices.ContainsFunc(p.relations, func(r *relation) bool { return r.query == q && p.lendsHiddenDigits(r) })
 }
 
 // lendsHiddenDigits reports whether a server would merge r into its reader, which then computes with a quotient of r's.
-func (p *planner) lendsHiddenDigits(r *relation) bool {
+func (p *planner) lendsHiddenDigits(r *relation) bool { return p.lendsOutside(r, nil) }
+
+// lendsOutside is that, for the uses that lie in none of these expressions.
+func (p *planner) lendsOutside(r *relation, evaluated []*ast.Expr) bool {
 	if !p.traits.QuotientsHideDigits || r.query == nil || p.usesOf(r.query).paged {
 		return false
 	} else if b := p.blocks[unwrapped(r.query)]; b == nil || b.sel == nil || b.shaped() || isLimited(r.query) || isLimited(b.query) {
 		return false
 	}
 	for e, column := range p.refs {
-		if column.relation == r && p.hidesDigits(e) && !p.needsNoHiddenDigits(r, e) {
+		isEvaluated := slices.ContainsFunc(evaluated, func(whole *ast.Expr) bool { return whole.Holds(e.Span) })
+		if column.relation == r && !isEvaluated && p.hidesDigits(e) && !p.needsNoHiddenDigits(r, e) {
 			return true
 		}
 	}
@@ -60,10 +70,20 @@ func (p *planner) needsNoHiddenDigits(r *relation, e *ast.Expr) bool {
 		})
 }
 
+// storesValue reports whether a server puts an output in a table, to sort b's groups. That keeps only the digits that are shown.
+func (p *planner) storesValue(b *block, value *ast.Expr) bool {
+	return !b.sel.GroupList.Empty() && !holdsAggregate(b, value) &&
+		slices.ContainsFunc(orderExprs(b.query), func(e *ast.Expr) bool { return holdsAggregate(b, e) })
+}
+
+func holdsAggregate(b *block, e *ast.Expr) bool {
+	return e != nil && slices.ContainsFunc(b.aggregates, func(aggregate *ast.Expr) bool { return e.Holds(aggregate.Span) })
+}
+
 func (p *planner) givesAverage(b *block, root *ast.Expr) (gives bool) {
 	root.Walk(func(e *ast.Expr) bool {
 		gives = gives || e.Op == "avg" && slices.Contains(b.aggregates, e) && b.sel.GroupList.Empty()
-		return !gives
+		return !gives && !isRounding(e)
 	})
 	return gives
 }
@@ -83,58 +103,63 @@ func (p *planner) hidesDigits(root *ast.Expr) (hides bool) {
 		if o := p.innerColumn(p.refs[e]); o != nil {
 			hides = hides || p.hidesDigits(o.expr)
 		} else if e.Kind == ast.Operator && e.Op == "/" {
-			hides = hides || !slices.Contains(exactDivisors, p.source(e.Args[1].Span))
+			hides = hides || !slices.Contains(exactDivisors, p.source(e.Args[1].Span)) && !slices.ContainsFunc(e.Args, p.isFloatColumn)
 		}
-		rounds := e.Kind == ast.Cast || e.Kind == ast.Compare || e.Kind == ast.Call && (e.Op == "round" || e.Op == "floor" || e.Op == "truncate")
+		rounds := e.Kind == ast.Cast || e.Kind == ast.Compare || isRounding(e)
 		return !rounds
 	})
 	return hides
 }
 
-// withStoredDigits writes a value for a column so that it shows all the digits that the column would be given.
-func (p *planner) withStoredDigits(e *ast.Expr, target *catalog.Column) string {
-	const mostDecimals = 30
-	if !p.traits.QuotientsHideDigits || target == nil || !isNumber(target) || !p.isQuotient(e) {
-		return p.source(e.Span)
-	}
-	return "(" + p.source(e.Span) + ") + 0." + strings.Repeat("0", mostDecimals)
+func isRounding(e *ast.Expr) bool {
+	return e.Kind == ast.Call && (e.Op == "round" || e.Op == "floor" || e.Op == "truncate")
 }
 
-// showStoredDigits does that in the query of an INSERT, unless a server would put its rows in a table first.
-func (in *inserting) showStoredDigits(q *ast.Query) (changes edits) {
-	b := in.blocks[q]
-	if q.Select == nil || !b.counted || b.sel.Distinct ||
-		slices.ContainsFunc(in.relations, func(r *relation) bool { return r != in.target && r.table == in.target.table }) {
-		return nil
+func (p *planner) isFloatColumn(e *ast.Expr) bool {
+	base := p.baseOf(p.columnOf(e)).tableColumn()
+	return base != nil && (base.Type == "double" || base.Type == "float")
+}
+
+func (p *planner) isSurelyNumber(e *ast.Expr) bool {
+	switch e = e.Bare(); {
+	case e.Kind == ast.Column:
+		base := p.baseOf(p.columnOf(e)).tableColumn()
+		return base != nil && isNumber(base)
+	case e.Kind == ast.Marker, e.Kind == ast.Literal:
+		return e.Ref.Kind != sqltext.String && e.Ref.Kind != sqltext.Param
+	case e.Kind == ast.Keyword:
+		return e.Op == "null"
+	case e.Kind == ast.Operator && (e.Op == "/" || e.Op == "*"), e.Kind == ast.Negate:
+		return true
 	}
-	for at, o := range b.outputs {
-		if name := in.names[at]; o.expr != nil && in.rows.Target.find(name) < 0 {
-			if text := in.withStoredDigits(o.expr, in.column(name)); text != in.source(o.expr.Span) {
-				changes.replace(o.expr.Span, text)
-			}
-		}
-	}
-	return changes
+	passed := passedValues(e)
+	return passed != nil && every(passed, p.isSurelyNumber)
 }
 
 // passDigits are the operators and functions whose result keeps an operand's hidden digits.
-var passDigits = strings.Fields("+ - * abs sum min max coalesce ifnull nullif")
+var passDigits = strings.Fields("+ - * abs sum min max coalesce ifnull nullif greatest least")
 
-// isQuotient reports whether e is a number that may have hidden digits.
-func (p *planner) isQuotient(e *ast.Expr) bool {
-	if e == nil {
-		return false
-	}
-	e = e.Bare()
-	switch o, computes := p.innerColumn(p.refs[e]), e.Kind == ast.Operator || e.Kind == ast.Call; {
-	case o != nil:
-		return p.isQuotient(o.expr)
-	case e.Kind == ast.Subquery && e.Op == "":
-		outputs, _ := p.outputsOf(e.Query)
-		return len(outputs) == 1 && p.isQuotient(outputs[0].expr)
+// passedValues lists the operands whose hidden digits e keeps.
+func passedValues(e *ast.Expr) (values []*ast.Expr) {
+	switch computes := e.Kind == ast.Operator || e.Kind == ast.Call; {
 	case e.Kind == ast.Negate, computes && slices.Contains(passDigits, e.Op):
-		return slices.ContainsFunc(e.Args, p.isQuotient)
-	default:
-		return computes && (e.Op == "/" || e.Op == "avg")
+		return e.Args
+	case computes && e.Op == "if" && len(e.Args) > 0:
+		return e.Args[1:]
+	case e.Kind == ast.Case:
+		last := len(e.Args) - 1
+		if e.Op == "else" {
+			values, last = append(values, e.Args[last]), last-1
+		}
+		for i := last; i > 0; i -= 2 {
+			values = append(values, e.Args[i])
+		}
 	}
+	return values
+}
+
+// withAllDecimals writes a number so that it shows its hidden digits.
+func withAllDecimals(number string) string {
+	const mostDecimals = 30
+	return "(" + number + ") + 0." + strings.Repeat("0", mostDecimals)
 }

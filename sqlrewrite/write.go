@@ -20,6 +20,8 @@ type WriteDialect interface {
 	KeyLiteral(key []byte, column *catalog.Column) string
 	// AssignedText is what a parameter becomes in a text column, where KeyText would not give that. Otherwise it is nil.
 	AssignedText(param db.Value, mode sqltext.Mode) []byte
+	// ComputedDigits gives the text that a string column gets from a decimal, hidden digits included. It may repeat expr.
+	ComputedDigits(expr string, mode sqltext.Mode) string
 	// Carry wraps an expression whose type's Restore would not assign the same value to target. A nil target is any use.
 	Carry(expr string, t *db.Type, target *catalog.Column) string
 	// Checksum is a number that stands for the values of these expressions.

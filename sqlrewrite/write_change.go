@@ -182,7 +182,7 @@ func (w *writing) orderAcross(c *Change, spread *context) {
 		return
 	}
 	c.Key = NewTarget(w.Schema, w.target.table).Columns[0]
-	key := fetched{w.qualified(ref{relation: w.target, column: c.Key.Name}), c.Key.Column, true}
+	key := fetched{expr: w.qualified(ref{relation: w.target, column: c.Key.Name}), target: c.Key.Column, asKey: true}
 	if c.Order = w.newFetch(w.withText(w.query), w.rowsText(), w.orderText()+" FOR UPDATE", []fetched{key}); w.query.Limit != nil {
 		spread.edits.replace(w.query.Limit.Span, RowLimit.marker())
 		if len(w.stmt.Returning) > 0 {

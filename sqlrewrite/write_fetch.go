@@ -26,6 +26,8 @@ type fetched struct {
 	target *catalog.Column
 	// asKey asks for it as Dialect.KeyText.
 	asKey bool
+	// digits, if set, is fetched in place of a decimal. See storedDigits.
+	digits string
 }
 
 // Carried is a Fetch whose types are known.
@@ -83,7 +85,11 @@ func (f *Fetch) inspect(columns []fetched, inspect func(*Template) ([]*db.Type, 
 		}
 		changed = false
 		for i := range columns {
-			columns[i].expr = f.dialect.Carry(exprs[i], types[i], columns[i].target)
+			if columns[i].digits != "" && types[i].Number == db.Decimal {
+				columns[i].expr = columns[i].digits
+			} else {
+				columns[i].expr = f.dialect.Carry(exprs[i], types[i], columns[i].target)
+			}
 			changed = changed || columns[i].expr != exprs[i]
 		}
 	}
@@ -107,13 +113,17 @@ func (v *Values) Freeze(c *Carried, row db.Row) {
 
 // freeze has an expression evaluated beforehand, and gives what stands for it. Only a volatile one is evaluated for each use.
 func (w *writing) freeze(expr string, target *catalog.Column, volatile bool) string {
-	key := expr
-	if target != nil {
-		key += " " + target.Name
+	return w.freezeValue(fetched{expr: expr, target: target}, volatile)
+}
+
+func (w *writing) freezeValue(value fetched, volatile bool) string {
+	key := value.expr
+	if value.target != nil {
+		key += " " + value.target.Name
 	}
 	at, known := w.timeless[key]
 	if !known {
-		if at, w.frozen = len(w.frozen), append(w.frozen, fetched{expr: expr, target: target}); !volatile {
+		if at, w.frozen = len(w.frozen), append(w.frozen, value); !volatile {
 			w.timeless[key] = at
 		}
 	}

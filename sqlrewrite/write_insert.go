@@ -148,6 +148,7 @@ func (in *inserting) givenCell(column TargetColumn, e *ast.Expr) givenCell {
 		return givenCell{kind: nullCell, text: "DEFAULT"}
 	}
 	in.checkExplicit(column)
+	in.checkKeyDigits(e, column.Column)
 	cell := givenCell{kind: computedCell, text: in.source(e.Span)}
 	if operand, constant := in.operand(e); operand.ref.Kind == sqltext.Exotic && column.Class == catalog.Integer {
 		cell.text += " + 0" // or its bytes would be read as digits
@@ -204,7 +205,8 @@ func (in *inserting) cellText(name string, e *ast.Expr) string {
 	}
 	if u.split || u.hiddenSplit != "" || u.home() && !in.staysHome() || isReference(in.target) && (u.once || u.reference || u.hiddenReference || variance != 0) {
 		in.checkStandsAlone(e, name)
-		return in.freeze(in.withStoredDigits(e, in.column(name)), in.column(name), variance&catalog.Volatile != 0)
+		column := in.column(name)
+		return in.freezeValue(fetched{expr: in.source(e.Span), target: column, digits: in.storedDigits(e, column)}, variance&catalog.Volatile != 0)
 	}
 	return in.source(e.Span)
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"riffle/internal/ast"
-	"riffle/internal/catalog"
 )
 
 // maxKeyedRows is how many rows one statement names by their keys.
@@ -20,19 +19,19 @@ func (w *writing) byKeys() *RowWrite {
 	rows := &RowWrite{Target: &Target{Table: r.table, Placement: r.placement}, Existing: true, Returns: stmt.Returning != nil,
 		separator: " OR ", maxRows: maxKeyedRows}
 	var columns []fetched
-	fetch := func(expr string, column *catalog.Column) string {
-		columns = append(columns, fetched{expr: expr, target: column})
+	fetch := func(value fetched) string {
+		columns = append(columns, value)
 		return marker(fetchedMarker, len(columns)-1)
 	}
 	var match []string
 	for _, name := range w.uniqueKeys(r)[0] {
 		own := w.qualified(ref{relation: r, column: name})
-		match = append(match, own+" = "+fetch(own, r.table.Column(name)))
+		match = append(match, own+" = "+fetch(fetched{expr: own, target: r.table.Column(name)}))
 	}
 	if target.IsSplit() {
 		key := target.Columns[0]
 		rows.Target.Columns, rows.given = target.Columns[:1], []givenCell{{kind: fetchedCell, column: len(columns)}}
-		columns = append(columns, fetched{w.qualified(ref{relation: r, column: key.Name}), key.Column, true})
+		columns = append(columns, fetched{expr: w.qualified(ref{relation: r, column: key.Name}), target: key.Column, asKey: true})
 	}
 	keys := len(columns)
 	head, tail := w.keyedHead(fetch), ""
@@ -75,7 +74,7 @@ func (w *writing) isOwn(e *ast.Expr) bool {
 
 // keyedHead is the statement up to its WHERE, for the target alone, or "" if it cannot be written so.
 // Without fetch, it is for no rows.
-func (w *writing) keyedHead(fetch func(expr string, column *catalog.Column) string) string {
+func (w *writing) keyedHead(fetch func(fetched) string) string {
 	table := w.source(w.target.source.Span)
 	if w.stmt.Verb == "delete" && w.traits.JoinedWrites && w.target.source.Alias != "" {
 		return "DELETE " + w.mode.QuoteName(w.target.name) + " FROM " + table
@@ -92,7 +91,7 @@ func (w *writing) keyedHead(fetch func(expr string, column *catalog.Column) stri
 			continue
 		}
 		if isDefault(a.value) && w.variesByDefault(column) {
-			changes.replace(a.value.Span, fetch(column.Default, column))
+			changes.replace(a.value.Span, fetch(fetched{expr: column.Default, target: column}))
 		}
 		for _, part := range w.foreignParts(a.value) {
 			if w.traits.AssignsInOrder && w.readsAny(part, w.assignments()[:i]) {
@@ -100,7 +99,11 @@ func (w *writing) keyedHead(fetch func(expr string, column *catalog.Column) stri
 			} else if part != a.value.Bare() {
 				column = nil
 			}
-			changes.replace(part.Span, fetch(w.withStoredDigits(part, a.base.tableColumn()), column))
+			value := fetched{expr: w.source(part.Span), target: column}
+			if column != nil || isNumber(a.base.tableColumn()) {
+				value.digits = w.storedDigits(part, a.base.tableColumn())
+			}
+			changes.replace(part.Span, fetch(value))
 		}
 	}
 	set := w.stmt.Set

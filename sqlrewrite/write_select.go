@@ -74,6 +74,7 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 	outputs, counted := w.outputsOf(q)
 	target, inner, cells := in.rows.Target, make([]string, width), make([]string, width)
 	var columns []fetched
+	further := ""
 	in.rowText(in.added, func(int) *ast.Expr { return nil })
 	for at, name := range slices.Concat(names, in.added) {
 		column, i := in.column(name), target.find(name)
@@ -88,13 +89,21 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 		case i >= 0 && counted && q.Select != nil && w.quirks.InfersParams && isParam(outputs[at].expr): // which is typed by its column
 			in.rows.given[i], text = in.givenCell(target.Columns[i], outputs[at].expr), marker(cellMarker, i)
 		case i >= 0:
-			in.checkExplicit(target.Columns[i])
+			if in.checkExplicit(target.Columns[i]); counted && q.Select != nil {
+				in.checkKeyDigits(outputs[at].expr, column)
+			}
 			in.rows.given[i], text = givenCell{kind: fetchedCell, column: len(columns)}, marker(cellMarker, i)
-			columns = append(columns, fetched{numbered(columnPrefix, at), column, true})
+			columns = append(columns, fetched{expr: numbered(columnPrefix, at), target: column, asKey: true})
 		case counted && q.Select != nil && outputs[at].expr != nil && isUntyped(outputs[at].expr.Bare()):
 			text = w.source(outputs[at].expr.Span) // it takes its type from the column
 		default:
-			columns = append(columns, fetched{expr: numbered(columnPrefix, at), target: column})
+			value := fetched{expr: numbered(columnPrefix, at), target: column}
+			if digits := in.selectedDigits(q, at, column); digits != "" { // beside the value, by which the query may sort or group
+				value.digits = numbered(columnPrefix, len(inner))
+				inner = append(inner, value.digits)
+				further += ", " + digits + " AS " + value.digits
+			}
+			columns = append(columns, value)
 		}
 		if at < width {
 			inner[at], cells[at] = numbered(columnPrefix, at), text
@@ -106,8 +115,9 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 		columns = []fetched{{expr: "1"}}
 	}
 	source := w.source(q.Span)
-	if shown := in.showStoredDigits(q); shown != nil {
-		source = w.splice(q.Span, shown)
+	if further != "" {
+		end := q.Select.ItemList.End
+		source = w.source(ast.Span{Start: q.Start, End: end}) + further + " " + w.source(ast.Span{Start: end, End: q.End})
 	}
 	if q.OrderBy != nil && !isLimited(q) && q.Lock.Empty() {
 		source += w.everyRow()

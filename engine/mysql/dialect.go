@@ -35,7 +35,7 @@ func (*Engine) Quirks(mode sqltext.Mode) sqlrewrite.Quirks {
 	}
 	return sqlrewrite.Quirks{OpensTemporaryOnce: true, BitwiseStrings: true, InLosesConditions: true, ExtremesLoseSign: true,
 		RegroupsStaleKeys: true, SharesSetsBadly: true, SetsDropNulls: true, StoringWidens: true, LookupsRoundValues: true, PushingGarblesLists: true,
-		InfersParams: true, EquatesStrings: true, ExtremesSkipLaterals: true}
+		InfersParams: true, ConstantsDetermine: true, EquatesStrings: true, ExtremesSkipLaterals: true}
 }
 
 // Cast implements sqlrewrite.Dialect.

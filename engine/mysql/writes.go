@@ -36,6 +36,19 @@ func (*Engine) AssignedText(param db.Value, mode sqltext.Mode) []byte {
 	return wire.MomentOf(param).AppendText(nil, param.Type, 0)
 }
 
+// ComputedDigits implements sqlrewrite.Dialect. Only JSON and dynamic columns take a decimal unrounded.
+func (*Engine) ComputedDigits(expr string, mode sqltext.Mode) string {
+	if !mode.Maria {
+		return "NULLIF(CAST(JSON_EXTRACT(JSON_ARRAY(" + expr + "), '$[0]') AS CHAR(90)), 'null')"
+	}
+	digits := func(number string) string {
+		return "SUBSTRING_INDEX(SUBSTRING_INDEX(COLUMN_JSON(COLUMN_CREATE(1, " + number + ")), ':', -1), '}', 1)"
+	}
+	// A dynamic column drops a NULL, and the decimals of a zero.
+	return "CAST(CASE " + digits(expr) + " WHEN '{' THEN NULL WHEN '0' THEN REPLACE(" + digits("("+expr+") + 1") + ", '1', '0') ELSE " +
+		digits(expr) + " END AS CHAR(90))"
+}
+
 // Carry implements sqlrewrite.Dialect. ENUM, SET and BIT are restored as numbers, and so suit only a number's column.
 // A FLOAT is restored as a double, whose text has more digits.
 func (*Engine) Carry(expr string, t *db.Type, target *catalog.Column) string {

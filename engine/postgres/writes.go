@@ -37,6 +37,9 @@ func (*Engine) KeyLiteral(key []byte, _ *catalog.Column) string {
 // Carry leaves an expression as it is, since every type is restored as itself.
 func (*Engine) Carry(expr string, _ *db.Type, _ *catalog.Column) string { return expr }
 
+// ComputedDigits implements sqlrewrite.Dialect. Postgres hides none.
+func (*Engine) ComputedDigits(expr string, _ sqltext.Mode) string { return expr }
+
 // AssignedText implements sqlrewrite.Dialect.
 func (*Engine) AssignedText(db.Value, sqltext.Mode) []byte { return nil }
 

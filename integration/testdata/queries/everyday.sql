@@ -57,6 +57,22 @@ SELECT id, (SELECT avg(price) FROM parcels WHERE customer_id = ?{customer 1}) * 
 SELECT sum(r) FROM (SELECT price / 7 AS r FROM parcels) d
 SELECT p.id, d.r * 1000000 FROM parcels p JOIN (SELECT id, credit / 7 AS r FROM customers) d ON d.id = p.recipient_id
 SELECT p.id FROM parcels p JOIN (SELECT price / 7 AS r FROM parcels) d ON d.r = p.price / 7 WHERE p.weight = 7
+SELECT count(*), round(min(price / weight), 8), max(CASE WHEN weight > ?{6} THEN price / weight ELSE 0 END) * 1000000 FROM parcels
+SELECT round(max(price / 7), 8) FROM parcels WHERE weight < 0
+SELECT id FROM parcels WHERE price / 7 = (SELECT max(price / 7) FROM parcels) ORDER BY id LIMIT 3
+SELECT id FROM parcels WHERE price > (SELECT price / weight FROM parcels WHERE id = ?{parcel 7}) ORDER BY id LIMIT 3
+SELECT (SELECT sum(price) / 7 FROM parcels GROUP BY customer_id ORDER BY 1 DESC LIMIT 1) * 1000000
+SELECT p.id, d.*, round(d.r * 100, 4) FROM parcels p LEFT JOIN (SELECT id, credit / 7 AS r FROM customers) d ON d.id = p.recipient_id
+SELECT DISTINCT round(d.r, 3) FROM parcels p JOIN (SELECT id, credit / 7 AS r FROM customers) d ON d.id = p.recipient_id ORDER BY round(d.r, 3)
+
+# mysql8: a constant determines a column
+SELECT weight, count(*) FROM parcels WHERE weight = 7
+SELECT weight, count(*) FROM parcels WHERE weight = -7
+SELECT weight + 1 AS w, state, count(DISTINCT customer_id) FROM parcels WHERE weight = 7 GROUP BY state HAVING w > 3 ORDER BY weight, state
+SELECT weight, sum(price / weight) FROM parcels WHERE weight = 7
+SELECT c.id, c.name, c.joined, count(*) FROM customers c JOIN parcels p ON p.recipient_id = c.id WHERE c.id = #{customer 1}
+SELECT plan, count(*) FROM customers WHERE plan = 'plus'
+SELECT weight, count(*) FROM parcels WHERE weight = 7 OR weight = 8 -- error
 
 # mysql: parameters in gathered expressions
 SELECT max(price + ?{1}), sum(CASE WHEN state = ?{'held'} THEN price ELSE ?{0} END) FROM parcels

@@ -284,3 +284,15 @@ SELECT * FROM drafts
 UPDATE drafts d SET share = (SELECT avg(price) FROM parcels p WHERE p.id < d.id)
 SELECT * FROM drafts
 DROP TABLE drafts
+
+# mysql: a column of text gets them too
+CREATE TABLE drafts (id bigint PRIMARY KEY, share decimal(30,10), words varchar(60))
+INSERT INTO drafts SELECT id + 1, IF(price > 50, price / 7, 0), (price - price) / 7 + 0.00 FROM parcels WHERE weight = 7
+INSERT INTO drafts SELECT id + 2, NULL, price / 7 AS part FROM parcels WHERE weight = 8 ORDER BY part DESC, id LIMIT 5
+INSERT INTO drafts SELECT weight + 9000, NULL, avg(price) FROM parcels WHERE weight > 0 GROUP BY weight
+INSERT INTO drafts VALUES (8000, NULL, (SELECT avg(price) FROM parcels WHERE weight > ?{3}))
+SELECT * FROM drafts
+UPDATE drafts d SET words = (SELECT avg(price) FROM parcels p WHERE p.id < d.id)
+SELECT * FROM drafts
+DROP TABLE drafts
+INSERT INTO stock (sku) SELECT price / 7 FROM parcels WHERE weight < 0 -- refused
