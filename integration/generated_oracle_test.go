@@ -18,10 +18,11 @@ func (r *trial) createDetouredViews() {
 	}
 }
 
-// firstOpinion asks the oracle. A write can be asked only once, so it steps round the known faults from the start.
+// firstOpinion asks the oracle. A write can be asked only once, so it steps round the known faults from the start,
+// unless one shard runs it on the same rows, faults and all.
 func (r *trial) firstOpinion(q sqlgen.Query, mode testbed.Mode) testbed.Result {
 	switch {
-	case r.bed.Engine != testbed.MySQL || q.Reads() || !strings.Contains(q.SQL, "SELECT "):
+	case r.bed.Engine != testbed.MySQL || q.Reads() || q.IsPassedOn() || !strings.Contains(q.SQL, "SELECT "):
 		return r.pair.Oracle.Run(q.SQL, mode)
 	case r.bed.Dialect == "mariadb":
 		return r.askUnder("materialization=off,split_materialized=off", sqlgen.Detoured(q.SQL), mode)

@@ -71,7 +71,7 @@ func (p *planner) mayCollapse(columns []ref) bool {
 	return false
 }
 
-// fixes reports whether each way to meet a condition, or its negation, sets one of the columns equal to something.
+// fixes reports whether each way to meet a condition, or its negation, may set one of the columns equal to something.
 func (p *planner) fixes(e *ast.Expr, columns []ref, negated bool) bool {
 	e = e.Bare()
 	fixing := func(side *ast.Expr) bool { return p.fixes(side, columns, negated) }
@@ -86,6 +86,8 @@ func (p *planner) fixes(e *ast.Expr, columns []ref, negated bool) bool {
 		return !slices.ContainsFunc(e.Args, func(side *ast.Expr) bool { return !fixing(side) })
 	case ast.In:
 		return e.Query == nil && e.Negated == negated && slices.ContainsFunc(leftSide(e), isColumn)
+	case ast.Between:
+		return e.Negated == negated && isColumn(e.Args[0])
 	case ast.Compare:
 		return (negated && e.Op == "<>" || !negated && (e.Op == "=" || e.Op == "<=>")) && slices.ContainsFunc(e.Args, isColumn)
 	}

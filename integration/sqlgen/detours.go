@@ -71,6 +71,11 @@ func (g *Generator) unrounded(c column, operator string, value column) string {
 	return c.sql + detour(g.mysql8() && operator == " = " && c.kind == integer && value.kind != integer, "+ 0")
 }
 
+// unfixed is a column that equals another. If a condition fixes that to a fraction, MariaDB rounds it for an index of integers.
+func (g *Generator) unfixed(c, other column) string {
+	return c.sql + detour(g.mariaDB() && c.kind == integer && other.kind == decimal, "+ 0")
+}
+
 // joinedOnly is the column of a min or max. Beside a LATERAL table MySQL takes that from an index, whether or not its row joins.
 func (g *Generator) joinedOnly(s source, c column) string {
 	needed := g.mysql8() && strings.Contains(s.from, "LATERAL")

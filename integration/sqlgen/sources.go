@@ -96,7 +96,7 @@ func (g *Generator) equality(left, right source) string {
 	if g.oneIn(2) {
 		a, b = b, a
 	}
-	return a.sql + " = " + b.sql
+	return g.unfixed(a, b) + " = " + g.unfixed(b, a)
 }
 
 func (g *Generator) table() source { return pick(g, g.tables...).as(g.alias()) }

@@ -7,6 +7,7 @@ package sqlgen
 import (
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -40,6 +41,16 @@ type Query struct {
 // Reads reports whether it is a query.
 func (q Query) Reads() bool {
 	return strings.HasPrefix(strings.TrimLeft(q.SQL, "("), "SELECT") || strings.HasPrefix(q.SQL, "WITH")
+}
+
+var (
+	writesUnlisted = regexp.MustCompile(`^(INSERT INTO|UPDATE|DELETE FROM) t5\b`)
+	mayBeSharded   = regexp.MustCompile(`\b(t[0-3]|large|view\d)\b`)
+)
+
+// IsPassedOn reports whether it is a write of a random schema that the first shard gets as it is written.
+func (q Query) IsPassedOn() bool {
+	return writesUnlisted.MatchString(q.SQL) && !mayBeSharded.MatchString(q.SQL)
 }
 
 func seeded(engine testbed.Engine, seed uint64) *Generator {
