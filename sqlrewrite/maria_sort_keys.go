@@ -13,17 +13,35 @@ func (p *planner) losesSortKeys() bool {
 		for i := 1; p.quirks.PreparedPlansDecay && i < len(q.OrderBy); i++ {
 			key := p.columnOf(q.OrderBy[i].Expr)
 			if key.column == "" {
+				if p.mayCollapse(func(*ast.Expr) bool { return true }) {
+					return true
+				}
 				continue
 			}
 			mayFindNoRow := key.relation.nullable &&
 				slices.ContainsFunc(b.conditions, func(c condition) bool { return c.expr != nil && !c.inWhere && c.equal == nil })
 			mayHaveNoRow := key.relation.nullable && key.relation.query != nil && isLimited(unwrapped(key.relation.query))
-			if mayFindNoRow || mayHaveNoRow || p.mayCollapse(p.equalsOf(key)) {
+			fixing := append(p.equalsOf(key), p.fixingRows()...)
+			if mayFindNoRow || mayHaveNoRow || p.mayCollapse(func(e *ast.Expr) bool { return slices.Contains(fixing, p.baseOf(p.columnOf(e))) }) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// fixingRows lists the columns whose value may leave one table of a join a single row, all of it constant.
+func (p *planner) fixingRows() (columns []ref) {
+	for _, r := range p.relations {
+		for i := 0; len(p.relations) > 1 && r.table != nil && i < len(r.table.Indexes); i++ {
+			if index := r.table.Indexes[i]; index.Unique {
+				for _, name := range index.Columns {
+					columns = union(columns, p.equalsOf(ref{relation: r, column: name}))
+				}
+			}
+		}
+	}
+	return columns
 }
 
 // equalsOf lists a column and those that joins and IN subqueries make equal to it, each as its table has it.
@@ -59,11 +77,11 @@ func (p *planner) baseOf(column ref) ref {
 	return base
 }
 
-// mayCollapse reports whether a condition gives one of the columns a choice of values, which may all be the same.
-func (p *planner) mayCollapse(columns []ref) bool {
+// mayCollapse reports whether some values, but not all, make a condition set an expression that matters equal to something.
+func (p *planner) mayCollapse(matters func(*ast.Expr) bool) bool {
 	for _, b := range p.blocks {
 		if slices.ContainsFunc(b.conditions, func(c condition) bool {
-			return c.expr != nil && c.expr.Bare().Kind != ast.Compare && p.fixes(c.expr, columns, false)
+			return c.expr != nil && c.expr.Bare().Kind != ast.Compare && mayFix(c.expr, matters, false)
 		}) {
 			return true
 		}
@@ -71,25 +89,19 @@ func (p *planner) mayCollapse(columns []ref) bool {
 	return false
 }
 
-// fixes reports whether each way to meet a condition, or its negation, may set one of the columns equal to something.
-func (p *planner) fixes(e *ast.Expr, columns []ref, negated bool) bool {
-	e = e.Bare()
-	fixing := func(side *ast.Expr) bool { return p.fixes(side, columns, negated) }
-	isColumn := func(side *ast.Expr) bool { return slices.Contains(columns, p.baseOf(p.columnOf(side))) }
-	switch e.Kind {
+// mayFix reports whether a condition, or its negation, has such an equality. The other sides of an OR can drop out.
+func mayFix(e *ast.Expr, matters func(*ast.Expr) bool, negated bool) bool {
+	switch e = e.Bare(); e.Kind {
 	case ast.Not:
-		return p.fixes(e.Args[0], columns, !negated)
+		return mayFix(e.Args[0], matters, !negated)
 	case ast.Or, ast.And:
-		if (e.Kind == ast.And) != negated {
-			return slices.ContainsFunc(e.Args, fixing)
-		}
-		return !slices.ContainsFunc(e.Args, func(side *ast.Expr) bool { return !fixing(side) })
+		return slices.ContainsFunc(e.Args, func(side *ast.Expr) bool { return mayFix(side, matters, negated) })
 	case ast.In:
-		return e.Query == nil && e.Negated == negated && slices.ContainsFunc(leftSide(e), isColumn)
+		return e.Query == nil && e.Negated == negated && slices.ContainsFunc(leftSide(e), matters)
 	case ast.Between:
-		return e.Negated == negated && isColumn(e.Args[0])
+		return e.Negated == negated && matters(e.Args[0])
 	case ast.Compare:
-		return (negated && e.Op == "<>" || !negated && (e.Op == "=" || e.Op == "<=>")) && slices.ContainsFunc(e.Args, isColumn)
+		return (negated && e.Op == "<>" || !negated && (e.Op == "=" || e.Op == "<=>")) && slices.ContainsFunc(fieldsOf(e.Args), matters)
 	}
 	return false
 }

@@ -121,14 +121,29 @@ SELECT id, state FROM parcels WHERE state IN (?{'held'}, ?{'held'}) ORDER BY wei
 SELECT id, state FROM parcels WHERE state IN (?{'held'}, ?{'held'}) ORDER BY weight, state, id LIMIT 40
 SELECT id, state FROM parcels WHERE state IN (?{'held'}, ?{'booked'}) ORDER BY weight, state, id LIMIT 40
 
-# mariadb: a sort key whose range held one value in an earlier run
+# mariadb: a sort key whose range, optional filter or table held one value in an earlier run
 CREATE TABLE drafts (id bigint PRIMARY KEY, n int)
-INSERT INTO drafts VALUES (1, 7), (2, 7), (3, 7)
+INSERT INTO drafts VALUES (1, 9), (2, 8), (3, 7)
 SELECT d.id, r.code FROM drafts d, regions r WHERE d.id BETWEEN ?{1} AND ?{1} ORDER BY r.zone > 99, d.id, r.code LIMIT 9
 SELECT d.id, r.code FROM drafts d, regions r WHERE d.id BETWEEN ?{1} AND ?{1} ORDER BY r.zone > 99, d.id, r.code LIMIT 9
 SELECT d.id, r.code FROM drafts d, regions r WHERE d.id BETWEEN ?{1} AND ?{1} ORDER BY r.zone > 99, d.id, r.code LIMIT 9
 SELECT d.id, r.code FROM drafts d, regions r WHERE d.id BETWEEN ?{1} AND ?{1} ORDER BY r.zone > 99, d.id, r.code LIMIT 9
 SELECT d.id, r.code FROM drafts d, regions r WHERE d.id BETWEEN ?{1} AND ?{3} ORDER BY r.zone > 99, d.id, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE (?{1} = 0 OR d.id = ?{1}) ORDER BY r.zone > 99, d.id, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE (?{1} = 0 OR d.id = ?{1}) ORDER BY r.zone > 99, d.id, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE (?{1} = 0 OR d.id = ?{1}) ORDER BY r.zone > 99, d.id, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE (?{1} = 0 OR d.id = ?{1}) ORDER BY r.zone > 99, d.id, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE (?{0} = 0 OR d.id = ?{1}) ORDER BY r.zone > 99, d.id, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE d.id IN (?{1}, ?{1}) ORDER BY r.zone > 99, d.n, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE d.id IN (?{1}, ?{1}) ORDER BY r.zone > 99, d.n, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE d.id IN (?{1}, ?{1}) ORDER BY r.zone > 99, d.n, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE d.id IN (?{1}, ?{1}) ORDER BY r.zone > 99, d.n, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE d.id IN (?{1}, ?{3}) ORDER BY r.zone > 99, d.n, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE d.id IN (?{1}, ?{1}) ORDER BY r.zone > 99, -d.id, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE d.id IN (?{1}, ?{1}) ORDER BY r.zone > 99, -d.id, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE d.id IN (?{1}, ?{1}) ORDER BY r.zone > 99, -d.id, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE d.id IN (?{1}, ?{1}) ORDER BY r.zone > 99, -d.id, r.code LIMIT 9
+SELECT d.id, r.code FROM drafts d, regions r WHERE d.id IN (?{1}, ?{3}) ORDER BY r.zone > 99, -d.id, r.code LIMIT 9
 DROP TABLE drafts
 
 # mariadb: a sort key that is joined to a list that did
