@@ -34,7 +34,7 @@ type health struct {
 	// resumed is closed when the shard's pause ends, and is nil outside one.
 	resumed atomic.Pointer[chan struct{}]
 
-	// dialing has an element for each login in progress. answered is when the probe last got a reply, since origin.
+	// dialing has an element for each login in progress. answered is when the shard last passed a check, since origin.
 	dialing  chan struct{}
 	answered atomic.Int64
 
@@ -62,6 +62,13 @@ func (h *health) markDown(cause error) error {
 	return down
 }
 
+// markUp closes the breaker.
+func (h *health) markUp() {
+	if down := h.down.Load(); down != nil && !h.pools.closed.Load() && h.down.CompareAndSwap(down, nil) {
+		slog.Info("shard is up", "shard", h.name())
+	}
+}
+
 func (h *health) watch(ctx context.Context) {
 	retry := NewBackOff(firstRetry, slowestRetry)
 	defer h.disconnect()
@@ -75,19 +82,20 @@ func (h *health) watch(ctx context.Context) {
 			continue
 		case <-time.After(pause):
 		}
-		url := *h.url.Load()
+		url, began := *h.url.Load(), time.Since(origin)
 		stalled, err := h.probe(ctx, url)
 		if ctx.Err() != nil {
 			return
-		} else if pause = 0; url != *h.url.Load() {
-			continue // the answer is a former primary's
+		} else if pause = 0; url != *h.url.Load() || err != nil && time.Duration(h.answered.Load()) > began {
+			continue // the answer is a former primary's, or the shard has been reached since
 		}
 		if err != nil {
 			pause = retry.NextBackOff()
 			_ = h.markDown(err) // no one waits for the probe's own error
-		} else if pause = probeEvery; h.down.Swap(nil) != nil {
+		} else {
+			pause = probeEvery
 			retry.Reset()
-			slog.Info("shard is up", "shard", h.name())
+			h.markUp()
 		}
 		for _, pool := range h.pools.ofShard(h.shard) {
 			if pool.trim(keepIdle); stalled && pool.key.tier != Replica {

@@ -151,7 +151,7 @@ func deathAndReturn(s *clustertest.Shards) {
 	s.Refused(pools.Check(1), sqlerr.ShardDown)
 	get(s, group[0], "").Release()
 	s.Must(s.Servers[1].Restart())
-	awaitUp(s, pools, 1)
+	pools.Reached(1)
 	get(s, group[1], "").Release()
 }
 

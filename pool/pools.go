@@ -50,6 +50,7 @@ type Pools struct {
 	health  []*health
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	closed  atomic.Bool
 	limits  atomic.Pointer[Limits]
 
 	mu        sync.Mutex
@@ -154,6 +155,7 @@ func (p *Pools) dial(ctx context.Context, shard int, url string, login db.Login)
 
 // Close closes every connection, lent ones included.
 func (p *Pools) Close() {
+	p.closed.Store(true)
 	p.stop()
 	p.running.Wait()
 	for shard, h := range p.health {

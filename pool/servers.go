@@ -23,6 +23,12 @@ func (p *Pools) SetPrimary(shard int, url string, deposed bool) {
 	}
 }
 
+// Reached ends a shard's time down without waiting for the probe, since its primary has just answered elsewhere.
+func (p *Pools) Reached(shard int) {
+	p.health[shard].answered.Store(int64(time.Since(origin)))
+	p.health[shard].markUp()
+}
+
 // Replica returns a login's pool for one of a shard's replicas.
 func (p *Pools) Replica(login db.Login, shard int, url string) *Pool {
 	p.mu.Lock()

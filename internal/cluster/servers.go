@@ -57,6 +57,8 @@ func (set *serverSet) has(address string) bool {
 type Follower interface {
 	// SetPrimary names a shard's primary, or none with "". If deposed, all work on the former one must stop at once.
 	SetPrimary(shard int, url string, deposed bool)
+	// Reached says that a shard's primary has passed its checks, and is about to be used again.
+	Reached(shard int)
 	// DropReplica says that a server has stopped answering, or has left the config.
 	DropReplica(url string)
 }
@@ -71,12 +73,16 @@ func (c *Cluster) Follow(f Follower) {
 	}
 }
 
-func (c *Cluster) dropReplica(address string) {
+func (c *Cluster) tellFollowers(tell func(Follower)) {
 	c.followMu.Lock()
 	defer c.followMu.Unlock()
 	for _, f := range c.followers {
-		f.DropReplica(address)
+		tell(f)
 	}
+}
+
+func (c *Cluster) dropReplica(address string) {
+	c.tellFollowers(func(f Follower) { f.DropReplica(address) })
 }
 
 // HasReplicas reports whether a shard has several servers.

@@ -152,6 +152,7 @@ func (c *Cluster) admit(s *shard, conn db.Conn) (err error) {
 		next.cannotPrepare = sqlerr.Refuse("cannot write to several shards at once", "shard "+s.Name+" cannot prepare a transaction: "+cause, fix)
 		slog.Warn("shard cannot prepare transactions, so writes to several shards are refused", "shard", s.Name, "cause", cause, "fix", fix)
 	}
+	c.tellFollowers(func(f Follower) { f.Reached(s.index) }) // or it would serve some statements while still down for others
 	if s.status.Swap(&next).unusable != nil {
 		slog.Info("shard is up", "shard", s.Name, "slots", s.Slots.String())
 	}
