@@ -57,10 +57,11 @@ func TestCursorsThatAFunctionOpens(t *testing.T) {
 		"a FETCH takes formats and a limit": {
 			lent, {parse("", "FETCH ALL r"), &pgproto3.Bind{ResultFormatCodes: []int16{1, 0}}, execute("", 2), execute("", 9)}, synced,
 		},
-		"it is a portal":  {lent, {describe('P', "r"), execute("r", 2), execute("r", 3), execute("r", 0), describe('P', "other")}, synced},
-		"in a pipeline":   {extended("SELECT lend('r')"), {parse("", "FETCH r"), bindTo("", ""), describe('P', ""), execute("", 0)}, synced},
-		"CLOSE ALL":       {lent, simple("CLOSE ALL"), simple("SELECT lend('r')"), simple("FETCH r")},
-		"beside a lookup": {simple("BEGIN; SELECT lend('r') FROM customers WHERE id = #{customer 2}"), simple("FETCH 2 r")},
+		"it is a portal":    {lent, {describe('P', "r"), execute("r", 2), execute("r", 3), execute("r", 0), describe('P', "other")}, synced},
+		"in a pipeline":     {extended("SELECT lend('r')"), {parse("", "FETCH r"), bindTo("", ""), describe('P', ""), execute("", 0)}, synced},
+		"CLOSE ALL":         {lent, simple("CLOSE ALL"), simple("SELECT lend('r')"), simple("FETCH r")},
+		"beside a lookup":   {simple("BEGIN; SELECT lend('r') FROM customers WHERE id = #{customer 2}"), simple("FETCH 2 r")},
+		"its name is taken": {lent, simple("DECLARE r CURSOR FOR SELECT 1"), simple("ROLLBACK")},
 		"pg_cursors has all": {
 			lent, simple("DECLARE c BINARY CURSOR WITH HOLD FOR SELECT id FROM parcels ORDER BY id; "),
 			{parse("", "SELECT id FROM parcels ORDER BY id;"), bindTo("é", ""), execute("é", 1)}, synced,
@@ -82,6 +83,12 @@ func TestCursorsThatAFunctionOpens(t *testing.T) {
 		defer pair.Exec("DROP FUNCTION lend")
 		for name, script := range scripts {
 			t.Run(name, func(t *testing.T) { sameTranscript(t, bed, slices.Concat(script...)) })
+		}
+		for _, c := range []*testbed.Conn{pair.Oracle, pair.Riffle} {
+			if got := c.Run("BEGIN; DECLARE r CURSOR FOR SELECT 1; SELECT lend('r'); FETCH r", testbed.Plain); got.State != "42P03" {
+				t.Errorf("two cursors of one name gave %v, %v", got.Rows, got.Err)
+			}
+			c.Exec("ROLLBACK")
 		}
 	})
 }

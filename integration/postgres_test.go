@@ -161,6 +161,25 @@ func TestShardConnectionsStatementsAreNotShown(t *testing.T) {
 		c.Exec("CREATE VIEW open_cursors AS SELECT name FROM pg_cursors")
 		defer c.Exec("DROP VIEW open_cursors")
 		c.WantState("SELECT * FROM open_cursors", "0A000")
+
+		c.Exec("CREATE FUNCTION statements() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM pg_prepared_statements'",
+			"CREATE FUNCTION cursors() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN RETURN (SELECT count(*) FROM pg_cursors WHERE name = 'c'); END $$")
+		defer c.Exec("DROP FUNCTION statements, cursors")
+		for _, sql := range []string{
+			"SELECT statements()", "SELECT name FROM pg_prepared_statement()", "DO $$ BEGIN PERFORM FROM pg_prepared_statements; END $$",
+			"CREATE TABLE copied AS SELECT name FROM pg_prepared_statements", "UPDATE wallets SET coins = statements()",
+		} {
+			c.WantState(sql, "0A000")
+		}
+		c.WantValue("SELECT cursors()", "0")
+		c.Exec("DECLARE c CURSOR WITH HOLD FOR SELECT 1")
+		for _, sql := range []string{
+			"SELECT cursors()", "SELECT name FROM pg_cursor()", "DO $$ BEGIN PERFORM cursors(); END $$",
+			"CREATE TEMPORARY TABLE copied AS SELECT name FROM pg_cursors",
+		} {
+			c.WantState(sql, "0A000")
+		}
+		c.WantValue("SELECT count(*) FROM pg_cursors WHERE name = 'c'", "1")
 	})
 }
 

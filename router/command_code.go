@@ -30,6 +30,8 @@ func (r *commandRun) checkCode(code catalog.Function) (shardmap.Code, error) {
 	found := schema.Follow(&code)
 	if err := found.CheckKnown(); err != nil {
 		return found, err
+	} else if err := r.admitLists(found.Effects); err != nil {
+		return found, err
 	}
 	found.Effects = found.Direct | found.Effects&catalog.Writes | found.Leftovers() | schema.Catalog.Reach(r.statement.SQL, r.Writes).Leftovers()
 	const hint = "send its statements one by one, in a transaction"

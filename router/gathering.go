@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
 	"riffle/internal/sqltext"
@@ -308,6 +309,7 @@ func (g *gathering) finish(read *sqlrewrite.Read) (_ db.Rows, err error) {
 	if err != nil {
 		return nil, err
 	}
+	q.RunsCode = r.reach.Effects&catalog.UserDefined != 0
 	if q.Keep = q.Keep && conn == nil; conn == nil {
 		shards := g.mergings[0].shards
 		if read.Place.First || read.Place.Catalog {

@@ -21,6 +21,8 @@ type runner struct {
 	// These are what the session's functions of the same names give.
 	lastInsertID, foundRows, rowCount int64
 	generated                         lastValues
+	// lendsCursors says that stored code may have opened a cursor on the first shard.
+	lendsCursors bool
 }
 
 // A run is one execution of a plan. Once started it is the reply, and Close frees it for the next statement.
@@ -148,6 +150,11 @@ func (r *run) open() (err error) {
 	}
 	if err = r.checkRecall(); err != nil {
 		return r.finish(err)
+	}
+	if (r.Effects|r.reach.Effects)&catalog.OnLists != 0 && r.parent == nil {
+		if err = r.admitLists(r.listEffects()); err != nil {
+			return r.finish(err)
+		}
 	}
 	if r.reach.Effects&catalog.EndsTransaction != 0 && r.misreadsAutocommit() {
 		return r.finish(refuseAutocommitRead())

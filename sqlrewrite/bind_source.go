@@ -111,8 +111,7 @@ func isWritten(r *relation) bool {
 func (p *planner) missTable(name catalog.Name) {
 	isSystem := slices.Contains(p.Schema.Catalog.SystemSchemas, name.Schema)
 	if view := p.traits.PreparedView; view != "" && name.Name == view && (isSystem || name.Schema == "") {
-		p.fail(sqlerr.Refuse("cannot read "+view, "it would list the statements of a shard connection, which clients share",
-			"keep the names of prepared statements in the application"))
+		p.fail(RefuseStatementList(p.traits))
 	}
 	if isSystem {
 		return

@@ -2,6 +2,7 @@ package sqlrewrite
 
 import (
 	"riffle/internal/catalog"
+	"riffle/internal/db"
 	"riffle/internal/sqlerr"
 )
 
@@ -27,6 +28,12 @@ func RefuseHiddenSetting(code string) *sqlerr.Error {
 	return sqlerr.Refuse("cannot run "+code+", which computes the name of a setting",
 		"no shard can list custom settings, so this one would not follow the session",
 		"write the name out in the code, or call set_config in the statement itself")
+}
+
+// RefuseStatementList is the refusal of whatever reads db.Traits.PreparedView.
+func RefuseStatementList(traits db.Traits) *sqlerr.Error {
+	return sqlerr.Refuse("cannot read "+traits.PreparedView, "it would list the statements of a shard connection, which clients share",
+		"keep the names of prepared statements in the application")
 }
 
 func refuseHiddenCode(name string) error {

@@ -143,7 +143,7 @@ type ForeignKey struct {
 }
 
 // Effects are what a function does beyond computing a value from its arguments.
-type Effects uint16
+type Effects uint32
 
 // The effects.
 const (
@@ -165,7 +165,13 @@ const (
 	EndsTransaction
 	// Compiled is for code that has no text to read, and may change settings.
 	Compiled
+	PassesCursor    // it takes or gives the name of a cursor, which lies on its connection
+	ListsCursors    // it reads which cursors its connection has
+	ListsStatements // the same for prepared statements
 )
+
+// OnLists are the effects that meet the client's cursors or statements, which Riffle holds and no shard sees.
+const OnLists = PassesCursor | ListsCursors | ListsStatements
 
 // Function is what is known of a function.
 type Function struct {

@@ -102,6 +102,8 @@ type Session interface {
 	Autocommit() bool
 	// Settings is the current state; its Mode says how to scan the next statement.
 	Settings() *db.Settings
+	// LendsCursors reports whether stored code may have opened a cursor, which a FETCH statement would find.
+	LendsCursors() bool
 	// Listening reports whether the session has asked for notifications.
 	Listening() bool
 	// Watch passes them on while the engine waits for the client. It returns nil if none can come.

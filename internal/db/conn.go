@@ -38,6 +38,9 @@ type Query struct {
 	// Exports says that it is an ast.Export. Each row then has one cell: the header or a row, in the file's format.
 	Exports bool
 
+	// RunsCode says that it may call stored code, which must find the client's own settings.
+	RunsCode bool
+
 	// Shuns are the plans that the server must not choose, since they may answer this query wrongly.
 	Shuns Shortcuts
 }

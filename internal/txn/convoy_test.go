@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"riffle/internal/bug"
 	"riffle/internal/cluster/clustertest"
 	"riffle/internal/db"
 	"riffle/internal/localdb"
@@ -26,6 +27,7 @@ func TestConvoys(t *testing.T) {
 		{Name: "on Postgres, a convoy behind another is not given its replies", Run: withRig(1, convoyBehind)},
 		{Name: "a cancel stops its own client alone", Run: withRig(1, cancelsInConvoy)},
 		{Name: "no one waits long for another's lock", Run: withRig(2, slowLeader)},
+		{Name: "a panic ends its own client alone", Run: withRig(1, panicInConvoy)},
 	})
 }
 
@@ -67,6 +69,10 @@ func (q *queue) boardAs(s session, sql string, args ...db.Value) {
 
 // lookUp gives the rows or the SQLSTATE, and says if it had to go alone.
 func (s session) lookUp(convoys *txn.Convoys, sql string, args ...db.Value) (text string) {
+	defer bug.Recover(func(error) {
+		s.Discard()
+		text = "panic"
+	})
 	st, err := s.Begin(txn.Read, alone)
 	if err != nil {
 		return err.Error()
@@ -223,4 +229,44 @@ func slowLeader(r *rig) {
 	r.equal(<-q.replies[1], "alone [[7]]")
 	unlock()
 	q.expect("[[1 100]]")
+}
+
+// trappedConn panics as it sends one query, and as it reads the reply to another.
+type trappedConn struct{ db.Conn }
+
+const unsendable, unreadable = "SELECT 'sent'", "SELECT 'read'"
+
+func (c trappedConn) Start(q *db.Query) db.Rows {
+	switch q.SQL {
+	case unsendable:
+		panic("the test's trap")
+	case unreadable:
+		return trappedReply{c.Conn.Start(q)}
+	}
+	return c.Conn.Start(q)
+}
+
+type trappedReply struct{ db.Rows }
+
+func (trappedReply) Next() (db.Row, error) { panic("the test's trap") }
+
+func panicInConvoy(r *rig) {
+	for trap, replies := range map[string][]string{
+		unsendable: {"panic", "alone [[2 100]]", "alone [[sent]]", "alone [[3 100]]"},
+		unreadable: {"panic", "[[2 100]]", "alone [[read]]", "alone [[3 100]]"},
+	} {
+		lease, err := r.pools.Group(app, pool.Main)[0].Get("", nil)
+		r.Must(err)
+		lease.Conn = trappedConn{lease.Conn}
+		lease.Release()
+		q := r.queue(1)
+		q.board(account(1), account(2), trap, account(3))
+		q.depart()
+		r.equal(<-q.replies[0], replies[0])
+		for _, rider := range q.sessions[1:] {
+			rider.Age()
+		}
+		q.expect(append([]string{""}, replies[1:]...)...)
+		r.equal(r.session().lookUp(&q.convoys, account(4)), "[[4 100]]")
+	}
 }

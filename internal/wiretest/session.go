@@ -151,6 +151,9 @@ func (*Session) Autocommit() bool { return true }
 // Watch implements client.Session.
 func (*Session) Watch() (stop func()) { return nil }
 
+// LendsCursors implements client.Session.
+func (*Session) LendsCursors() bool { return false }
+
 // Listening implements client.Session.
 func (*Session) Listening() bool { return false }
 

@@ -80,7 +80,7 @@ func (c *Conn) request(r *reply, q *db.Query) error {
 	if err := c.ready(q); err != nil {
 		return err
 	}
-	if c.roomy && mayShowRoom(q.SQL) {
+	if c.roomy && (q.RunsCode || mayShowRoom(q.SQL)) {
 		if err := c.yieldRoom(); err != nil {
 			return err
 		}

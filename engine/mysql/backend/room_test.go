@@ -57,6 +57,12 @@ func TestRoomIsNotTheClients(t *testing.T) {
 	stageKilobytes(t, c, 2000)
 	expect(t, c, "SELECT @@TMP_TABLE_SIZE >> 20, COUNT(*) FROM staged", "16", "2000")
 	c.Unstage()
+	run(t, c, limitsInFunction)
+	stageKilobytes(t, c, 2000)
+	if rows, err := db.AllStrings(c.Start(&db.Query{SQL: "SELECT room()", RunsCode: true})); err != nil || rows[0][0] != "16 16" {
+		t.Errorf("stored code finds the limits at %v, %v", rows, err)
+	}
+	c.Unstage()
 	stageKilobytes(t, c, 2000)
 	settings, err := c.Capture(nil, []string{wire.AnySetting})
 	check(t, err)

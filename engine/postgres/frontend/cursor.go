@@ -56,6 +56,9 @@ func (d *declare) run(c *conn, args []db.Value, options client.Options) (db.Rows
 	if len(args) < len(d.query.described.Params) {
 		return nil, sqlerr.New("42P02", "there is no parameter $%d", len(args)+1)
 	}
+	if err := c.checkUnshadowed(d.name); err != nil {
+		return nil, err
+	}
 	cursor := &portal{name: d.name, statement: d.query, format: db.Format{Binary: d.binary}, binary: d.binary, hold: d.hold, started: true}
 	cursor.args = db.CloneValues(args)
 	if err := c.addPortal(cursor); err != nil {

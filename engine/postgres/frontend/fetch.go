@@ -53,6 +53,8 @@ func (f *fetch) run(c *conn, _ []db.Value, options client.Options) (db.Rows, err
 	}
 	if err := c.checkResumable(cursor); err != nil {
 		return nil, err
+	} else if err := c.checkUnshadowed(f.name); err != nil {
+		return nil, err
 	}
 	if !cursor.started {
 		if err := c.start(cursor, client.Options{Format: cursor.format, Paused: true}); err != nil {

@@ -40,7 +40,7 @@ func noSuchPortal(name string) error { return sqlerr.New("34000", "portal %q doe
 func (c *conn) addPortal(p *portal) error {
 	switch old := c.portals.find(p.name); {
 	case old != nil && p.name != "":
-		return sqlerr.New("42P03", "cursor %q already exists", p.name)
+		return duplicateCursor(p.name)
 	case old != nil:
 		if err := c.closePortal(old); err != nil {
 			return err
@@ -55,6 +55,8 @@ func (c *conn) addPortal(p *portal) error {
 	c.portals.add(p)
 	return nil
 }
+
+func duplicateCursor(name string) error { return sqlerr.New("42P03", "cursor %q already exists", name) }
 
 // startBoundPortals fixes what the queries that are bound, but not yet executed, will see. Postgres does so at Bind.
 // Here that waits for a Sync or a write, since an Execute nearly always comes first and says how the rows are wanted.

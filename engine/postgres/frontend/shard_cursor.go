@@ -24,6 +24,22 @@ func (c *conn) describeShardFetch(st *statement) error {
 	return err
 }
 
+// checkUnshadowed fails if such a cursor has this name, which Postgres would never have given to two.
+func (c *conn) checkUnshadowed(name string) error {
+	if !c.session.LendsCursors() || c.session.Status() == client.Failed {
+		return nil
+	}
+	p, err := c.shardPortal(name, 0)
+	if err != nil {
+		return err
+	}
+	prepared, err := c.session.Prepare(p.statement.text, nil)
+	if err == nil && prepared.Description().Columns != nil {
+		return duplicateCursor(name)
+	}
+	return err
+}
+
 // shardPortal stands for the next rows of such a cursor: all of them, unless limit is positive.
 func (c *conn) shardPortal(name string, limit int) (*portal, error) {
 	if name == "" {

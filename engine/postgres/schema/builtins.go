@@ -27,10 +27,14 @@ func builtInEffects(name string) catalog.Effects {
 		return catalog.FirstShard | catalog.Writes
 	case "pg_notify":
 		return catalog.FirstShard | catalog.Writes // so that it is sent if, and only if, the transaction commits
+	case "pg_cursor":
+		return catalog.FirstShard | catalog.ListsCursors
+	case "pg_prepared_statement":
+		return catalog.ListsStatements
 	case "currval", "lastval":
 		return catalog.FirstShard | catalog.Recalls
 	case "nextval", "loread", "pg_listening_channels", "pg_export_snapshot", "pg_sequence_last_value",
-		"pg_backend_pid", "pg_cancel_backend", "pg_terminate_backend", "pg_blocking_pids", "pg_my_temp_schema", "pg_cursor",
+		"pg_backend_pid", "pg_cancel_backend", "pg_terminate_backend", "pg_blocking_pids", "pg_my_temp_schema",
 		"format_type", "regclass", "obj_description", "col_description", "shobj_description",
 		"pg_describe_object", "pg_identify_object", "pg_partition_tree", "pg_partition_root", "pg_partition_ancestors":
 		return catalog.FirstShard
@@ -47,6 +51,14 @@ func builtInEffects(name string) catalog.Effects {
 		return catalog.RunsAnySQL
 	}
 	return 0
+}
+
+// connectionViews makes code that names one of these system views count as calling the function beneath it.
+func connectionViews() map[string]*catalog.Function {
+	return map[string]*catalog.Function{
+		"pg_cursors":             {Effects: builtInEffects("pg_cursor")},
+		"pg_prepared_statements": {Effects: builtInEffects("pg_prepared_statement")},
+	}
 }
 
 // quietLibraries are those that come with the server, and of which only set_limit changes a setting.

@@ -26,7 +26,7 @@ func Load(conn db.Conn, defaultPath []string, texts *Texts) (cat *catalog.Catalo
 			DefaultSchema: "public",
 			SystemSchemas: slices.Clone(systemSchemas),
 			Tables:        map[catalog.Name]*catalog.Table{},
-			Functions:     map[string]*catalog.Function{},
+			Functions:     connectionViews(),
 			OnUse:         map[string][]string{},
 			OnWrite:       map[string][]string{"pg_settings": {"set_config"}},
 		},
@@ -179,7 +179,7 @@ func (row codeRow) effects() (effects catalog.Effects) {
 		effects |= catalog.Volatile
 	}
 	if row.PassesCursor {
-		effects |= catalog.FirstShard // where FETCH looks for it
+		effects |= catalog.PassesCursor | catalog.FirstShard // where FETCH looks for it
 	}
 	return effects
 }
