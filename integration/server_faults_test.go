@@ -96,6 +96,12 @@ var serverFaults = map[string][]string{
 		`SELECT count(*) FROM (SELECT id AS v FROM couriers UNION ALL SELECT weight FROM tariffs) u
 			JOIN (SELECT DISTINCT weight IS NULL AS a, fee FROM tariffs LIMIT 99) d ON CASE WHEN d.a IS NULL THEN 1 ELSE 2 END = u.v
 			JOIN customers c ON c.id = ?{customer 2}`,
+		// The same, which costs an outer join its condition.
+		`SELECT STRAIGHT_JOIN count(*) FROM regions a LEFT JOIN regions b ON b.zone = a.zone JOIN drafts d ON a.zone = 2 - (/*=NULLIF(=*/d.id/*=, NULL)=*/ IS NULL)`,
+		`SELECT STRAIGHT_JOIN count(*) FROM regions a LEFT JOIN regions b ON b.zone = a.zone
+			JOIN (SELECT 1 + ISNULL(/*=NULLIF(=*/id/*=, NULL)=*/) AS n FROM drafts) d ON a.zone = d.n`,
+		`SELECT STRAIGHT_JOIN count(*) FROM regions a LEFT JOIN regions b ON b.zone = a.zone
+			JOIN (SELECT 2 - (NOT /*=NULLIF(=*/id/*=, NULL)=*/ IS NOT NULL) AS zone FROM drafts) d ON (a.zone, 1) = (d.zone, 1)`,
 		// A column of a merged table that a window function reads and a subquery looks for.
 		`SELECT code, sum(z) OVER () FROM (SELECT code, zone AS z FROM regions) d WHERE /*=COALESCE=*/(z) IN (SELECT seq FROM scans)`,
 		`SELECT id, sum(w) OVER (PARTITION BY customer_id) FROM (SELECT id, customer_id, weight AS w FROM parcels) d WHERE /*=COALESCE=*/(w) IN (SELECT zone FROM regions)`,

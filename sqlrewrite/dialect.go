@@ -79,8 +79,8 @@ type Quirks struct {
 	SetsDropNulls bool
 	// SplitsGroupsOnce: see searchesGroups.
 	SplitsGroupsOnce bool
-	// PushesFalseConstants: see comparesNullTest.
-	PushesFalseConstants bool
+	// NullTestsStray: see spellNullTests.
+	NullTestsStray bool
 	// PushingOverwrites: see faultyOverInputs.
 	PushingOverwrites bool
 	// PushingGarblesLists: see derivedTable and keepListedBytes.

@@ -36,6 +36,7 @@ var expansions = []func(*planner) edits{
 	(*planner).widenSets,
 	(*planner).avoidBareLookups,
 	(*planner).keepSigns,
+	(*planner).spellNullTests,
 	(*planner).keepFractions,
 	(*planner).testFractions,
 	(*planner).keepStringsApart,

@@ -22,11 +22,6 @@ func (p *planner) faultyShortcuts() (shuns db.Shortcuts) {
 	if p.quirks.InOverlooksNull && slices.ContainsFunc(p.setTests(), p.mayOverlookNull) {
 		shuns |= db.StoredNullSets
 	}
-	for _, b := range p.blocks {
-		if p.quirks.PushesFalseConstants && len(b.relations) > 1 && slices.ContainsFunc(b.conditions, comparesNullTest) {
-			shuns |= db.PushedConditions
-		}
-	}
 	return shuns
 }
 
@@ -39,22 +34,6 @@ func (p *planner) faultyOverInputs() db.Shortcuts {
 		}
 	}
 	return 0
-}
-
-// comparesNullTest reports whether a condition compares something that is computed from IS NULL. If the column cannot be NULL,
-// MariaDB takes that for a constant, and pushes it into a derived table that cannot see the column. That can crash the server.
-func comparesNullTest(c condition) (found bool) {
-	c.expr.Walk(func(comparison *ast.Expr) bool {
-		if comparison.Kind != ast.Compare && comparison.Kind != ast.In && comparison.Kind != ast.Between {
-			return true
-		}
-		comparison.Walk(func(e *ast.Expr) bool {
-			found = found || e.Kind == ast.Is && strings.HasSuffix(e.Op, "null") || e.Kind == ast.Call && e.Op == "isnull"
-			return !found
-		})
-		return false
-	})
-	return found
 }
 
 // searchesGroups reports whether q reads a derived table, CTE or view that has groups or windows.

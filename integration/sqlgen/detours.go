@@ -61,6 +61,11 @@ func (g *Generator) unindexed(c column) string {
 	return detour(needed, "COALESCE(") + c.sql + detour(needed, ")")
 }
 
+// maybeNull is a column whose IS NULL is compared. If it never is, MariaDB moves the test to where its table is not known.
+func (g *Generator) maybeNull(c column) string {
+	return detour(g.mariaDB(), "NULLIF(") + c.sql + detour(g.mariaDB(), ", NULL)")
+}
+
 // asDecimal follows what an ANY or ALL compares with. To find the extreme of those, MariaDB may take unsigned integers for signed.
 func (g *Generator) asDecimal(c column) string {
 	return detour(g.mariaDB() && c.family == "unsigned", "+ 0.0")

@@ -66,7 +66,7 @@ func (g *Generator) amount(s source) column {
 	if numbers := s.ofKind(integer, decimal); len(numbers) > 0 {
 		return pick(g, numbers...)
 	}
-	return column{sql: "CASE WHEN " + s.columns[0].sql + " IS NULL THEN 1 ELSE 2 END", domain: counts}
+	return column{sql: "CASE WHEN " + g.maybeNull(s.columns[0]) + " IS NULL THEN 1 ELSE 2 END", domain: counts}
 }
 
 // pair draws a column of each source, such that they can be compared; most often keys.
