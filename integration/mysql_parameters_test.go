@@ -66,6 +66,7 @@ func TestParametersKeepTheirTypesAcrossShards(t *testing.T) {
 		same("SELECT e FROM (SELECT price + ? AS e FROM parcels WHERE weight > ? ORDER BY id LIMIT 3) d, regions", 1, fraction)
 		// MySQL reads these strings as numbers, and the extreme as a string.
 		same("SELECT count(*) FROM parcels WHERE 'b' = (SELECT max(if(weight > 5, ?, ?)) FROM parcels)", "a", "b")
+		same("SELECT max(if(weight > 5, ?, ?)) FROM parcels", "10", "9")
 		// This client sends no types with these.
 		same("SELECT max(concat(?, state)), count(?) FROM parcels", nil, nil)
 

@@ -67,9 +67,7 @@ func (k *cut) splitAggregates() {
 		} else if e.Op != "grouping" && (!e.Distinct || byKey) {
 			k.outer.replace(e.Span, k.combine(e, &arguments))
 		}
-		for _, param := range k.untypedExtreme(e) {
-			k.in.untyped = append(k.in.untyped, untypedParam{param, b.query == unwrapped(k.root) && isOutput(b, e)})
-		}
+		k.in.untyped = append(k.in.untyped, k.untypedExtreme(e)...)
 	}
 	if len(m.columns) == 0 && k.extremes != nil {
 		m.Limit, k.in.Compared = oneRow, []int{0} // it is read only for having a row

@@ -50,7 +50,7 @@ type Input struct {
 	filters       []string
 	listed        []listing
 	aggregates    []combination
-	untyped       []untypedParam
+	untyped       []int // see untypedExtreme
 	argumentTypes byVariant[[]*db.Type]
 }
 
@@ -197,7 +197,7 @@ func (in *Input) ArgumentTypes(variant uint64, inspect func(*Template) ([]*db.Ty
 // Combine writes the input's sums and averages for the types of Arguments. It fails if one cannot be exact.
 func (in *Input) Combine(v *Values, arguments []*db.Type) bool {
 	for _, param := range in.untyped {
-		if !param.suits(v.Dialect.Scalar(v.Args[param.index])) {
+		if v.Dialect.Scalar(v.Args[param]).Kind == db.Text {
 			return false
 		}
 	}

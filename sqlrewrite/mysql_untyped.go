@@ -1,14 +1,9 @@
 package sqlrewrite
 
-import (
-	"strconv"
+import "riffle/internal/ast"
 
-	"riffle/internal/ast"
-	"riffle/internal/db"
-)
-
-// untypedExtreme lists the parameters of a min or max that chooses among parameters alone. MySQL reads those as numbers,
-// but may declare the result a string, which no partial result would be.
+// untypedExtreme lists the parameters of a min or max that chooses among parameters alone. MySQL reads strings there as numbers,
+// but declares the result a string, which no partial result would be.
 func (p *planner) untypedExtreme(e *ast.Expr) (params []int) {
 	var isUntyped func(*ast.Expr) bool
 	isUntyped = func(e *ast.Expr) bool {
@@ -22,19 +17,4 @@ func (p *planner) untypedExtreme(e *ast.Expr) (params []int) {
 		return nil
 	}
 	return params
-}
-
-type untypedParam struct {
-	index int
-	// onlyShown says that the extreme goes to the client, and into no expression.
-	onlyShown bool
-}
-
-// suits reports whether partial results give the right value with this argument.
-func (u untypedParam) suits(argument db.Scalar) bool {
-	if argument.Kind != db.Text {
-		return true
-	}
-	_, err := strconv.ParseFloat(string(argument.Bytes), 64)
-	return u.onlyShown && err == nil
 }

@@ -161,7 +161,7 @@ func (g *Generator) setOperation(depth int) selection {
 	arm := func(s source, items []column) selection {
 		result := selected("SELECT ", items, " FROM "+s.from+g.where(s, 0))
 		if g.oneIn(4) {
-			result.sql, result.limited = result.sql+" ORDER BY "+g.totalOrder(s)+g.limit(), true
+			result.sql, result.limited = result.sql+" ORDER BY "+g.unaliased(g.totalOrder(s), result.sql)+g.limit(), true
 		}
 		return result
 	}
