@@ -232,7 +232,8 @@ func (g *Generator) withTies(s source) Query {
 func (g *Generator) routed(s source) Query {
 	where := g.where(s, 0)
 	if keys := s.keys(); len(keys) > 0 {
-		where = " WHERE " + g.routing(pick(g, keys...)) + g.maybe(3, " AND "+g.comparison(s))
+		routing := g.routing(pick(g, keys...))
+		where = " WHERE " + routing + g.maybe(3, " AND "+g.besideEqualities(routing, g.comparison(s)))
 	}
 	if g.oneIn(3) {
 		return g.outermost(g.grouped(s, where, 0))
