@@ -68,6 +68,11 @@ var serverFaults = map[string][]string{
 	"mariadb": {
 		// A correlated IN over groups.
 		`SELECT id FROM customers c WHERE id NOT IN (SELECT customer_id FROM (SELECT customer_id, count(*) FROM parcels GROUP BY customer_id) g WHERE g.customer_id = c.id)`,
+		// Groups that are looked up by two equal columns of a stored subquery.
+		`SELECT * FROM (SELECT c.id, count(*) AS n FROM customers c JOIN tariffs t ON t.weight < c.credit GROUP BY c.id) g
+			WHERE (g.id, g.id) IN (SELECT id, id FROM customers WHERE id IN (?{customer 1}, ?{customer 2}) AND name IS NOT NULL)`,
+		`SELECT * FROM (SELECT customer_id, count(*) AS n FROM parcels GROUP BY customer_id) g
+			WHERE customer_id IN (SELECT a FROM (SELECT ?{customer 1} AS a, ?{customer 1} AS b UNION ALL SELECT ?{customer 2}, ?{customer 2}) s WHERE a = b)`,
 		// NOT IN with a number that the subquery's column, which holds NULL, cannot.
 		`SELECT id FROM parcels WHERE customer_id NOT IN (SELECT tiny FROM drafts GROUP BY tiny HAVING count(*) > ?{0})`,
 		`SELECT id FROM parcels WHERE customer_id NOT IN (SELECT tiny FROM drafts UNION ALL SELECT tiny FROM drafts WHERE tiny > 1)`,

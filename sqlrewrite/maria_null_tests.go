@@ -43,7 +43,7 @@ func (s *nullSpeller) condition(c condition) {
 		s.column(s.innerColumn(c.equal[1]))
 	}
 	c.expr.Walk(func(e *ast.Expr) bool {
-		if e.Kind != ast.Compare && e.Kind != ast.In && e.Kind != ast.Between {
+		if e.Kind != ast.Compare && e.Kind != ast.In && e.Kind != ast.Between && e.Kind != ast.Any {
 			return true
 		}
 		// A view's flag that is only tested against a value does no harm, and the view need not be written out.

@@ -19,6 +19,9 @@ func (p *planner) faultyShortcuts() (shuns db.Shortcuts) {
 			shuns |= db.SplitGroups
 		}
 	}
+	if p.quirks.SplitsGroupsOnce && p.seeksGroupsByTwins() {
+		shuns |= db.SplitGroups
+	}
 	if p.quirks.InOverlooksNull && slices.ContainsFunc(p.setTests(), p.mayOverlookNull) {
 		shuns |= db.StoredNullSets
 	}
@@ -40,14 +43,48 @@ func (p *planner) faultyOverInputs() db.Shortcuts {
 // Under a correlated IN, MariaDB may compute that for the first outer row only.
 func (p *planner) searchesGroups(q *ast.Query) bool {
 	return slices.ContainsFunc(p.selectsOf(q), func(b *block) bool {
-		return slices.ContainsFunc(b.relations, func(r *relation) bool {
-			if r.query == nil {
-				return false
-			}
-			inner := p.blocks[unwrapped(r.query)]
-			return inner != nil && inner.sel != nil && (!inner.sel.GroupList.Empty() || len(inner.windows) > 0) || p.searchesGroups(r.query)
-		})
+		return slices.ContainsFunc(b.relations, func(r *relation) bool { return p.isGroupedTable(r) || r.query != nil && p.searchesGroups(r.query) })
 	})
+}
+
+func (p *planner) isGroupedTable(r *relation) bool {
+	if r.query == nil {
+		return false
+	}
+	inner := p.blocks[unwrapped(r.query)]
+	return inner != nil && inner.sel != nil && (!inner.sel.GroupList.Empty() || len(inner.windows) > 0)
+}
+
+// seeksGroupsByTwins reports whether groups may be looked up by a column of an IN or EXISTS that equals another of its columns.
+// MariaDB stores such a subquery's rows, and may then compute the groups from the column that it does not read back.
+func (p *planner) seeksGroupsByTwins() bool {
+	if !slices.ContainsFunc(p.relations, p.isGroupedTable) {
+		return false
+	}
+	for set, left := range p.lookedFor {
+		if len(fieldsOf([]*ast.Expr{left})) > 1 || p.equalitiesIn(set) > 0 {
+			return true
+		}
+	}
+	for set, isExists := range p.exists {
+		if isExists && p.equalitiesIn(set) > 1 {
+			return true
+		}
+	}
+	return false
+}
+
+// equalitiesIn counts the conditions that set two columns equal, in a query and in those that may be merged into it.
+func (p *planner) equalitiesIn(q *ast.Query) (count int) {
+	for blocks, i := p.selectsOf(q), 0; i < len(blocks); i++ {
+		count += len(only(blocks[i].conditions, func(c condition) bool { return c.equal != nil }))
+		for _, r := range blocks[i].relations {
+			if r.query != nil {
+				blocks = union(blocks, p.selectsOf(r.query))
+			}
+		}
+	}
+	return count
 }
 
 // mayOverlookNull reports whether a test can meet the fault of widenSets although that has done what it can.
