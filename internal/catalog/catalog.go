@@ -126,6 +126,7 @@ type Index struct {
 	Descending []bool
 	Primary    bool
 	Unique     bool // or an exclusion constraint
+	Deferrable bool // it may hold duplicates until its statement or transaction ends
 	Partial    bool // it has a WHERE
 	Ordered    bool // it can return rows in order, as a B-tree can
 }

@@ -94,6 +94,7 @@ SELECT t.oid, json_build_object(
   'Descending', keys.descending,
   'Primary', i.indisprimary,
   'Unique', i.indisunique OR i.indisexclusion,
+  'Deferrable', NOT i.indimmediate,
   'Partial', i.indpred IS NOT NULL,
   'Ordered', pg_indexam_has_property(c.relam, 'can_order'))
 FROM ` + userTables + `
