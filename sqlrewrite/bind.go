@@ -239,6 +239,7 @@ func (p *planner) bindExpr(root *ast.Expr, s *scope, how lookup) {
 		if e.Kind == ast.Cast {
 			p.casts = append(p.casts, e)
 		}
+		p.showsTypes = p.showsTypes || showsType(e)
 		switch e.Kind {
 		case ast.Column:
 			p.bindColumn(e, s, how)

@@ -70,7 +70,7 @@ func (p *planner) onlySorts(q *ast.Query) bool {
 // countByColumn turns count(t.*) into the count of a column that is never NULL, which the shards can count by themselves.
 func (p *planner) countByColumn() (changes edits) {
 	for _, e := range p.calls {
-		if e.Op != "count" || e.Arity != 1 || e.Distinct || e.End > p.end || !p.traits.WholeRows {
+		if e.Op != "count" || e.Arity != 1 || e.Distinct || e.End > p.end || !p.traits.WholeRows || !p.isStandard(e.Op, e) {
 			continue
 		}
 		row := e.Args[0]

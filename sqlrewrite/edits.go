@@ -49,6 +49,7 @@ func (p *planner) render(span ast.Span, changes edits) string {
 	for _, view := range slices.Backward(p.views) {
 		if view.query != nil && all.touches(view.query.Span) {
 			all.replace(view.source.Span, "("+p.splice(view.query.Span, all)+")"+p.aliasOf(view))
+			p.keepRowType(&all, view)
 			p.checkExpansion(view)
 		}
 	}

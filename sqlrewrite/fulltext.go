@@ -98,7 +98,7 @@ func (p *planner) showsRelevance(b *block) bool {
 	switch q := b.query; {
 	case p.exists[q], b.sel != nil && b.counted && !slices.ContainsFunc(b.outputs, varies):
 		return false
-	case b.sel == nil && q.OrderBy != nil, b.sel != nil && !showsOrder(b):
+	case b.sel == nil && q.OrderBy != nil, b.sel != nil && !p.showsOrder(b):
 		return false
 	case isLimited(q), b.sel != nil && b.grouped():
 		return true

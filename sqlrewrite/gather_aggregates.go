@@ -22,9 +22,8 @@ func (k *cut) canSplitAggregates() bool {
 		return false
 	}
 	return !slices.ContainsFunc(b.aggregates, func(e *ast.Expr) bool {
-		ownKind := k.function(e.Op).effects&catalog.UserDefined != 0 && (e.Op != "min" && e.Op != "max")
 		byValue := e.Distinct && (e.Filter != nil || e.Op == "grouping")
-		return !isSplittable(e) || ownKind || byValue || e.Sorted || k.needsHiddenDigits(b, e) && !k.canSeekExtreme(e) ||
+		return !k.combines(e) || byValue || e.Sorted || k.needsHiddenDigits(b, e) && !k.canSeekExtreme(e) ||
 			(e.Op == "avg" || strings.HasPrefix(e.Op, "bit_") && k.quirks.BitwiseStrings || k.untypedExtreme(e) != nil) && k.Options.Cautious || !k.canEvaluate(e.Args...)
 	})
 }
@@ -51,8 +50,11 @@ func (k *cut) splitAggregates() {
 		}
 	}
 	dependents, _ := k.dependents(b)
+	picked := k.pickedColumns(b) // the shards need not group by these: they have the key
 	for _, column := range dependents {
-		k.column(column)
+		if !slices.Contains(picked, column) {
+			k.column(column)
+		}
 	}
 	if len(m.columns) > 0 {
 		m.tail = " GROUP BY " + joinEach(m.exports, ", ", func(at int) string { return strconv.Itoa(at + 1) })
@@ -82,7 +84,7 @@ func (k *cut) splitAggregates() {
 func (k *cut) combine(e *ast.Expr, arguments *[]string) string {
 	partial := func(function string) string {
 		text := k.text(e)
-		text = function + text[strings.IndexByte(text, '('):]
+		text = k.beside(e, function) + text[strings.IndexByte(text, '('):]
 		if function == "count" && e.Op == "avg" && !e.Distinct && k.quirks.InfersParams && holdsMarker(text, sqltext.Param) {
 			text = "count((" + k.text(e.Args[0]) + ") + 0e0)" // or it would expect a string, and a number would retype the sum
 		}
@@ -102,58 +104,8 @@ func (k *cut) combine(e *ast.Expr, arguments *[]string) string {
 		}
 		k.in.aggregates = append(k.in.aggregates, combination{ofNumbers: whole})
 	default:
-		return e.Op + "(" + partial(e.Op) + ")"
+		return k.beside(e, e.Op) + "(" + partial(e.Op) + ")"
 	}
 	*arguments = append(*arguments, k.text(e.Args[0]))
 	return "(" + marker(combineMarker, k.in.Index*maxCombinations+len(k.in.aggregates)-1) + ")"
-}
-
-// dependents lists the columns that a grouped block selects without grouping by them, and reports
-// whether the groups determine them all.
-func (p *planner) dependents(b *block) (columns []ref, determined bool) {
-	var groups []string
-	var fixed []ref
-	for _, e := range b.sel.GroupBy {
-		groups, fixed = append(groups, p.identity(e)), append(fixed, p.columnOf(e))
-	}
-	add := func(r ref) {
-		if r.relation != nil && r.relation.block == b && !slices.Contains(fixed, r) {
-			columns = union(columns, []ref{r})
-		}
-	}
-	for _, root := range ownExprs(b.query) {
-		root.Walk(func(e *ast.Expr) bool {
-			if slices.Contains(b.aggregates, e) || slices.Contains(groups, p.identity(e)) {
-				return false
-			}
-			if r := p.refs[e]; isWholeRow(e, r) && r.relation.table != nil && !r.relation.nullable {
-				for _, name := range r.relation.columns {
-					add(ref{relation: r.relation, column: name})
-				}
-			} else {
-				add(r)
-			}
-			for _, inner := range p.columnsWithin(e.Query) {
-				add(p.refs[inner])
-			}
-			return true
-		})
-	}
-	for _, o := range b.outputs {
-		if o.expr == nil {
-			add(o.ref)
-		}
-	}
-	known := p.determined(b, fixed)
-	return columns, every(columns, func(r ref) bool { return isKnown(known, r) })
-}
-
-// groupByDependents groups by the columns that a primary key made needless to name: an input has no such key.
-func (p *planner) groupByDependents(c *context, b *block, text func(ref) string) {
-	if b.sel.GroupList.Empty() || b.sel.GroupingSets {
-		return
-	}
-	if columns, determined := p.dependents(b); determined && len(columns) > 0 {
-		c.edits.insert(b.sel.GroupList.End, ", "+joinEach(columns, ", ", text))
-	}
 }

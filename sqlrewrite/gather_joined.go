@@ -97,6 +97,7 @@ func (k *cut) divideConditions() bool {
 
 func (k *cut) open() {
 	k.inner = k.sending(k.local)
+	k.block.cut = k
 	m := &Merge{Place: Place{Split: true, Need: k.local.need}, writer: k.writer()}
 	m.head, m.counted, m.from = "SELECT", true, k.render(k.block.sel.FromList, k.inner.edits)
 	var conjuncts []string
@@ -149,7 +150,6 @@ func (k *cut) inputColumn(r ref) string {
 // close points what is left of the SELECT at the input.
 func (k *cut) close(c *context) {
 	b, m := k.block, k.in.Merge
-	b.cut = k
 	k.outer = append(k.loosenPinned(b, k.column), k.outer...)
 	k.writeOutStars(&k.outer, b, k.column)
 	for _, root := range slices.Concat(ownExprs(b.query), k.kept) {

@@ -36,6 +36,11 @@ func isWholeRow(e *ast.Expr, r ref) bool {
 	return e.Kind == ast.Column && r.relation != nil && r.column == "" && slices.Equal(e.Names, []string{r.relation.name})
 }
 
+// isRowStar reports whether e is a relation's r.* inside an expression.
+func isRowStar(e *ast.Expr, r ref) bool {
+	return e.Kind == ast.Star && r.relation != nil && slices.Equal(e.Names, []string{r.relation.name})
+}
+
 // gathered writes a column of a block whose relations are gathered one by one.
 func (p *planner) gathered(column ref) string {
 	if p.tableInputs[column.relation] == nil {

@@ -33,15 +33,18 @@ func (p *planner) pinnedColumns(b *block) []ref {
 	return columns
 }
 
-// loosenPinned wraps those in ANY_VALUE, since the condition stays on the shards.
+// loosenPinned wraps those in ANY_VALUE, since the condition stays on the shards. It does the like for pickedColumns.
 func (p *planner) loosenPinned(b *block, text func(ref) string) (changes edits) {
-	pinned := p.pinnedColumns(b)
+	pinned, pick := p.pinnedColumns(b), func(expr string) string { return "ANY_VALUE(" + expr + ")" }
 	if pinned == nil {
+		pinned, pick = p.pickedColumns(b), firstValue
+	}
+	if len(pinned) == 0 {
 		return nil
 	}
 	loosened := func(r ref) string {
 		if slices.Contains(pinned, r) {
-			return "ANY_VALUE(" + text(r) + ")"
+			return pick(text(r))
 		}
 		return text(r)
 	}
@@ -55,8 +58,15 @@ func (p *planner) loosenPinned(b *block, text func(ref) string) (changes edits) 
 				return false
 			}
 			for _, name := range append(p.columnsWithin(e.Query), e) {
-				if slices.Contains(pinned, p.refs[name]) {
-					changes.replace(name.Span, loosened(p.refs[name]))
+				r := p.refs[name]
+				held := slices.IndexFunc(pinned, func(column ref) bool { return r == ref{relation: column.relation} })
+				switch {
+				case slices.Contains(pinned, r):
+					changes.replace(name.Span, loosened(r))
+				case held >= 0 && isWholeRow(name, r):
+					changes.replace(name.Span, pick(p.typedRow(r.relation)))
+				case held >= 0:
+					p.refuseDependent(pinned[held])
 				}
 			}
 			return true

@@ -32,7 +32,7 @@ func (p *planner) gatherRelations(c *context, b *block) {
 		}
 	}
 	if b.sel != nil {
-		c.edits = append(p.loosenPinned(b, p.qualified), c.edits...)
+		c.edits = append(p.loosenPinned(b, p.gathered), c.edits...)
 		p.groupByDependents(c, b, p.qualified)
 		p.restateStars(c, b)
 	}

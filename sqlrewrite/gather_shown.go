@@ -16,21 +16,6 @@ func (p *planner) carried(column ref, evaluated []*ast.Expr) string {
 	return p.qualified(column)
 }
 
-// groupsAsText reports whether a column is Postgres's json in a grouped block. The block's key may determine it, and then
-// an input must be grouped by it; but only its text has an equality.
-func (p *planner) groupsAsText(column ref) bool {
-	c, sel := column.tableColumn(), column.relation.block.sel
-	return p.traits.JSONIsText && c != nil && c.Type == "json" && sel != nil && !sel.GroupList.Empty()
-}
-
-// restored gives a column's value from the text that names it in its input.
-func (p *planner) restored(column ref, name string) string {
-	if p.groupsAsText(column) {
-		return "CAST(" + name + " AS pg_catalog.json)"
-	}
-	return name
-}
-
 // carryOutputs is carried for a SELECT that is gathered whole.
 func (p *planner) carryOutputs(m *Merge, q *ast.Query) {
 	for i := 0; q.Select != nil && m.Split && i < len(p.blocks[q].outputs); i++ {

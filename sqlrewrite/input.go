@@ -83,6 +83,7 @@ func (v *Values) expand(marker sqltext.Ref) string {
 
 func (p *planner) newInput(m *Merge, names []string) *Input {
 	in := &Input{Index: len(p.inputs), Merge: m}
+	m.showsDomains = p.showsDomains()
 	for i, name := range names {
 		if in.names = append(in.names, p.mode.QuoteName(name)); len(m.exports) == i {
 			m.exports = append(m.exports, i)

@@ -83,7 +83,7 @@ func (p *planner) localRelation(r *relation) *locality {
 		return nil
 	case r.cte != nil && (r.cte.recursive || r.cte.readers > 1 && p.usesOf(r.query).volatile()):
 		return nil
-	case unwrapped(r.query).OrderBy != nil && (r.cte != nil || showsOrder(r.block)):
+	case unwrapped(r.query).OrderBy != nil && (r.cte != nil || p.showsOrder(r.block)):
 		return nil // its reader gets the rows in that order from one database
 	}
 	inner := p.local(r.query)
@@ -96,11 +96,11 @@ func (p *planner) localRelation(r *relation) *locality {
 }
 
 // showsOrder reports whether the order of a block's input may show in its result.
-func showsOrder(b *block) bool {
+func (p *planner) showsOrder(b *block) bool {
 	if b.sel == nil || len(b.windows) > 0 || b.sel.DistinctOn != nil {
 		return true
 	} else if b.grouped() {
-		return !every(b.aggregates, isSplittable)
+		return !every(b.aggregates, p.combines)
 	}
 	return b.query.OrderBy == nil
 }

@@ -26,6 +26,8 @@ type Merge struct {
 	writer
 	// exports are the columns that an input keeps. It is nil if the rows go to the client.
 	exports []int
+	// showsDomains is set for an input whose reader may tell a domain from its base type.
+	showsDomains bool
 	// stored says that one database would store its rows as a derived table, which has types of its own.
 	stored bool
 	// flat says that its types must be those of its own select list, and not those of a derived table over it.

@@ -159,6 +159,8 @@ type ref struct {
 	relation *relation
 	column   string // empty for the whole row
 	output   *output
+	// bare says that column is only a name, which may be an opaque relation's whole row or another one's column.
+	bare bool
 }
 
 // An output is a column of a block's result.
@@ -176,6 +178,7 @@ type findings struct {
 	unknownTable bool
 	temporary    bool
 	locks        bool
+	showsTypes   bool // see showsType
 	// unread are the views whose queries could not be read.
 	unread []*relation
 	// assigned are the variables that it assigns.

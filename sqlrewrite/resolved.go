@@ -137,6 +137,9 @@ func (m *Merge) Resolve(variant uint64, types []*db.Type) (*Resolved, error) {
 		if t.Stranded {
 			return nil, &Stranded{sqlerr.Refuse("cannot gather a column of type "+t.Signature,
 				"no shard can be handed such a value", "cast it to a named type, or select its fields")}
+		} else if t.LosesDomain && m.showsDomains {
+			return nil, &Stranded{sqlerr.Refuse("cannot gather a column of a domain over "+t.Signature+" here",
+				"its checks cannot safely be run again, and the statement could tell it from its base type", "cast the column to its base type in a subquery")}
 		}
 	}
 	for i, t := range r.KeyTypes {

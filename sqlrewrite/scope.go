@@ -94,8 +94,13 @@ func (s *scope) resolve(e *ast.Expr) (found ref) {
 			found.relation.block.tangled = true
 			return at.wholeRow(&namespace{fields: []field{*f}})
 		}
-		if opaque := at.opaque(); found.relation == nil && len(opaque) > 0 {
-			found = ref{relation: opaque[0], column: name}
+		opaque := at.opaque()
+		named := slices.IndexFunc(opaque, func(r *relation) bool { return r.name == name })
+		if found.relation == nil && len(opaque) > 0 {
+			found = ref{relation: opaque[max(named, 0)], column: name, bare: named >= 0 || len(opaque) > 1}
+		} else if named >= 0 && found.relation.name != name {
+			found.relation.block.tangled, at.block.tangled = true, true
+			return ref{relation: opaque[named]}
 		}
 	}
 	if space, owner := s.findSpace(name); space != nil && len(space.opaque) == 0 {

@@ -10,7 +10,7 @@ import (
 
 // qualified writes a reference to a column.
 func (p *planner) qualified(r ref) string {
-	if r.relation.name == "" {
+	if r.relation.name == "" || r.bare {
 		return p.mode.QuoteName(r.column)
 	}
 	return p.mode.QuoteName(r.relation.name) + "." + p.mode.QuoteName(r.column)

@@ -89,6 +89,8 @@ type Column struct {
 	Length  int   // the most characters that a Text holds; 0 is any number
 	NotNull bool
 	Hidden  bool // left out of *
+	// Ungroupable says that its type has no equality; Array, that it is an array, or a domain over one.
+	Ungroupable, Array bool
 
 	// PadSpace says that trailing spaces do not count when Text is compared.
 	PadSpace bool
@@ -169,6 +171,8 @@ const (
 	PassesCursor    // it takes or gives the name of a cursor, which lies on its connection
 	ListsCursors    // it reads which cursors its connection has
 	ListsStatements // the same for prepared statements
+	// Namesake is for a user's function that is named as a built-in aggregate is, and is no plain minimum or maximum.
+	Namesake
 )
 
 // OnLists are the effects that meet the client's cursors or statements, which Riffle holds and no shard sees.

@@ -42,9 +42,12 @@ type Type struct {
 	// Rejected, if set, reports an Exact cell, not NULL, that the session would not take inside a statement. It can be staged.
 	Rejected func(cell []byte) bool
 	// Inline, if set, has the Load and Restore for those rows, whose collation must weigh in a comparison as the original's did.
+	// On Postgres it gives them their domain, and serves staged rows too.
 	Inline *Type
 	// RestoreFirst, if set, takes the place of Restore in the first of those rows, and gives the others their type.
 	RestoreFirst func(placeholder string) string
+	// LosesDomain says that its values are of a domain, but are gathered as those of its base type.
+	LosesDomain bool
 	// Stranded says that no parameter can hold its values, so Load and Restore are of no use.
 	Stranded bool
 

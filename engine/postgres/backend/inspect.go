@@ -31,6 +31,7 @@ type typeFacts struct {
 	Operators map[string]string
 
 	collation collationFacts
+	domain    domainFacts
 }
 
 type collationFacts struct {
@@ -97,7 +98,7 @@ func (c *Conn) Inspect(q *db.Query) ([]*db.Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.readCollations(q, facts); err != nil {
+	if err := c.readExpressionFacts(q, facts); err != nil {
 		return nil, err
 	}
 	encodings := encodings{client: c.login.ParameterStatuses[settingEncoding], server: c.login.ParameterStatuses["server_encoding"]}
@@ -127,38 +128,41 @@ func (c *Conn) readTypeFacts(columns []db.Column) ([]typeFacts, error) {
 	return facts, err
 }
 
-func (c *Conn) readCollations(q *db.Query, facts []typeFacts) error {
-	var collatable []*typeFacts
-	var calls []string
+// readExpressionFacts asks for what a description of q's columns leaves out: their collations and domains.
+func (c *Conn) readExpressionFacts(q *db.Query, facts []typeFacts) error {
+	var rows []string
 	for i := range facts {
+		column, collation := "inspected.c"+strconv.Itoa(i+1), "NULL"
 		if facts[i].Collatable {
-			collatable = append(collatable, &facts[i])
-			calls = append(calls, fmt.Sprintf("pg_catalog.pg_collation_for(inspected.c%d)", i+1))
+			collation = "pg_catalog.pg_collation_for(" + column + ")"
 		}
+		rows = append(rows, "(CAST(pg_catalog.pg_typeof("+column+") AS pg_catalog.oid), "+collation+")")
 	}
-	if len(calls) == 0 {
+	if len(rows) == 0 {
 		return nil
 	}
-	sql := "SELECT " + strings.Join(calls, ", ") + " FROM (SELECT) one LEFT JOIN (" + q.SQL + "\n) inspected ON false"
-	var names []string
+	sql := "SELECT facts.* FROM (SELECT) one LEFT JOIN (" + q.SQL + "\n) inspected ON false, LATERAL (VALUES " + strings.Join(rows, ", ") + ") facts"
+	var answers [][2]string
 	if _, err := db.Each(c.Start(&db.Query{SQL: sql, Args: q.Args}), func(row db.Row) error {
-		for _, cell := range row {
-			names = append(names, string(cell))
-		}
+		answers = append(answers, [2]string{string(row[0]), string(row[1])})
 		return nil
 	}); err != nil {
 		return err
 	}
-	found := map[string]collationFacts{"": {}}
-	for i, name := range names {
-		if _, ok := found[name]; !ok {
-			collation, err := c.readCollation(name)
-			if err != nil {
+	collations := map[string]collationFacts{"": {}}
+	for i, answer := range answers {
+		oid, name := answer[0], answer[1]
+		var err error
+		if _, ok := collations[name]; !ok {
+			if collations[name], err = c.readCollation(name); err != nil {
 				return err
 			}
-			found[name] = collation
 		}
-		collatable[i].collation = found[name]
+		if facts[i].collation = collations[name]; oid != fmt.Sprint(c.shardType(facts[i].oid)) {
+			if facts[i].domain, err = c.readDomain(oid); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ func (c *Conn) Stage(name string, _ *db.Query, types []*db.Type, indexed []int, 
 	table := "pg_temp." + quoteName(name)
 	columns := make([]string, len(types))
 	for i, t := range types {
-		columns[i] = fmt.Sprintf("%s AS c%d", t.Restore("NULL"), i+1)
+		columns[i] = fmt.Sprintf("%s AS c%d", cmp.Or(t.Inline, t).Restore("NULL"), i+1)
 	}
 	c.staged = true
 	c.Queue("BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE")
@@ -126,7 +126,7 @@ func (l *stageLoader) insertSQL(rows int) string {
 	tuples, cells := make([]string, rows), make([]string, len(l.types))
 	for row := range tuples {
 		for i, t := range l.types {
-			cells[i] = t.Restore("$" + strconv.Itoa(row*len(cells)+i+1))
+			cells[i] = cmp.Or(t.Inline, t).Restore("$" + strconv.Itoa(row*len(cells)+i+1))
 		}
 		tuples[row] = "(" + strings.Join(cells, ",") + ")"
 	}

@@ -30,6 +30,11 @@ func newType(f *typeFacts, in encodings) *db.Type {
 		t.Sort = t.Exact
 	}
 	t.Load, t.Restore = carrier.load, carrier.restore
+	if f.domain.castable {
+		t.Inline = ofDomain(carrier, f)
+	} else {
+		t.LosesDomain = f.domain.name != ""
+	}
 	if f.Composite {
 		t.NullTest = wholeNullTest
 	}

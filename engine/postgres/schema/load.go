@@ -156,6 +156,7 @@ type codeRow struct {
 	Deparsed             string // what comes before Body, as the function deparsed gives it
 	Kind, Volatility     string // as in pg_proc
 	SetReturning         bool
+	Namesake             bool
 	PassesCursor         bool   // it takes or gives a refcursor
 	Library              string // a compiled function's
 	Packaged             bool   // it is part of an extension
@@ -171,6 +172,9 @@ type codeRow struct {
 func (row codeRow) effects() (effects catalog.Effects) {
 	if row.Kind == "a" {
 		effects |= catalog.Aggregate
+	}
+	if row.Namesake {
+		effects |= catalog.Namesake
 	}
 	if row.SetReturning {
 		effects |= catalog.SetReturning

@@ -48,6 +48,7 @@ SELECT t.oid, json_build_object(
   'Modifier', COALESCE(dom.modifier, a.atttypmod),
   'NotNull', a.attnotnull AND t.relkind <> 'f' AND NOT EXISTS (
     SELECT FROM pg_constraint k WHERE k.conrelid = t.oid AND k.contype = 'n' AND NOT k.convalidated AND k.conkey[1] = a.attnum),
+  'Ungroupable', a.atttypid IN (` + ungroupableTypes + `), 'Array', base.typcategory = 'A',
   'Folds', NOT l.collisdeterministic,
   'Order', CASE WHEN base.typtype = 'e' THEN (SELECT md5(array_agg(enumlabel ORDER BY enumsortorder)::text) FROM pg_enum WHERE enumtypid = base.oid)
     WHEN a.attcollation <> own.typcollation THEN l.collname::text END,
@@ -144,7 +145,7 @@ SELECT 0, json_build_object(
     WHEN l.lanname = 'internal' THEN COALESCE(builtin.name, p.prosrc)
     ELSE concat_ws(E'\n;', p.prosrc, pg_get_expr(p.proargdefaults, 0)) END,
   'Deparsed', CASE WHEN p.prosqlbody IS NOT NULL THEN ` + deparsed("pg_proc", "p.oid", "p.prosqlbody, p.proargnames", "pg_get_function_sqlbody(p.oid)") + ` END,
-  'Operators', o.names, ` + compiledFields + `)
+  'Namesake', ` + isNamesake + `, 'Operators', o.names, ` + compiledFields + `)
 FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang
 LEFT JOIN (SELECT oprcode, array_agg(oprname) FROM pg_operator WHERE oid >= 16384 GROUP BY oprcode) o(code, names) ON o.code = p.oid
 LEFT JOIN (SELECT prosrc, min(proname) FROM pg_proc WHERE oid < 16384 AND provolatile <> 'i' GROUP BY prosrc) builtin(symbol, name) ON symbol = p.prosrc
