@@ -54,13 +54,14 @@ func (b feedBed) values(t *testing.T) {
 		{"missing", "int", "NULL", "null"},
 		{"seen", b.Engine.Pick("timestamptz", "timestamp(6) NULL"), "'2024-05-06 09:08:09.123456'",
 			b.Engine.Pick(`"2024-05-06T07:08:09.123456+00:00"`, `"2024-05-06T07:08:09.123456Z"`)},
+		{"never", b.Engine.Pick("date", "timestamp NULL"), b.Engine.Pick("'infinity'", "0"), b.Engine.Pick(`"infinity"`, `"0000-00-00T00:00:00.000000Z"`)},
 	}
 	var definitions, values []string
 	for _, column := range columns {
 		definitions, values = append(definitions, column.name+" "+column.kind), append(values, column.value)
 	}
 	c.Exec("CREATE TABLE drafts ("+strings.Join(definitions, ", ")+")",
-		b.Engine.Pick("SET TIME ZONE 'Europe/Oslo'; SET extra_float_digits = -3; SET bytea_output = escape", "SET time_zone = '+02:00'"),
+		b.Engine.Pick("SET TIME ZONE 'Europe/Oslo'; SET extra_float_digits = -3; SET bytea_output = escape", "SET time_zone = '+02:00', sql_mode = ''"),
 		"INSERT INTO drafts VALUES ("+strings.Join(values, ", ")+")", "UPDATE drafts SET missing = NULL", "DELETE FROM drafts", "DROP TABLE drafts")
 	changes := r.page("", testbed.Plain)
 	if len(changes) != 3 {

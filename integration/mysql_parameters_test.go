@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -81,5 +82,20 @@ func TestParametersKeepTheirTypesAcrossShards(t *testing.T) {
 			same(fmt.Sprintf("PREPARE named FROM 'SELECT max(price + ?), max(sqrt(weight)) FROM parcels WHERE %s'", testbed.Inline(where)))
 			same("EXECUTE named USING @one")
 		}
+	})
+}
+
+func TestPreparedTextKeepsItsMeaning(t *testing.T) {
+	testbed.NeedsRiffle(t)
+	testbed.On(t, testbed.MySQL, func(t *testing.T, bed *testbed.Bed) {
+		conn := dialTyped(t, bed.Riffles[0].Address).conn
+		either, plain := must(conn.Prepare("SELECT 1 || 0 FROM customers"))(t), must(conn.Prepare("SELECT 1 FROM customers"))(t)
+		must(conn.Execute("SET sql_mode = 'PIPES_AS_CONCAT'"))(t)
+		must(plain.Execute())(t)
+		if _, err := either.Execute(); err == nil || !strings.Contains(err.Error(), "prepare it again") {
+			t.Errorf("under another sql_mode it gave %v", err)
+		}
+		must(conn.Execute("SET sql_mode = DEFAULT"))(t)
+		must(either.Execute())(t)
 	})
 }

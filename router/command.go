@@ -202,7 +202,9 @@ func (r *commandRun) set() (db.Rows, error) {
 	if r.query.SQL != "" {
 		shard := r.txn.AnyShard()
 		code, err := r.checkCode(r.Code)
-		if err != nil {
+		if err != nil && code.Sharded != nil && r.AsQuery != "" {
+			return r.setByQuery()
+		} else if err != nil {
 			return nil, err
 		}
 		purpose := txn.SessionState
@@ -221,6 +223,25 @@ func (r *commandRun) set() (db.Rows, error) {
 	if r.Command.Autocommit != db.Unset {
 		return reply, r.txn.SetAutocommit(r.Command.Autocommit == db.On)
 	}
+	return reply, nil
+}
+
+// setByQuery has the planner find the values.
+func (r *commandRun) setByQuery() (db.Rows, error) {
+	p, st, err := r.planOf(r.AsQuery)
+	if err != nil {
+		return nil, err
+	}
+	foundRows := r.runner.foundRows
+	rows, err := r.start(p, st, nil, r.query.Args, r.options)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := readWhole(rows)
+	if err != nil {
+		return nil, err
+	}
+	reply.End.Verb, reply.End.Affected, r.runner.rowCount, r.runner.foundRows = r.Verb, 0, 0, foundRows
 	return reply, nil
 }
 

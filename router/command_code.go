@@ -39,6 +39,9 @@ func (r *commandRun) checkCode(code catalog.Function) (shardmap.Code, error) {
 	case found.Sharded != nil && len(r.Creates) > 0:
 		err = sqlerr.Refuse("cannot fill a new table from the sharded table "+found.Sharded.Name.Name,
 			"it would get one shard's rows only", "create the table, and fill it with INSERT … SELECT")
+	case found.Sharded != nil && r.Kind == ast.Set:
+		err = sqlerr.Refuse("cannot set this from the sharded table "+found.Sharded.Name.Name, "it would see one shard's rows only",
+			"give each such value to a user variable, in a SET of its own")
 	case found.Sharded != nil:
 		err = sqlerr.Refuse("cannot run code that may use the sharded table "+found.Sharded.Name.Name, "it would see one shard's rows only", hint)
 	case found.Reference != nil && found.Effects&catalog.Writes != 0:

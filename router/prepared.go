@@ -17,6 +17,8 @@ type preparedQuery struct {
 	statement   *sqltext.Statement
 	description db.Description
 	planned     *planned
+	// readUnder are the settings by which its text was read.
+	readUnder *db.Settings
 }
 
 func errMissingParam(bound int) error {
@@ -52,7 +54,7 @@ func (s *session) preparePlannable(st *sqltext.Statement, params []db.TypeID) (c
 		return nil, err
 	}
 	description.OnlyReads = p.Write == nil && p.Console == nil && !p.Locks && p.Effects&leavesTraces == 0
-	return &preparedQuery{s, st, description, p}, nil
+	return &preparedQuery{s, st, description, p, s.Settings()}, nil
 }
 
 func (q *preparedQuery) Description() db.Description { return q.description }
@@ -66,6 +68,10 @@ func (q *preparedQuery) Run(args []db.Value, o client.Options) (db.Rows, error) 
 	made := &q.planned.request
 	outdated := made.Schema != schema || made.Settings.PlanKey != s.Settings().PlanKey || q.planned.stale.Load()
 	if outdated || len(s.temporary) > 0 {
+		if setting := q.readUnder.ReadsOtherwise(q.statement.SQL, s.Settings()); setting != "" {
+			return nil, sqlerr.Refuse("cannot run a statement that was prepared under another "+setting,
+				"the shards would read its text by the new value", "prepare it again")
+		}
 		p, err := s.plan(q.statement)
 		if err != nil {
 			return nil, err

@@ -62,6 +62,10 @@ type Quirks struct {
 	InfersParams bool
 	// ConstantsDetermine: a grouped query may select a column that a condition sets equal to a constant.
 	ConstantsDetermine bool
+	// ZeroDatesAreNull: see spellZeroDateTests. The other adds HAVING, an inner join's ON, what is under OR, and merged tables.
+	ZeroDatesAreNull, ZeroDatesAreNullInAllFilters bool
+	// JSONKnowsTruths: see keepTruths.
+	JSONKnowsTruths bool
 
 	// InLosesConditions: see losesConditions.
 	InLosesConditions bool

@@ -96,7 +96,7 @@ func (p *planner) isMergedExpression(column ref) bool {
 		o := p.innerColumn(column)
 		if o == nil {
 			return false
-		} else if q := unwrapped(column.relation.query); isLimited(q) || p.blocks[q].shaped() {
+		} else if !isMergeable(p.blocks[unwrapped(column.relation.query)]) {
 			return false
 		} else if nullable = nullable || column.relation.nullable; o.ref.relation == nil {
 			return nullable
@@ -104,3 +104,6 @@ func (p *planner) isMergedExpression(column ref) bool {
 		column = o.ref
 	}
 }
+
+// isMergeable reports whether the server may make a SELECT a part of the one that reads it.
+func isMergeable(b *block) bool { return !isLimited(b.query) && !b.shaped() }

@@ -10,7 +10,9 @@ import (
 // compares something that is computed from it, the server moves it to where that table is not known. An outer join then
 // loses its condition, a derived table its rows, or the server crashes. Any column of an input may be one that is never NULL.
 
-// spellNullTests writes such a test with <=>, which is never taken for a constant.
+const mayBeNull = "CASE WHEN TRUE THEN "
+
+// spellNullTests puts the operand of such a test in a CASE with no ELSE, which for all the server knows may be NULL.
 func (p *planner) spellNullTests() edits {
 	if !p.quirks.NullTestsStray || len(p.relations) < 2 || !p.usesOf(p.root).split {
 		return nil
@@ -18,8 +20,8 @@ func (p *planner) spellNullTests() edits {
 	s := nullSpeller{planner: p, seen: map[*output]bool{}}
 	for set := range p.lookedFor {
 		for _, b := range p.selectsOf(set) {
-			for i := range b.outputs {
-				s.column(&b.outputs[i])
+			for i := 0; isMergeable(b) && i < len(b.outputs); i++ {
+				s.output(&b.outputs[i])
 			}
 		}
 	}
@@ -39,8 +41,8 @@ type nullSpeller struct {
 
 func (s *nullSpeller) condition(c condition) {
 	if c.equal != nil {
-		s.column(s.innerColumn(c.equal[0]))
-		s.column(s.innerColumn(c.equal[1]))
+		s.column(c.equal[0])
+		s.column(c.equal[1])
 	}
 	c.expr.Walk(func(e *ast.Expr) bool {
 		if e.Kind != ast.Compare && e.Kind != ast.In && e.Kind != ast.Between && e.Kind != ast.Any {
@@ -55,37 +57,36 @@ func (s *nullSpeller) condition(c condition) {
 // expression edits root and, if asked to, the expressions for which its columns stand.
 func (s *nullSpeller) expression(root *ast.Expr, followColumns bool) {
 	root.Walk(func(e *ast.Expr) bool {
-		if text := s.asNullComparison(e); text != "" && !s.changes.covers(e.Span) {
-			s.changes.replace(e.Span, text)
+		if testsForNull(e) && !strings.HasPrefix(s.source(e.Args[0].Span), mayBeNull) {
+			s.changes.insert(e.Args[0].Start, mayBeNull)
+			s.changes.insert(e.Args[0].End, " END")
 		} else if followColumns && e.Kind == ast.Column {
-			s.column(s.innerColumn(s.refs[e]))
+			s.column(s.refs[e])
 		}
 		return true
 	})
 }
 
-// column does both for a query's column, which may be nil.
-func (s *nullSpeller) column(o *output) {
-	if o == nil || s.seen[o] {
+// column does both for that of a derived table, unless the server stores the table and so computes the column apart.
+func (s *nullSpeller) column(r ref) {
+	if o := s.innerColumn(r); o != nil && isMergeable(s.blocks[unwrapped(r.relation.query)]) {
+		s.output(o)
+	}
+}
+
+func (s *nullSpeller) output(o *output) {
+	if s.seen[o] {
 		return
 	}
 	if s.seen[o] = true; o.expr != nil {
 		s.expression(o.expr, true)
 	} else {
-		s.column(s.innerColumn(o.ref))
+		s.column(o.ref)
 	}
 }
 
-// asNullComparison gives "" unless e tests for NULL. The server turns NOT (x IS NOT NULL) into IS NULL.
-func (p *planner) asNullComparison(e *ast.Expr) string {
-	what, negated := strings.CutPrefix(e.Op, "not ")
-	isTest := e.Kind == ast.Is && (what == "null" || what == "unknown") || e.Kind == ast.Call && e.Op == "isnull" && e.Names == nil
-	if !isTest || len(e.Args) != 1 {
-		return ""
-	}
-	text := "((" + p.source(e.Args[0].Span) + ") <=> NULL)"
-	if negated {
-		return "(NOT " + text + ")"
-	}
-	return text
+// testsForNull counts IS NOT NULL too, which a NOT turns into IS NULL.
+func testsForNull(e *ast.Expr) bool {
+	what := strings.TrimPrefix(e.Op, "not ")
+	return len(e.Args) == 1 && (e.Kind == ast.Is && (what == "null" || what == "unknown") || e.Kind == ast.Call && e.Op == "isnull" && e.Names == nil)
 }

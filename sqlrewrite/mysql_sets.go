@@ -27,8 +27,8 @@ func (p *planner) unshareSets() (changes edits) {
 		if c.Columns != nil {
 			alias += " (" + joinEach(c.Columns, ", ", p.mode.QuoteName) + ")"
 		}
-		if p.usesOf(c.Query).volatile() {
-			alias += unmerged // or each reader would compute its own rows
+		if own := p.usesOf(c.Query); own.volatile() || own.split {
+			alias += unmerged // or each reader would compute its own rows, or share that table if its inputs are small
 		}
 		changes.insert(c.Query.Start, "SELECT * FROM (")
 		changes.insert(c.Query.End, alias)

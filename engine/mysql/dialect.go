@@ -31,11 +31,12 @@ func (*Engine) Quirks(mode sqltext.Mode) sqlrewrite.Quirks {
 	if mode.Maria {
 		return sqlrewrite.Quirks{RowNum: true, RenamesBeforeSorting: true, WindowsLoseSort: true, WindowsLoseRows: true,
 			TiesWithNull: true, InOverlooksNull: true, DistinctLosesOffset: true, PreparedPlansDecay: true, ExtremesLoseSign: true,
-			SplitsGroupsOnce: true, NullTestsStray: true, PushingOverwrites: true, ComputesMissingRows: true, BareBracketsShareClauses: true}
+			SplitsGroupsOnce: true, NullTestsStray: true, PushingOverwrites: true, ComputesMissingRows: true, BareBracketsShareClauses: true,
+			ZeroDatesAreNull: true, ZeroDatesAreNullInAllFilters: true, JSONKnowsTruths: true}
 	}
 	return sqlrewrite.Quirks{OpensTemporaryOnce: true, BitwiseStrings: true, InLosesConditions: true, ExtremesLoseSign: true,
 		RegroupsStaleKeys: true, SharesSetsBadly: true, SetsDropNulls: true, StoringWidens: true, LookupsRoundValues: true, PushingGarblesLists: true,
-		InfersParams: true, ConstantsDetermine: true, EquatesStrings: true, ExtremesSkipLaterals: true}
+		InfersParams: true, ConstantsDetermine: true, EquatesStrings: true, ExtremesSkipLaterals: true, ZeroDatesAreNull: true}
 }
 
 // Cast implements sqlrewrite.Dialect.

@@ -81,7 +81,8 @@ func jsonValue(value, dataType string) string {
 	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection":
 		value = "ST_AsText(" + value + ")"
 	case "timestamp":
-		value = "DATE_FORMAT(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP(" + value + ") SECOND, '%Y-%m-%dT%H:%i:%s.%fZ')"
+		value = "IF(" + value + " + 0 = 0, '0000-00-00T00:00:00.000000Z', " +
+			"DATE_FORMAT(TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP(" + value + ") SECOND, '%Y-%m-%dT%H:%i:%s.%fZ'))"
 	}
 	return "CONVERT(" + value + " USING utf8mb4) COLLATE utf8mb4_bin"
 }

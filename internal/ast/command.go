@@ -92,6 +92,8 @@ type Command struct {
 	// Autocommit is a Set's assignment to autocommit, which the router keeps and no shard sees.
 	// Inner is then the statement without that assignment, and may be empty.
 	Autocommit db.Switch
+	// AsQuery is a query that does what a Set does, or "".
+	AsQuery string
 
 	// Inner is the statement that an Explain shows; Prefix is the text before it. Runs says that it is executed.
 	Inner, Prefix string

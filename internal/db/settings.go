@@ -21,6 +21,7 @@ type Settings struct {
 	Reported []Setting // what the engine tells its clients of
 
 	Mode       sqltext.Mode
+	Charset    string   // the client's
 	SearchPath []string // the schemas in which a bare name is looked for, in order
 	Isolation  Isolation
 	ReadOnly   bool
@@ -42,6 +43,22 @@ func (s *Settings) Report(name string) string {
 		if setting.Name == name {
 			return setting.Value
 		}
+	}
+	return ""
+}
+
+// ReadsOtherwise names a setting by which a text that was read under s may mean something else now, or gives "".
+func (s *Settings) ReadsOtherwise(sql string, now *Settings) string {
+	was, is := s.Mode, now.Mode
+	escapes := was.BackslashEscapes != is.BackslashEscapes && strings.Contains(sql, `\`)
+	switch {
+	case escapes && !was.Backticks:
+		return "standard_conforming_strings"
+	case escapes, was.DoubleQuotedStrings != is.DoubleQuotedStrings && strings.Contains(sql, `"`),
+		was.PipesAreOr != is.PipesAreOr && strings.Contains(sql, "||"), was.HighNot != is.HighNot && strings.Contains(strings.ToLower(sql), "not"):
+		return "sql_mode"
+	case s.Charset != now.Charset && !sqltext.IsASCII(sql):
+		return "character set"
 	}
 	return ""
 }

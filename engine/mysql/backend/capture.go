@@ -10,6 +10,7 @@ import (
 	"riffle/engine/mysql/wire"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
 )
 
 // typingSettings change how a statement is read, or the types and order of its columns.
@@ -38,7 +39,7 @@ func (c *Conn) capture(before *db.Settings, names []string) (*db.Settings, error
 		return nil, err
 	}
 	core := []string{sqlMode, charsetClient, charsetResults, c.canonical("transaction_isolation"), c.canonical("transaction_read_only"), "sql_select_limit",
-		"auto_increment_increment", "auto_increment_offset"}
+		"auto_increment_increment", "auto_increment_offset", "character_set_connection"}
 	read, err := c.readVariables(append(core, changed...))
 	if err != nil {
 		return nil, err
@@ -58,6 +59,10 @@ func (c *Conn) capture(before *db.Settings, names []string) (*db.Settings, error
 		s.Startup = before.Startup
 	}
 	s.Mode, s.SearchPath, s.PlanKey = c.mode(modes, charset), []string{c.fold(c.database)}, planKey(s.Changed, modes)
+	literals := read[8].text
+	if s.Charset = charset; s.Mode.Encoding == sqltext.UTF8 && !slices.Contains([]string{charset, baseCharset, "binary"}, literals) {
+		s.Mode.Encoding = sqltext.ASCIISafe // a string may lose characters on its way to a key
+	}
 	s.ReadOnly, s.ZeroGeneratesID = isOn(readOnly), !hasMode(modes, "NO_AUTO_VALUE_ON_ZERO")
 	s.Isolation = db.IsolationNamed(isolation)
 	s.IDStep, _ = strconv.Atoi(read[6].text)
@@ -65,16 +70,16 @@ func (c *Conn) capture(before *db.Settings, names []string) (*db.Settings, error
 	if limit, err := strconv.ParseInt(selectLimit, 10, 64); err == nil {
 		s.RowLimit, s.HasRowLimit = limit, true
 	}
-	return s, checkReadable(modes, charset, results)
+	return s, checkReadable(modes, charset, results, literals)
 }
 
-func checkReadable(modes, charset, results string) error {
+func checkReadable(modes string, charsets ...string) error {
 	for _, mode := range []string{"ORACLE", "MSSQL", "EMPTY_STRING_IS_NULL"} {
 		if hasMode(modes, mode) {
 			return sqlerr.Refuse("cannot use sql_mode "+mode, "it changes the grammar in ways that Riffle does not follow", "leave it out of sql_mode")
 		}
 	}
-	for _, name := range []string{charset, results} {
+	for _, name := range charsets {
 		if slices.Contains([]string{"ucs2", "utf16", "utf16le", "utf32", "swe7", "filename"}, name) {
 			return sqlerr.Refuse("cannot talk to a client in "+name, "Riffle reads only character sets that extend ASCII", "use utf8mb4")
 		}

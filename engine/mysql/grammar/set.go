@@ -31,6 +31,20 @@ var fixedVariables = map[string][]string{
 type assignment struct {
 	name, scope string // in lower case; the scope is "@@" for a bare @@name
 	value       string // a single word or string is decoded and in lower case
+	// variable and expression are the two sides as written, if it sets a user variable.
+	variable, expression string
+}
+
+// selectInto gives "" unless all are to user variables. Unlike SET, INTO would show one's new value to the next.
+func selectInto(assignments []assignment) string {
+	var variables, expressions []string
+	for _, a := range assignments {
+		if a.variable == "" || variables != nil && strings.Contains(a.expression, "@") {
+			return ""
+		}
+		variables, expressions = append(variables, a.variable), append(expressions, a.expression)
+	}
+	return "SELECT " + strings.Join(expressions, ", ") + " INTO " + strings.Join(variables, ", ")
 }
 
 func (w *Words) set() (*ast.Command, error) {
@@ -49,6 +63,7 @@ func (w *Words) set() (*ast.Command, error) {
 	}
 	variables := *w
 	var kept []string
+	var assignments []assignment
 	for more, scope := true, ""; more; more = w.Take(",") {
 		item := *w
 		text := w.Until(",")
@@ -59,7 +74,7 @@ func (w *Words) set() (*ast.Command, error) {
 		if err := a.check(); err != nil {
 			return nil, err
 		}
-		if a.name == "autocommit" {
+		if assignments = append(assignments, a); a.name == "autocommit" {
 			if command.Autocommit, err = a.autocommit(); err != nil {
 				return nil, err
 			}
@@ -77,6 +92,7 @@ func (w *Words) set() (*ast.Command, error) {
 		code := variables
 		command.Code = code.readCode()
 		command.Code.Effects &^= catalog.SetsSettings | catalog.EndsTransaction
+		command.AsQuery = selectInto(assignments)
 	}
 	if variables.has(":=") {
 		command.Settings = append(command.Settings, variables.userVariables()...)
@@ -103,7 +119,7 @@ func (w *Words) assignment(scope *string) (a assignment, err error) {
 	case w.Kind() != sqltext.Variable:
 		a.name, a.scope = strings.ToLower(w.Name()), *scope
 	case wire.IsUserVariable(token):
-		a.name = wire.UserVariable(w.Next(), w.mode)
+		a.variable, a.name = token, wire.UserVariable(w.Next(), w.mode)
 	default:
 		a.scope, a.name = "@@", wire.UserVariable(w.Next()[1:], w.mode)[1:]
 		if prefix, name, scoped := strings.Cut(a.name, "."); scoped {
@@ -120,7 +136,8 @@ func (w *Words) assignment(scope *string) (a assignment, err error) {
 		return a, w.Unexpected()
 	}
 	first, kind := w.peek(0), w.Kind()
-	if a.value = w.Until(","); a.value == first && kind == sqltext.String {
+	a.expression = w.Until(",")
+	if a.value = a.expression; a.value == first && kind == sqltext.String {
 		a.value, _ = w.mode.DecodeString(first)
 	}
 	a.value = strings.ToLower(a.value)

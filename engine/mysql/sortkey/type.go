@@ -164,6 +164,9 @@ func (k Key) float(field wire.Field) *db.Type {
 	if k.Column.Type == wire.Float {
 		t.Signature, t.Number = "float", db.SingleFloat
 	}
+	if field.Decimals < wire.NotFixed {
+		t.Number = db.NotNumber // a table would round its partial sums
+	}
 	return t
 }
 

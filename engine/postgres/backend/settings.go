@@ -45,6 +45,7 @@ func newSettings(startup []db.Setting, state *reading, reported map[string]strin
 		Startup:  startup,
 		Changed:  state.changed,
 		ReadOnly: reported["default_transaction_read_only"] == "on",
+		Charset:  reported[settingEncoding],
 		Mode: sqltext.Mode{
 			BackslashEscapes: reported["standard_conforming_strings"] == "off",
 			Encoding:         encodingKind(reported[settingEncoding]),

@@ -114,15 +114,10 @@ func (c *conn) checkSyntax(text string) error {
 // checkReadsAlike stops a statement whose text has changed its meaning since its message came.
 // A server reads a whole message before it runs any of it, while a shard gets each statement by itself.
 func checkReadsAlike(sql string, before, now *db.Settings) error {
-	var setting string
-	switch {
-	case before.Mode.BackslashEscapes != now.Mode.BackslashEscapes && strings.Contains(sql, `\`):
-		setting = "standard_conforming_strings"
-	case before.Report("client_encoding") != now.Report("client_encoding") && !sqltext.IsASCII(sql):
-		setting = "client_encoding"
-	default:
+	setting := before.ReadsOtherwise(sql, now)
+	if setting == "" {
 		return nil
 	}
-	return sqlerr.Refuse("cannot run this statement in the message that changes "+setting,
+	return sqlerr.Refuse("cannot run this statement in the message that changes the session's "+setting,
 		"Postgres would read it by the old value, and a shard by the new one", "send the SET in a message of its own")
 }

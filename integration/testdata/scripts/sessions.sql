@@ -85,7 +85,7 @@ SELECT count(*) FROM customers a JOIN customers b ON a.name = b.name
 SET @who = #{customer 2}, @least = 100.5, @word = 'lost'
 SELECT name FROM customers WHERE id = @who
 SELECT id FROM parcels WHERE price > @least AND state = @word ORDER BY id
-SET @n = (SELECT count(*) FROM parcels) -- refusable
+SET @n = (SELECT count(*) FROM parcels)
 SELECT id FROM parcels WHERE weight = @n - 899
 SELECT @row := 0
 SELECT id, @row := @row + 1 FROM customers ORDER BY id -- refusable

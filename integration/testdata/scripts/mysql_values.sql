@@ -1,0 +1,43 @@
+# mysql: IS NULL finds a zero date only where one database does
+CREATE TABLE drafts (id bigint PRIMARY KEY, n int, due date NOT NULL)
+SET sql_mode = ''
+INSERT INTO drafts VALUES (#{customer 1}, 1, '0000-00-00'), (#{customer 2}, 2, '2020-01-01')
+SELECT a.n, b.n FROM drafts a LEFT JOIN drafts b ON b.n = a.n - 1 WHERE b.due IS NULL
+SELECT a.n, b.n FROM drafts a LEFT JOIN drafts b ON b.n = a.n - 1 AND b.due IS NULL
+SELECT a.n, b.n FROM drafts a LEFT JOIN drafts b ON b.n = a.n - 1 AND b.due IS NULL WHERE b.n > 0
+SELECT a.n, b.n FROM drafts a JOIN drafts b ON b.n = a.n - 1 AND b.due IS NULL
+SELECT a.n, b.n FROM drafts a, drafts b WHERE isnull(b.due) OR a.n = 2
+SELECT a.n, b.n FROM drafts a, drafts b WHERE NOT (b.due IS NOT NULL) OR a.n = 2
+SELECT a.n, b.n FROM drafts a, (SELECT n, due FROM drafts) b WHERE b.due IS NULL OR a.n = 2
+SELECT due, count(*) FROM drafts GROUP BY due HAVING due IS NULL
+SET sql_mode = DEFAULT
+DROP TABLE drafts
+
+# mysql: a compared IS NULL keeps its meaning
+SELECT a.id FROM customers a JOIN customers b ON b.id = a.id WHERE CASE WHEN date(a.name) IS NULL THEN 1 ELSE 0 END = 1
+mariadb: SELECT d.* FROM (SELECT weight IS NULL AS lacks, count(*) AS n FROM parcels GROUP BY weight IS NULL WITH ROLLUP) d JOIN regions r ON r.zone = d.lacks
+SELECT count(*) FROM parcels, regions WHERE zone = (weight IS NULL IS NULL IS NULL IS NULL IS NULL IS NOT NULL)
+
+# mysql: truths in JSON
+mariadb: SELECT json_object('heavy', weight > 5), count(*) FROM parcels GROUP BY weight > 5
+SELECT json_array(d.rich, d.yes) FROM (SELECT * FROM (SELECT id, credit > 30 AS rich, TRUE AS yes FROM customers) e) d JOIN parcels p ON p.recipient_id = d.id
+SELECT json_object('any', max(weight > 5)) FROM parcels
+SELECT json_object('any', max(weight > 5)) FROM parcels GROUP BY state
+
+# mysql: the average of a float with fixed decimals
+CREATE TABLE drafts (id bigint PRIMARY KEY, price float(7,2))
+INSERT INTO drafts VALUES (#{customer 1}, 99999.99), (#{customer 2}, 99999.99)
+SELECT avg(price) FROM drafts
+DROP TABLE drafts
+
+# mysql: user variables that are set from sharded tables
+SET @count = (SELECT count(*) FROM parcels WHERE weight > ?{5}), @name := (SELECT name FROM customers WHERE id = ?{customer 2})
+SELECT @count, @name, row_count()
+SET @count = (SELECT weight FROM parcels) -- error
+SET @count = (SELECT max(weight) FROM parcels), @before = @count -- refused
+
+# mysql: a key that loses characters in the connection's character set
+SET character_set_connection = latin1
+INSERT INTO stock (sku) VALUES ('a😀'), ('b😀'), ('c😀'), ('d😀')
+SELECT count(*) FROM stock WHERE sku IN ('a😀', 'b😀', 'c😀', 'd😀')
+SET character_set_connection = utf16 -- refused
