@@ -155,7 +155,7 @@ func (m *merging) rank(q *db.Query) db.Rows { return m.conns[0].Start(q) }
 
 // request renders an ask for at most limit rows; a negative limit is none.
 func (m *merging) request(ask sqlrewrite.Ask, limit int64) (*db.Query, error) {
-	r := m.run
+	r, isPage := m.run, limit >= 0
 	if limit < 0 && r.Settings().HasRowLimit {
 		limit = math.MaxInt64 // or the session's limit would cut each shard short
 	}
@@ -168,6 +168,7 @@ func (m *merging) request(ask sqlrewrite.Ask, limit int64) (*db.Query, error) {
 	}
 	m.template = m.SQL(ask)
 	q, err := r.render(m.template, format)
+	q.ReadsFor, q.PartlyRead = r.strictWrite(), isPage
 	if r.inSteps && ask.For <= sqlrewrite.SortKeys && (limit < 0 || limit > smallPage || r.options.Paused && !m.exported) {
 		q.Batch = r.budget.BatchRows
 	}

@@ -321,6 +321,9 @@ func (r *run) relay(conn db.Conn, q *db.Query) db.Rows {
 	if r.CountsRows || r.Offset != nil && r.parent == nil {
 		r.counter = conn
 	}
+	if r.parent != nil {
+		q.ReadsFor = r.strictWrite()
+	}
 	r.watchInsertID(conn)
 	return conn.Start(q)
 }

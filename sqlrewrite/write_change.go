@@ -30,6 +30,8 @@ type Change struct {
 	ReturningLimit *Bound
 	// ByKeys does the same as Spread where the inputs are too large to send. It may be nil.
 	ByKeys *RowWrite
+	// Deletes says that it is a DELETE; Ignores, that it has IGNORE.
+	Deletes, Ignores bool
 
 	// keys are the constants that it assigns to key columns, if all its guards are for such; need, the slots of its rows.
 	keys []keyConstant
@@ -37,7 +39,7 @@ type Change struct {
 }
 
 func (w *writing) planChange() {
-	c := &Change{Whole: w.plan.Place, need: w.needOf(w.targets[0])}
+	c := &Change{Whole: w.plan.Place, Deletes: w.stmt.Verb == "delete", Ignores: w.stmt.Ignore, need: w.needOf(w.targets[0])}
 	guards := w.guard(c)
 	if guards != nil {
 		c.Guarded = w.changeTemplate(w.render(w.whole(), guards))

@@ -43,7 +43,22 @@ type Query struct {
 
 	// Shuns are the plans that the server must not choose, since they may answer this query wrongly.
 	Shuns Shortcuts
+
+	// ReadsFor is the write that it does the reading of. Its reply fails for the warnings that would fail that write.
+	ReadsFor StrictWrite
+	// PartlyRead says that it has a LIMIT, and that its first rows may be used though it is closed before its last.
+	PartlyRead bool
 }
+
+// StrictWrite is a kind of write under Settings.Strict that does not ignore errors.
+type StrictWrite uint8
+
+// The kinds. StrictStore is any that is not a DELETE.
+const (
+	NotStrict StrictWrite = iota
+	StrictStore
+	StrictDelete
+)
 
 // Shortcuts is a set of a server's optimizations.
 type Shortcuts uint8

@@ -33,6 +33,8 @@ type Settings struct {
 	HasRowLimit bool
 	// ZeroGeneratesID says that 0 in an auto-increment column asks for an id.
 	ZeroGeneratesID bool
+	// Strict says that a write fails where a query would only warn.
+	Strict bool
 	// IDStep, if above 1, says that generated ids are IDOffset plus a multiple of it. Clients count on that to find an INSERT's ids.
 	IDStep, IDOffset int
 }

@@ -64,6 +64,7 @@ func (c *Conn) capture(before *db.Settings, names []string) (*db.Settings, error
 		s.Mode.Encoding = sqltext.ASCIISafe // a string may lose characters on its way to a key
 	}
 	s.ReadOnly, s.ZeroGeneratesID = isOn(readOnly), !hasMode(modes, "NO_AUTO_VALUE_ON_ZERO")
+	s.Strict = hasMode(modes, "STRICT_TRANS_TABLES") || hasMode(modes, "STRICT_ALL_TABLES")
 	s.Isolation = db.IsolationNamed(isolation)
 	s.IDStep, _ = strconv.Atoi(read[6].text)
 	s.IDOffset, _ = strconv.Atoi(read[7].text)

@@ -69,6 +69,7 @@ func (c *Conn) Start(q *db.Query) db.Rows {
 	r := c.newReply(handedOut)
 	c.open++
 	r.sql, r.followed, r.killsBefore = q.SQL, q.Followed, c.killsEnded.Load()
+	r.strict, r.partlyRead = c.isStrict(q.ReadsFor), q.PartlyRead
 	if err := c.request(r, q); err != nil {
 		r.err, r.ahead.phase = err, finished
 		r.dropFollowers()

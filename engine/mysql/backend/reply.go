@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strconv"
@@ -29,6 +30,9 @@ type reply struct {
 	spelled     bool       // its binary rows are to be read as text
 	steady      *statement // set if it could have been sent as text
 	silent      bool       // its warnings are not the client's
+	strict      bool       // its warnings may fail it
+	overread    bool       // rows were taken that no one asked for
+	partlyRead  bool       // see db.Query
 	followed    bool       // see db.Query
 	requestSize int
 	sql         string
@@ -160,7 +164,7 @@ func (r *reply) start() error {
 	}
 	if kind == endPacket {
 		r.finish(parseEnding(packet))
-		return nil
+		return r.err
 	}
 	c.scratch = append(c.scratch[:0], r.format())
 	for {
@@ -208,7 +212,7 @@ func (r *reply) Next() (db.Row, error) {
 	case kind == endPacket:
 		r.ended = true
 		r.finish(parseEnding(packet))
-		return nil, io.EOF
+		return nil, cmp.Or(r.err, io.EOF)
 	case r.binary:
 		if err = wire.SplitBinary(r.row, packet, r.heading.widths); err == nil && r.spelled {
 			r.text = r.heading.speller.Spell(r.row, r.text)
@@ -233,28 +237,46 @@ func (r *reply) finish(e ending) {
 			r.outcome.Info = string(e.info)
 		}
 	}
-	if e.warnings > 0 && !r.outcome.More && !r.silent && r.conn.listener != nil {
-		r.conn.relayWarnings(int(e.warnings), r.last)
+	if e.warnings > 0 && !r.outcome.More {
+		r.err = r.relayWarnings(int(e.warnings))
 	}
 }
 
-// relayWarnings tells the listener of a statement's warnings, each with its level as Raw.
+// relayWarnings tells the listener of a statement's warnings, unless they fail it.
+func (r *reply) relayWarnings(count int) error {
+	c := r.conn
+	if r.silent || c.listener == nil && !r.strict {
+		return nil
+	}
+	warnings := c.readWarnings(count, r.last)
+	if r.strict {
+		if err := r.judge(warnings); err != nil {
+			return cmp.Or(c.down(), err)
+		}
+	}
+	for i := 0; c.listener != nil && i < len(warnings); i++ {
+		c.listener.Notice(warnings[i])
+	}
+	return nil
+}
+
+// readWarnings gives a statement's warnings, each with its level as Raw, and then one without for those that are lost.
 // They can be read only while no other statement has followed.
-func (c *Conn) relayWarnings(count int, readable bool) {
+func (c *Conn) readWarnings(count int, readable bool) (warnings []*sqlerr.Error) {
 	if !readable {
 		notice := sqlerr.New("01000", "shard %s gave %d warnings, which its next statement cleared", c.target.Shard, count)
 		notice.Untold = count - 1
-		c.listener.Notice(notice)
-		return
+		return append(warnings, notice)
 	}
 	rows, _ := c.table("SHOW WARNINGS") // the statement stands, even if its warnings are lost
 	for _, row := range rows {
 		code, _ := strconv.Atoi(row[1])
-		c.listener.Notice(&sqlerr.Error{SQLState: "01000", Code: uint16(code), Message: row[2], Raw: []byte(row[0])})
+		warnings = append(warnings, &sqlerr.Error{SQLState: "01000", Code: uint16(code), Message: row[2], Raw: []byte(row[0])})
 	}
 	if count > len(rows) { // it keeps only max_error_count
-		c.listener.Notice(&sqlerr.Error{Untold: count - len(rows)})
+		warnings = append(warnings, &sqlerr.Error{Untold: count - len(rows)})
 	}
+	return warnings
 }
 
 // Outcome implements db.Rows.
@@ -263,6 +285,7 @@ func (r *reply) Outcome() db.Outcome { return r.outcome }
 // Close implements db.Rows.
 func (r *reply) Close() error {
 	c := r.conn
+	verdict := r.judgeUnfinished()
 	c.open--
 	if r.charged > 0 && c.meter != nil {
 		c.meter.Release(r.charged)
@@ -273,8 +296,10 @@ func (r *reply) Close() error {
 	}
 	err := c.clearAbandoned()
 	// A page ends before its shards' rows do, and their warnings come last.
-	if r.warnings > 0 && err == nil && r.err == nil && r.heading != nil && !r.ended && !r.silent && c.listener != nil {
-		c.relayWarnings(int(r.warnings), r.last)
+	if r.warnings > 0 && err == nil && r.isAmidRows() && !r.strict {
+		err = r.relayWarnings(int(r.warnings))
 	}
-	return err
+	return cmp.Or(err, verdict)
 }
+
+func (r *reply) isAmidRows() bool { return r.err == nil && r.heading != nil && !r.ended }

@@ -1,0 +1,47 @@
+# mysql: a strict write fails for the warnings of what it reads first
+DROP TABLE IF EXISTS tokens
+CREATE TABLE tokens (id int PRIMARY KEY, n int, word varchar(20))
+INSERT INTO tokens VALUES (1, 0, 'x'), (2, 2, '5'), (3, 3, '6'), (4, 4, '7')
+INSERT INTO tokens (id, n) SELECT id + 100, CAST(word AS SIGNED) FROM tokens -- error
+INSERT INTO tokens (id, n) SELECT id + 100, CAST(word AS SIGNED) FROM tokens WHERE id = ?{1} -- error
+REPLACE INTO tokens (id, n) SELECT id + 100, ?{10} / n FROM tokens -- error
+INSERT INTO tokens (id, n) SELECT id + 100, CAST(n * 1000 AS DECIMAL(3, 0)) FROM tokens -- error
+INSERT INTO tokens (id, n) SELECT id + 100, ln(n) FROM tokens -- error
+INSERT INTO tokens (id, n) SELECT id + 100, CAST(word AS DECIMAL) FROM tokens -- error
+INSERT INTO tokens (id, n) SELECT 100, 1 / (count(*) - 4) FROM tokens -- error
+INSERT INTO tokens (id, n) VALUES (CAST('100x' AS SIGNED), 1) -- error
+INSERT INTO stock VALUES ('a', (SELECT sum(word) FROM tokens)) -- error
+INSERT INTO journal SELECT id, word + 1 FROM tokens -- error
+INSERT INTO couriers (name, luck) SELECT 'a', 1 / n FROM tokens -- error
+INSERT INTO stock SELECT concat('s', l.id), 1 / (count(*) OVER () * 0) FROM ledger l -- error
+UPDATE wallets SET coins = (SELECT sum(word) FROM tokens) -- error
+UPDATE wallets SET coins = 1 WHERE coins IN (SELECT n FROM tokens WHERE word = 5) -- error
+mysql8: DELETE FROM wallets WHERE coins IN (SELECT n FROM tokens WHERE word = 5) -- error
+mysql8: INSERT INTO stock (sku) SELECT CAST(concat(word, 'abc') AS CHAR(2)) FROM tokens -- error
+SET group_concat_max_len = 4
+INSERT INTO tokens (id, word) SELECT 100, group_concat(repeat(word, 3) ORDER BY id) FROM tokens -- error
+BEGIN
+INSERT INTO tokens VALUES (5, 5, '8')
+INSERT INTO tokens (id, n) SELECT id + 100, 10 / n FROM tokens -- error
+COMMIT
+INSERT INTO tokens (id, n) SELECT id + 100, 10 / n FROM tokens ORDER BY id LIMIT 1 -- refused
+SET max_error_count = 0
+INSERT INTO tokens (id, n) SELECT id + 100, 10 / n FROM tokens -- refused
+SELECT * FROM tokens
+DROP TABLE tokens
+
+# mysql: the warnings that a write survives
+DROP TABLE IF EXISTS tokens
+CREATE TABLE tokens (id int PRIMARY KEY, n int, word varchar(20))
+INSERT INTO tokens VALUES (1, 0, 'x'), (2, 2, '5'), (3, 3, '6'), (4, 4, '7')
+INSERT INTO stock SELECT concat('a', id), CAST(concat(n, ' ') AS SIGNED) FROM tokens
+INSERT INTO stock SELECT concat('b', BINARY word), n FROM tokens ORDER BY word LIMIT 2
+INSERT INTO stock SELECT concat('c', n), avg(NULLIF(n, n)) IS NULL FROM tokens GROUP BY n
+INSERT IGNORE INTO stock SELECT concat('d', id), CAST(word AS SIGNED) FROM tokens
+UPDATE IGNORE wallets SET coins = (SELECT sum(word) FROM tokens) WHERE coins > 9
+DELETE IGNORE FROM wallets WHERE coins IN (SELECT n FROM tokens WHERE word = 5)
+mariadb: DELETE FROM wallets WHERE coins IN (SELECT n FROM tokens WHERE word = 6)
+mariadb: INSERT INTO stock (sku) SELECT CAST(concat(word, 'abc') AS CHAR(2)) FROM tokens
+SET sql_mode = ''
+INSERT INTO stock SELECT concat('e', id), CAST(word AS SIGNED) FROM tokens
+DROP TABLE tokens
