@@ -24,7 +24,9 @@ func (p *planner) isStandard(function string, call *ast.Expr) bool {
 	}
 	// A built-in one that fits exactly wins, if it is looked for first.
 	const builtIns = "pg_catalog"
-	if call.Names != nil || slices.Index(p.Settings.SearchPath, builtIns) > 0 || call.Arity != 1 {
+	if !slices.Contains(p.Schema.Catalog.SystemSchemas, builtIns) {
+		return false
+	} else if call.Names != nil || slices.Index(p.Settings.SearchPath, builtIns) > 0 || call.Arity != 1 {
 		return slices.Equal(call.Names, []string{builtIns})
 	} else if function == "count" {
 		return call.Args[0].Kind == ast.Star && call.Args[0].Names == nil

@@ -201,6 +201,9 @@ func (l *loader) addRoutine(row []string) {
 func (l *loader) addFunction(name string, code catalog.Function) {
 	name = strings.ToLower(name)
 	code.Effects |= catalog.UserDefined
+	if known := l.Functions[name]; known != nil && known.Effects&catalog.Aggregate != 0 {
+		code.Effects |= catalog.Namesake
+	}
 	l.Functions[name] = l.Functions[name].With(code)
 }
 

@@ -41,3 +41,9 @@ SET character_set_connection = latin1
 INSERT INTO stock (sku) VALUES ('a😀'), ('b😀'), ('c😀'), ('d😀')
 SELECT count(*) FROM stock WHERE sku IN ('a😀', 'b😀', 'c😀', 'd😀')
 SET character_set_connection = utf16 -- refused
+
+# mysql: a stored function that is named like an aggregate
+CREATE FUNCTION `max`(n bigint) RETURNS bigint DETERMINISTIC RETURN n + 1
+SELECT `max`(id) FROM parcels
+SELECT max(weight) FROM parcels
+DROP FUNCTION `max`
