@@ -56,6 +56,8 @@ func (p *planner) groupByDependents(c *context, b *block, text func(ref) string)
 	columns = only(columns, func(r ref) bool { return !isUngroupable(r) || p.isCopied(r) && p.groupsAsText(r) })
 	if determined && len(columns) > 0 {
 		c.edits.insert(b.sel.GroupList.End, ", "+joinEach(columns, ", ", text))
+	} else if !determined {
+		p.checkInheritedGroups(columns)
 	}
 }
 

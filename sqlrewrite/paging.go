@@ -122,6 +122,9 @@ func (p *planner) readPaging(b *block, first *ast.Expr) *Paging {
 		p.refusePaging(first, "a page needs an order", "add ORDER BY; to count the rows, use riffle_total()")
 	case q.Offset != nil:
 		p.refusePaging(first, "a cursor takes the place of OFFSET", "remove OFFSET, and pass the last row's cursor")
+	case !total && slices.ContainsFunc(b.relations, (*relation).readsHeirs):
+		p.refusePaging(first, "a table's primary key does not cover the tables that inherit from it",
+			"page through each of those tables by itself, with ONLY")
 	case !total || b.sel.DistinctOn != nil || q.WithTies:
 		p.refusePaging(first, "the rows have no unique key to break ties by",
 			"give each table a primary key and select it in subqueries; leave out DISTINCT ON, grouping sets and WITH TIES")

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"riffle/internal/ast"
+	"riffle/internal/sqlerr"
 )
 
 // uniqueKeys lists the sets of r's columns that tell its rows apart, over all shards. The primary key is first.
@@ -12,16 +13,23 @@ func (p *planner) uniqueKeys(r *relation) [][]string {
 		if r.keysKnown = true; r.query != nil {
 			r.keys = p.derivedKeys(r)
 		} else if r.table != nil && r.source.Columns == nil {
-			r.keys = tableKeys(r)
+			r.keys = p.tableKeys(r)
 		}
 	}
 	return r.keys
 }
 
-func tableKeys(r *relation) (keys [][]string) {
+func (p *planner) tableKeys(r *relation) (keys [][]string) {
+	if r.readsHeirs() {
+		return nil
+	}
 	for _, index := range r.table.Indexes {
 		nullable := slices.ContainsFunc(index.Columns, func(name string) bool { return r.table.Column(name) == nil || !r.table.Column(name).NotNull })
 		if !index.Unique || index.Partial || nullable || !index.Primary && !index.Ordered {
+			continue
+		}
+		// A deferrable index may hold duplicates for the moment. Pages go by such a primary key all the same, as they may have no other.
+		if index.Deferrable && (!index.Primary || writes(p.root)) {
 			continue
 		}
 		key := index.Columns
@@ -39,6 +47,18 @@ func tableKeys(r *relation) (keys [][]string) {
 		}
 	}
 	return keys
+}
+
+func (r *relation) readsHeirs() bool { return r.table != nil && r.table.HasHeirs && !r.source.Only }
+
+// checkInheritedGroups refuses the ungrouped columns that a server admits for a primary key which does not hold.
+func (p *planner) checkInheritedGroups(ungrouped []ref) {
+	for _, column := range ungrouped {
+		if r := column.relation; r.readsHeirs() {
+			p.fail(sqlerr.Refuse("cannot select "+column.column+" without grouping by it across shards",
+				"the primary key of "+r.table.Name.Name+" does not cover the tables that inherit from it", "add the column to GROUP BY"))
+		}
+	}
 }
 
 func (p *planner) derivedKeys(r *relation) [][]string {

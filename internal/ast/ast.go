@@ -135,6 +135,7 @@ type Source struct {
 
 	Name     catalog.Name // a Table's
 	NameSpan Span
+	Only     bool // it leaves out the table's heirs
 	Sampled  bool
 	Query    *Query // a Derived's
 	Lateral  bool

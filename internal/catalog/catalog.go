@@ -51,6 +51,8 @@ type Table struct {
 	ForeignKeys []ForeignKey
 	// Parent is the topmost table of which this is a partition or heir.
 	Parent Name
+	// HasHeirs says that it is read with the rows of tables that inherit from it, which its Indexes do not cover.
+	HasHeirs bool
 	// Triggers has the folded effects of its triggers and rules; Policies, of its row security conditions. Each may be nil.
 	Triggers, Policies *Function
 	// OnTruncate, if not nil, is the part of Triggers that TRUNCATE fires.

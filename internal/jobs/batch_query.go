@@ -49,6 +49,9 @@ func planBatch(w *router.Worker, engine Engine, sql string) (*batchQuery, error)
 	if table == nil || table.PrimaryKey() == nil {
 		return nil, fmt.Errorf("%s is not a table with a primary key, by which its rows could be taken in chunks", q.target.Name)
 	}
+	if table.HasHeirs && !q.target.Only {
+		return nil, fmt.Errorf("the primary key of %s does not cover the tables that inherit from it; run a job for each table, with ONLY", q.target.Name)
+	}
 	columns := slices.Clone(table.PrimaryKey())
 	isShardKey := func(name string) bool { return strings.EqualFold(name, shardKey) }
 	q.primary = len(columns)

@@ -108,6 +108,7 @@ func (p *parser) source() *ast.Source {
 		s.Call.Span = p.from(start)
 	case !p.Backticks && p.accept("only", "("):
 		p.table(s)
+		s.Only = true
 		p.expect(")")
 	default:
 		first := p.at
@@ -143,7 +144,7 @@ func (p *parser) bracketedJoin(start int, closing string) *ast.Source {
 
 func (p *parser) table(s *ast.Source) {
 	if !p.Backticks {
-		p.accept("only")
+		s.Only = p.accept("only")
 	}
 	start := p.start()
 	if reserved[p.word(0)] {

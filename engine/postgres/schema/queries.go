@@ -26,6 +26,8 @@ WITH RECURSIVE line(heir, ancestor, depth) AS (
 SELECT t.oid, json_build_object(
   'Name', json_build_object('Schema', t.nspname, 'Name', t.relname),
   'Parent', ` + nameOf + `top.ancestor),
+  'HasHeirs', t.relkind <> 'p' AND t.relhassubclass AND EXISTS (
+    SELECT FROM pg_inherits JOIN pg_class h ON h.oid = inhrelid WHERE inhparent = t.oid AND h.relpersistence <> 't'),
   'RowSecurity', t.relrowsecurity,
   'View', (SELECT ` + deparsed("pg_rewrite", "r.oid", "r.ev_action", "rtrim(pg_get_viewdef(t.oid), ';')") + `
     FROM pg_rewrite r WHERE r.ev_class = t.oid AND r.rulename = '_RETURN'),
@@ -47,7 +49,10 @@ SELECT t.oid, json_build_object(
   'BaseName', base.typname,
   'Modifier', COALESCE(dom.modifier, a.atttypmod),
   'NotNull', a.attnotnull AND t.relkind <> 'f' AND NOT EXISTS (
-    SELECT FROM pg_constraint k WHERE k.conrelid = t.oid AND k.contype = 'n' AND NOT k.convalidated AND k.conkey[1] = a.attnum),
+    SELECT FROM pg_constraint k WHERE k.conrelid = t.oid AND k.contype = 'n' AND NOT k.convalidated AND k.conkey[1] = a.attnum)
+    AND NOT (t.relkind = 'r' AND t.relhassubclass AND EXISTS (
+      WITH RECURSIVE heirs(oid) AS (SELECT t.oid UNION SELECT inhrelid FROM heirs JOIN pg_inherits ON inhparent = heirs.oid)
+      SELECT FROM heirs JOIN pg_attribute h ON h.attrelid = heirs.oid AND h.attname = a.attname WHERE NOT h.attnotnull)),
   'Ungroupable', a.atttypid IN (` + ungroupableTypes + `), 'Array', base.typcategory = 'A',
   'Folds', NOT l.collisdeterministic,
   'Order', CASE WHEN base.typtype = 'e' THEN (SELECT md5(array_agg(enumlabel ORDER BY enumsortorder)::text) FROM pg_enum WHERE enumtypid = base.oid)
