@@ -1,5 +1,7 @@
 package router
 
+import "riffle/sqlrewrite"
+
 // describeTemporary tells the planner the columns of the session's temporary tables, so that it can gather those too.
 // The plan of a statement that reads one serves no other run.
 func (r *run) describeTemporary(names []string) error {
@@ -18,13 +20,13 @@ func (r *run) describeTemporary(names []string) error {
 }
 
 // mirrorTemporary readies the scratch connection to stage the rows of temporary tables that it cannot see.
-func (g *gathering) mirrorTemporary(names []string) error {
-	for _, name := range names {
+func (g *gathering) mirrorTemporary(read *sqlrewrite.Read) error {
+	for _, name := range read.Temporary {
 		own, err := g.run.use.ReadConn(0)
 		if err != nil {
 			return err
 		}
-		if err = g.takeScratch(true); err != nil {
+		if err = g.takeScratch(read, true); err != nil {
 			return err
 		}
 		if err := g.run.proxy.engine.MirrorTemporary(own, g.scratch, name); err != nil {

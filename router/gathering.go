@@ -106,7 +106,7 @@ func (g *gathering) lease(read *sqlrewrite.Read) error {
 // gather reads every input.
 func (g *gathering) gather(read *sqlrewrite.Read) error {
 	if g.options.Isolated {
-		if err := g.mirrorTemporary(read.Temporary); err != nil {
+		if err := g.mirrorTemporary(read); err != nil {
 			return err
 		}
 	}
@@ -235,13 +235,15 @@ func (g *gathering) inline(in *sqlrewrite.Input, m *merging, buffer *merge.Buffe
 }
 
 // takeScratch leases the scratch connection, unless it has done so.
-func (g *gathering) takeScratch(onFirstShard bool) (err error) {
-	switch {
-	case g.scratch != nil:
+func (g *gathering) takeScratch(read *sqlrewrite.Read, onFirstShard bool) (err error) {
+	if g.scratch != nil {
 		return nil
-	case onFirstShard:
+	} else if err = g.checkUncommitted(read); err != nil {
+		return err
+	}
+	if onFirstShard {
 		g.scratch, err = g.run.use.ScratchOn(0)
-	default:
+	} else {
 		g.scratch, err = g.run.use.Scratch()
 	}
 	if err == nil {
@@ -252,7 +254,7 @@ func (g *gathering) takeScratch(onFirstShard bool) (err error) {
 
 func (g *gathering) stage(read *sqlrewrite.Read, in *sqlrewrite.Input, m *merging, buffer *merge.Buffer) error {
 	r := g.run
-	if err := g.takeScratch(read.Place.First); err != nil {
+	if err := g.takeScratch(read, read.Place.First); err != nil {
 		return err
 	}
 	like := &db.Query{Epoch: r.epoch}

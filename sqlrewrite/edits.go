@@ -51,6 +51,7 @@ func (p *planner) render(span ast.Span, changes edits) string {
 			all.replace(view.source.Span, "("+p.splice(view.query.Span, all)+")"+p.aliasOf(view))
 			p.keepRowType(&all, view)
 			p.checkExpansion(view)
+			p.checkViewText(view)
 		}
 	}
 	return p.splice(span, all)

@@ -36,7 +36,8 @@ func (p *planner) planRead() (*Read, error) {
 		read.Place = p.placeOf(u, nil)
 		read.Place.Split, read.Resident = false, !p.Options.Isolated && (u.reference || u.unlisted)
 		read.Rereads = p.quirks.OpensTemporaryOnce && slices.ContainsFunc(u.ctes, p.isShared)
-		read.NeedsSession = u.hiddenTables || u.effects&catalog.FirstShard != 0
+		read.NeedsSession = u.hiddenTables || u.effects&(catalog.FirstShard|catalog.AsksTransaction) != 0
+		read.footing = p.footingOf(final, u)
 	}
 	read.InputCount = len(p.inputs)
 	if p.err != nil {

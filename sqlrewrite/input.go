@@ -28,6 +28,8 @@ type Read struct {
 	Temporary []string
 	// Into says that Final returns no rows, but assigns variables.
 	Into bool
+
+	footing footing
 }
 
 // Input is rows that are gathered from the shards, to be given to other SQL as a derived table.

@@ -26,7 +26,8 @@ func (p *planner) callHas(e *ast.Expr, effects catalog.Effects) bool {
 }
 
 // inherited are the effects that a function passes on to those that call it.
-const inherited = catalog.Writes | catalog.SetsSettings | catalog.Pins | catalog.FirstShard | catalog.RunsAnySQL | catalog.HidesSetting | catalog.Recalls
+const inherited = catalog.Writes | catalog.SetsSettings | catalog.Pins | catalog.FirstShard | catalog.RunsAnySQL | catalog.HidesSetting | catalog.Recalls |
+	catalog.AsksTransaction
 
 var noCode = &shardmap.Code{}
 

@@ -35,6 +35,9 @@ type Catalog struct {
 	// OnUse has, by bare name, the functions and types that come with a type, table or function: those of its casts, its columns
 	// and the like. Under "" are those that any statement may set off. OnWrite has a table's that only a write does.
 	OnUse, OnWrite map[string][]string
+	// Definitions has, by bare name, the functions, operators, types and collations that are not the server's own. A cast or
+	// an operator class goes by its type. Under "" are those that any statement may use without naming them.
+	Definitions map[string][]Definition
 	// OnSchemaChange has the functions of event triggers.
 	OnSchemaChange []string
 	// Fields has the names of the fields of composite types, and of the columns that functions return.
@@ -65,6 +68,10 @@ type Table struct {
 
 	// View is a view's query, with its tables qualified, in the syntax of the engine's default mode.
 	View string
+	// ViewPath are the schemas that must be on the search path for View to mean the view, as it cannot qualify some operators.
+	ViewPath []string
+	// ViewSettings has, for each setting that could make View read otherwise, the values that do not.
+	ViewSettings map[string][]string
 	// Materialized says that the view's rows are stored.
 	Materialized bool
 	// AsInvoker says that the view reads its tables with the rights of whoever reads the view.
@@ -173,6 +180,7 @@ const (
 	PassesCursor    // it takes or gives the name of a cursor, which lies on its connection
 	ListsCursors    // it reads which cursors its connection has
 	ListsStatements // the same for prepared statements
+	AsksTransaction // it tells of its connection's transaction, as txid_current does
 	// Namesake is for a user's function that is named as a built-in aggregate is, and is no plain minimum or maximum.
 	Namesake
 )

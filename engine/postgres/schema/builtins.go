@@ -31,6 +31,9 @@ func builtInEffects(name string) catalog.Effects {
 		return catalog.FirstShard | catalog.ListsCursors
 	case "pg_prepared_statement":
 		return catalog.ListsStatements
+	case "txid_current", "txid_current_if_assigned", "txid_current_snapshot",
+		"pg_current_xact_id", "pg_current_xact_id_if_assigned", "pg_current_snapshot":
+		return catalog.AsksTransaction
 	case "currval", "lastval":
 		return catalog.FirstShard | catalog.Recalls
 	case "nextval", "loread", "pg_listening_channels", "pg_export_snapshot", "pg_sequence_last_value",

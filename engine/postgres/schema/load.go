@@ -27,6 +27,7 @@ func Load(conn db.Conn, defaultPath []string, texts *Texts) (cat *catalog.Catalo
 			SystemSchemas: slices.Clone(systemSchemas),
 			Tables:        map[catalog.Name]*catalog.Table{},
 			Functions:     connectionViews(),
+			Definitions:   map[string][]catalog.Definition{},
 			OnUse:         map[string][]string{},
 			OnWrite:       map[string][]string{"pg_settings": {"set_config"}},
 		},
@@ -50,6 +51,7 @@ func Load(conn db.Conn, defaultPath []string, texts *Texts) (cat *catalog.Catalo
 		{functionsSQL, decoding(l.addFunction)},
 		{attachedCodeSQL, decoding(l.addAttachedCode)},
 		{impliedSQL, decoding(func(_ string, row impliedRow) { l.OnUse[row.Name] = row.Implies })},
+		{definitionsSQL, decoding(l.addDefinition)},
 		{fieldsSQL, decoding(func(_ string, names []string) { l.Fields = names })},
 		{eventTriggersSQL, decoding(func(_ string, name string) { l.OnSchemaChange = append(l.OnSchemaChange, name) })},
 		{checksSQL, decoding(l.addCheck)},
@@ -96,7 +98,9 @@ type loader struct {
 }
 
 func (l *loader) addTable(oid string, table *catalog.Table) {
-	table.View = l.texts.text(table.View)
+	if table.View = l.texts.text(table.View); table.View != "" {
+		noteViewNeeds(table)
+	}
 	l.Tables[table.Name], l.byOID[oid] = table, table
 }
 

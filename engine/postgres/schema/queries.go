@@ -31,6 +31,10 @@ SELECT t.oid, json_build_object(
   'RowSecurity', t.relrowsecurity,
   'View', (SELECT ` + deparsed("pg_rewrite", "r.oid", "r.ev_action", "rtrim(pg_get_viewdef(t.oid), ';')") + `
     FROM pg_rewrite r WHERE r.ev_class = t.oid AND r.rulename = '_RETURN'),
+  'ViewPath', (SELECT array_agg(DISTINCT s.nspname) FROM pg_rewrite r
+    JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid AND d.refclassid = 'pg_operator'::regclass
+    JOIN pg_operator o ON o.oid = d.refobjid JOIN pg_namespace s ON s.oid = o.oprnamespace
+    WHERE r.ev_class = t.oid AND r.rulename = '_RETURN' AND s.nspname <> 'pg_catalog'),
   'Materialized', t.relkind = 'm',
   'AsInvoker', (SELECT option_value::boolean FROM pg_options_to_table(t.reloptions) WHERE option_name = 'security_invoker'))
 FROM ` + userTables + `

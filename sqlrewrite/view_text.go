@@ -1,0 +1,63 @@
+package sqlrewrite
+
+import (
+	"maps"
+	"slices"
+
+	"riffle/internal/ast"
+	"riffle/internal/db"
+	"riffle/internal/sqlerr"
+)
+
+// checkViewText refuses to write out a view whose text the session would not read as the view was defined.
+func (p *planner) checkViewText(r *relation) {
+	view, path := r.table, p.Settings.SearchPath
+	refuse := func(cause, hint string) {
+		p.fail(sqlerr.Refuse("cannot read the view "+view.Name.Name+" across shards", cause, hint+", or filter by the shard key"))
+	}
+	for _, schema := range view.ViewPath {
+		if !slices.Contains(path, schema) {
+			refuse("it compares by an operator of the schema "+schema+", which is not on the search path", "add "+schema+" to search_path")
+		}
+	}
+	for _, equals := range p.Schema.Catalog.Definitions["="] {
+		if slices.Contains(path, equals.Schema) && !slices.Contains(view.ViewPath, equals.Schema) && p.joinsUsingFolded(r.query) {
+			refuse("its USING could find an operator of the schema "+equals.Schema+", which it was made without", "write ON in the view")
+		}
+	}
+	for _, name := range namesUsed(view.View) {
+		if schema := p.Schema.Catalog.Shadowing(name, path); schema != "" {
+			refuse("the search path could find "+schema+"."+name+" in place of the built-in "+name, "take "+schema+" off search_path")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(view.ViewSettings)) {
+		if value, known := p.setting(name); known && !slices.Contains(view.ViewSettings[name], value) {
+			refuse("its text would read otherwise while "+name+" is "+value, "reset "+name)
+		}
+	}
+}
+
+// joinsUsingFolded reports whether q has a USING of a column that its type's own operator may compare otherwise than text's.
+func (p *planner) joinsUsingFolded(q *ast.Query) bool {
+	for inner, b := range p.blocks {
+		for _, c := range b.conditions {
+			if c.expr != nil || !q.Holds(inner.Span) {
+				continue
+			}
+			if base, _ := p.throughDerived(c.equal[0]); base.tableColumn() != nil && base.tableColumn().Folds {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// setting gives the session's value of a setting, if the server reports it or the session has changed it.
+func (p *planner) setting(name string) (value string, known bool) {
+	for _, list := range [][]db.Setting{p.Settings.Reported, p.Settings.Changed} {
+		if i := slices.IndexFunc(list, func(s db.Setting) bool { return s.Name == name }); i >= 0 {
+			return list[i].Value, true
+		}
+	}
+	return "", false
+}
