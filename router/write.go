@@ -51,6 +51,8 @@ type WriteEngine interface {
 	MarkWrites(conn db.Conn) (mark int64, end string, err error)
 	// DefaultStorage is the catalog.Table.ForeignStorage of a table that a connection creates without naming one.
 	DefaultStorage(conn db.Conn) (string, error)
+	// IsLoneNull reports the error for a NULL that, without Settings.Strict, only an INSERT of one row of VALUES has.
+	IsLoneNull(err error) bool
 	// RowInfo is the part of Outcome.Info for one row of a longer INSERT, of which a server says nothing by itself.
 	RowInfo(affected int64, ignores bool) string
 }

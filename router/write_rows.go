@@ -303,6 +303,9 @@ func (r *run) writeShard(w *sqlrewrite.RowWrite, shard int, result *writeResult)
 			return err
 		}
 		outcome, err := result.take(shard, q, left[:count])
+		if r.failedForBeingAlone(w, count, err) {
+			outcome, err = r.selectLoneRow(w, shard, left[0], result)
+		}
 		if isLater && sqlerr.Is(err, cardinalityViolation) {
 			return sqlerr.New(cardinalityViolation, "ON CONFLICT DO UPDATE command cannot affect row a second time").
 				WithHint("Ensure that no rows proposed for insertion within the same command have duplicate constrained values.")
@@ -310,7 +313,7 @@ func (r *run) writeShard(w *sqlrewrite.RowWrite, shard int, result *writeResult)
 			return explainEarlyCheck(w, err)
 		} else if err != nil {
 			return err
-		} else if outcome.Info == "" && !w.Existing && (r.fresh.Len() > 1 || w.Source != nil) {
+		} else if outcome.Info == "" && r.isBulkInsert(w) {
 			outcome.Info = r.proxy.engine.RowInfo(outcome.Affected, w.Ignores)
 		}
 		result.count(shard, outcome)

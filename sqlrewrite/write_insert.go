@@ -1,6 +1,7 @@
 package sqlrewrite
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -77,6 +78,8 @@ func (w *writing) newInserting(names []string) *inserting {
 		in.rows.OneShardOnly = refuseHiddenCode(hidden)
 	} else if w.plan.Effects&(catalog.SetsSettings|catalog.Pins) != 0 {
 		in.rows.OneShardOnly = w.oneShardOnly()
+	} else {
+		in.rows.OneShardOnly = in.spreadsInsertID()
 	}
 	in.rows.ownRecalls = w.lateRecalls(names)
 	if w.target.table != nil && w.traits.ForeignKeysWait {
@@ -93,6 +96,20 @@ func (w *writing) newInserting(names []string) *inserting {
 		}
 	}
 	return in
+}
+
+// oneShardOnly adds what only an INSERT has to the reasons of any write.
+func (in *inserting) oneShardOnly() error {
+	return cmp.Or(in.writing.oneShardOnly(), in.spreadsInsertID())
+}
+
+// spreadsInsertID is the refusal for rows of several shards, if each shard would set LAST_INSERT_ID by its own.
+func (in *inserting) spreadsInsertID() error {
+	if !in.out.SetsInsertID || !in.rows.Target.IsSplit() {
+		return nil
+	}
+	return sqlerr.Refuse("cannot call LAST_INSERT_ID with an argument in an INSERT whose rows lie on several shards",
+		"each shard would keep the value of its own last row", "send a statement for each shard key, or leave the call out")
 }
 
 func (in *inserting) column(name string) *catalog.Column {
@@ -263,7 +280,7 @@ func (in *inserting) finish(texts []string) {
 	if guard := in.secondMeeting(); guard != nil {
 		in.rows.laterTail = NewTemplate(in.tail(guard), in.traits).pieces
 	}
-	if in.setText(in.rows, head+" VALUES ", texts, tail); in.rows.Source != nil {
+	if in.setText(in.rows, head+valuesWord, texts, tail); in.rows.Source != nil {
 		nulls := joinEach(slices.Concat(in.names, in.added), ", ", func(string) string { return "NULL" })
 		in.rows.Converts = true
 		in.rows.Idle = NewTemplate(head+" SELECT "+nulls+" LIMIT 0"+tail, in.traits)

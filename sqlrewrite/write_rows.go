@@ -77,6 +77,9 @@ const (
 	fetchedCell
 )
 
+// valuesWord ends the head of an INSERT, each of whose rows is in brackets.
+const valuesWord = " VALUES "
+
 // What one statement may hold. The first two leave room for the largest row.
 const (
 	batchArgs  = sqltext.MaxParams - 8192
@@ -167,15 +170,12 @@ func (w *RowWrite) Evaluated(rows *NewRows, cells []int, values db.Row) {
 
 // Render writes the statement for as many of the picked rows as it can hold, and returns how many that is.
 func (w *RowWrite) Render(q *db.Query, v *Values, rows *NewRows, picked []int) (count int, err error) {
-	t, supplied, size := w.text, len(v.Supplied), 0
+	supplied, size := len(v.Supplied), 0
 	most := batchBytes
 	if w.ForwardKeys != nil {
 		most = wholeBytes
 	}
-	t.open(q, v)
-	for _, p := range w.head {
-		t.fill(q, v, p)
-	}
+	w.fillHead(q, v)
 	for _, row := range picked {
 		if count > 0 {
 			if len(q.Args) > batchArgs && (w.Source != nil || len(v.frozen) > 0) || w.Source != nil && size+len(v.text) > most || count == w.maxRows {
@@ -186,15 +186,38 @@ func (w *RowWrite) Render(q *db.Query, v *Values, rows *NewRows, picked []int) (
 		size += w.fillRow(q, v, rows, row)
 		count++
 	}
+	v.Supplied = v.Supplied[:supplied]
+	return count, w.finish(q, v, rows)
+}
+
+// RenderAsQuery writes an INSERT that selects one of its rows.
+func (w *RowWrite) RenderAsQuery(q *db.Query, v *Values, rows *NewRows, row int) error {
+	supplied := len(v.Supplied)
+	w.fillHead(q, v)
+	v.text = append(v.text[:len(v.text)-len(valuesWord)], " SELECT"...)
+	bracket := len(v.text)
+	w.fillRow(q, v, rows, row)
+	v.text[bracket] = ' '
+	v.text, v.Supplied = append(v.text[:len(v.text)-len(")")], " FROM DUAL"...), v.Supplied[:supplied]
+	return w.finish(q, v, rows)
+}
+
+func (w *RowWrite) fillHead(q *db.Query, v *Values) {
+	w.text.open(q, v)
+	for _, p := range w.head {
+		w.text.fill(q, v, p)
+	}
+}
+
+func (w *RowWrite) finish(q *db.Query, v *Values, rows *NewRows) error {
 	tail := w.tail
 	if rows.Mark != 0 {
 		tail, v.Numbers[RowLimit] = w.laterTail, rows.Mark
 	}
 	for _, p := range tail {
-		t.fill(q, v, p)
+		w.text.fill(q, v, p)
 	}
-	v.Supplied = v.Supplied[:supplied]
-	return count, t.finish(q, v)
+	return w.text.finish(q, v)
 }
 
 // fillRow returns the size of the fetched values that it binds.

@@ -37,3 +37,6 @@ func (*Engine) IsMissingObject(err error) bool {
 
 // IsLockTimeout reports the error that LimitLockWaits brings about.
 func (*Engine) IsLockTimeout(err error) bool { return hasCode(err, codes.ER_LOCK_WAIT_TIMEOUT) }
+
+// IsLoneNull implements router.Engine.
+func (*Engine) IsLoneNull(err error) bool { return hasCode(err, codes.ER_BAD_NULL_ERROR) }

@@ -122,3 +122,6 @@ func (*Engine) DefaultStorage(db.Conn) (string, error) { return "", nil }
 
 // RowInfo is empty, as is every Info.
 func (*Engine) RowInfo(int64, bool) string { return "" }
+
+// IsLoneNull implements router.Engine. One row is judged as several are.
+func (*Engine) IsLoneNull(error) bool { return false }

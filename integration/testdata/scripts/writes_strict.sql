@@ -45,3 +45,33 @@ mariadb: INSERT INTO stock (sku) SELECT CAST(concat(word, 'abc') AS CHAR(2)) FRO
 SET sql_mode = ''
 INSERT INTO stock SELECT concat('e', id), CAST(word AS SIGNED) FROM tokens
 DROP TABLE tokens
+
+# mysql: without strict mode, a row that is alone on its shard may have a NULL as the others may
+SET sql_mode = ''
+INSERT INTO wallets (id, coins) VALUES (?{customer 21}, 1), (?{customer 22}, NULL)
+REPLACE INTO wallets VALUES (?{customer 23}, ?{NULL}, ?{'a'}), (?{customer 24}, 1 / 0, concat('b', ?{1}))
+INSERT INTO wallets (id, coins) VALUES (?{customer 21}, NULL), (?{customer 26}, NULL) ON DUPLICATE KEY UPDATE coins = VALUES(coins) + ?{5}
+INSERT INTO stock SELECT memo, NULL FROM wallets WHERE id = ?{customer 23}
+INSERT INTO couriers (name, hired) SELECT memo, NULL FROM wallets WHERE id = ?{customer 22}
+INSERT INTO wallets (id, coins) VALUES (?{customer 27}, NULL) -- error
+INSERT INTO wallets (id, coins) VALUES (?{customer 27}, NULL), (?{customer 22}, NULL) -- error
+INSERT INTO wallets VALUES (?{customer 27}, NULL, DEFAULT), (?{customer 28}, 1, 'c') -- refused
+INSERT INTO wallets (id, coins) VALUES (?{customer 21}, 1), (?{customer 22}, 1) ON DUPLICATE KEY UPDATE coins = NULL -- refused
+mariadb: INSERT INTO wallets (id, coins) VALUES (?{customer 29}, NULL), (?{customer 30}, NULL) RETURNING id, coins
+BEGIN
+INSERT INTO wallets (id, coins) VALUES (?{customer 31}, NULL), (?{customer 32}, NULL)
+COMMIT
+SET sql_mode = 'STRICT_ALL_TABLES'
+INSERT INTO wallets (id, coins) VALUES (?{customer 33}, 1), (?{customer 34}, NULL) -- error
+
+# mysql: an upsert sets LAST_INSERT_ID on one shard only
+INSERT INTO wallets (id, coins) VALUES (?{customer 2}, 1) ON DUPLICATE KEY UPDATE coins = last_insert_id(coins + 1)
+SELECT last_insert_id()
+INSERT INTO wallets (id, coins) VALUES (?{customer 5}, 1), (?{customer 1}, 1) ON DUPLICATE KEY UPDATE coins = last_insert_id(coins + 1)
+SELECT last_insert_id()
+INSERT INTO wallets (id, coins) VALUES (?{customer 21}, last_insert_id()), (?{customer 22}, last_insert_id())
+INSERT INTO wallets (id, coins) VALUES (?{customer 3}, 1), (?{customer 2}, 1) ON DUPLICATE KEY UPDATE coins = last_insert_id(coins) -- refused
+INSERT INTO wallets (id, coins) SELECT id, 1 FROM customers ON DUPLICATE KEY UPDATE coins = last_insert_id(coins) -- refused
+INSERT INTO couriers (id, name, hired) VALUES (1, 'a', NULL)
+INSERT INTO couriers (id, name) VALUES (1, 'a') ON DUPLICATE KEY UPDATE id = last_insert_id(id)
+SELECT last_insert_id()
