@@ -161,7 +161,7 @@ func (r *run) atomically() (err error) {
 	for _, frozen := range r.work.Frozen {
 		carried, err := r.carried(frozen)
 		if err == nil {
-			err = r.each(carried.Shape, carried.Format, func(row db.Row) error {
+			err = r.eachCarried(carried, func(row db.Row) error {
 				r.values.Freeze(carried, db.CloneRow(row))
 				return nil
 			})

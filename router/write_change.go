@@ -145,7 +145,9 @@ func (r *run) changeShards(text *sqlrewrite.Template, places [][]int) (db.Rows, 
 
 // changeByKeys fetches the keys of the rows to change, and then names them to their shards.
 func (r *run) changeByKeys(w *sqlrewrite.RowWrite) (db.Rows, error) {
-	if err := r.readRows(w); err != nil {
+	if err := r.readRows(w); w.Wider != nil && sqlerr.Is(err, sqlerr.Unsupported) {
+		return r.changeByKeys(w.Wider)
+	} else if err != nil {
 		return nil, err
 	} else if r.fresh.Len() == 0 {
 		return r.writeNoRows(w)

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -63,7 +64,26 @@ func (r *run) each(shape string, format db.Format, visit func(db.Row) error) err
 }
 
 func (r *run) carried(f *sqlrewrite.Fetch) (*sqlrewrite.Carried, error) {
-	return f.Carried(r.typeVariant(false), func(t *sqlrewrite.Template) ([]*db.Type, error) { return r.inspect(r.typeShard(), t, false) })
+	return f.Carried(r.typeVariant(false), r.inspectForWrite)
+}
+
+func (r *run) inspectForWrite(query *sqlrewrite.Template) ([]*db.Type, error) {
+	return r.inspect(r.typeShard(), query, false)
+}
+
+// eachCarried visits the rows of a fetch. It fails if a value in them could not be restored.
+func (r *run) eachCarried(carried *sqlrewrite.Carried, visit func(db.Row) error) error {
+	var refusal error
+	err := r.each(carried.Shape, carried.Format, func(row db.Row) error {
+		for i, t := range carried.Types {
+			refusal = cmp.Or(refusal, t.Carries(row[i]))
+		}
+		if refusal != nil {
+			return nil // the rest is read, so that the connections can serve another plan
+		}
+		return visit(row)
+	})
+	return cmp.Or(err, refusal)
 }
 
 // fetch reads all the rows of f, before any is written, so that the write cannot meet its own rows.
@@ -74,12 +94,7 @@ func (r *run) fetch(f *sqlrewrite.Fetch, identity func(db.Row) db.Row) (*sqlrewr
 		return nil, nil, err
 	}
 	buffer, seen := r.newBuffer(), map[string]bool{}
-	return carried, buffer, r.each(carried.Shape, carried.Format, func(row db.Row) error {
-		for i, t := range carried.Types {
-			if err := t.Carries(row[i]); err != nil {
-				return err
-			}
-		}
+	return carried, buffer, r.eachCarried(carried, func(row db.Row) error {
 		if identity != nil {
 			var key []byte
 			for _, cell := range identity(row) {
@@ -115,7 +130,7 @@ func (r *run) sendInputs(c *sqlrewrite.Change, limit int) (sent bool, err error)
 	r.inSteps = true
 	for i, in := range g.inputs {
 		m := &g.mergings[i]
-		if slices.ContainsFunc(m.ExportTypes, func(t *db.Type) bool { return r.proxy.engine.Carry("", t, nil) != "" }) {
+		if !r.typesSurvive(c, in, m.ExportTypes) {
 			return false, nil
 		}
 		in.Open(&r.values)
@@ -135,7 +150,48 @@ func (r *run) sendInputs(c *sqlrewrite.Change, limit int) (sent bool, err error)
 		} else if err = firstError(err, rows.Close()); err != nil || limit < 0 {
 			return false, err
 		}
+		if survive, err := r.valuesSurvive(m, buffer); !survive {
+			return false, err
+		}
 		g.inline(in, m, buffer)
+	}
+	return true, nil
+}
+
+// typesSurvive reports whether an input's columns, once restored, would do in the change what the originals do.
+func (r *run) typesSurvive(c *sqlrewrite.Change, in *sqlrewrite.Input, types []*db.Type) bool {
+	for i, t := range types {
+		if slices.ContainsFunc(c.UsesOf(in, i), func(use sqlrewrite.Use) bool {
+			carriage, err := use.Carry(r.values.Dialect, "", t, r.values.Mode, r.inspectForWrite)
+			return err != nil || !carriage.Inlines && (carriage.Expr != "" || carriage.Check != nil)
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+// valuesSurvive reports whether the session is sure to restore each value of an input as it was.
+func (r *run) valuesSurvive(m *merging, buffer *merge.Buffer) (bool, error) {
+	finds := func(q *db.Query) (found bool, err error) {
+		conn, err := r.use.ReadConn(r.typeShard())
+		if err == nil {
+			_, err = db.Each(conn.Start(q), func(db.Row) error { found = true; return nil })
+		}
+		return found, err
+	}
+	for i, t := range m.ExportTypes {
+		var cells [][]byte
+		for row := 0; t.Doubts != nil && row < buffer.Len(); row++ {
+			if cell := buffer.Row(row)[i]; cell != nil {
+				cells = append(cells, cell)
+			}
+		}
+		if cells == nil {
+			continue
+		} else if doubted, err := t.Doubts(cells, finds); doubted || err != nil {
+			return false, err
+		}
 	}
 	return true, nil
 }

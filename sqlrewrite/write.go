@@ -22,8 +22,8 @@ type WriteDialect interface {
 	AssignedText(param db.Value, mode sqltext.Mode) []byte
 	// ComputedDigits gives the text that a string column gets from a decimal, hidden digits included. It may repeat expr.
 	ComputedDigits(expr string, mode sqltext.Mode) string
-	// Carry wraps an expression whose type's Restore would not assign the same value to target. A nil target is any use.
-	Carry(expr string, t *db.Type, target *catalog.Column) string
+	// Carry says how to fetch an expression so that it does in this use what it would on its own shard, or refuses it.
+	Carry(expr string, t *db.Type, use Use, mode sqltext.Mode) (Carriage, error)
 	// Checksum is a number that stands for the values of these expressions.
 	Checksum(exprs []string) string
 	// UnlessMarked gives what goes round an upsert's condition to make it fail at a row that was written under the mark.

@@ -36,6 +36,7 @@ type Change struct {
 	// keys are the constants that it assigns to key columns, if all its guards are for such; need, the slots of its rows.
 	keys []keyConstant
 	need *Need
+	uses map[inputColumn][]Use
 }
 
 func (w *writing) planChange() {
@@ -76,6 +77,7 @@ func (p *planner) changeTemplate(text string) *Template {
 func (w *writing) finishSpread(c *Change, spread *context) {
 	text := w.render(w.whole(), spread.edits)
 	c.Spread, c.Inputs, c.InputCount = w.changeTemplate(text), w.schedule(true, text), len(w.inputs)
+	c.uses = w.inputUses(spread)
 	c.OneShardOnly, w.err = cmp.Or(c.OneShardOnly, w.err), nil
 }
 
@@ -184,7 +186,7 @@ func (w *writing) orderAcross(c *Change, spread *context) {
 		return
 	}
 	c.Key = NewTarget(w.Schema, w.target.table).Columns[0]
-	key := fetched{expr: w.qualified(ref{relation: w.target, column: c.Key.Name}), target: c.Key.Column, asKey: true}
+	key := fetched{expr: w.qualified(ref{relation: w.target, column: c.Key.Name}), use: storedIn(c.Key.Column), asKey: true}
 	if c.Order = w.newFetch(w.withText(w.query), w.rowsText(), w.orderText()+" FOR UPDATE", []fetched{key}); w.query.Limit != nil {
 		spread.edits.replace(w.query.Limit.Span, RowLimit.marker())
 		if len(w.stmt.Returning) > 0 {

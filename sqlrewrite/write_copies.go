@@ -117,7 +117,7 @@ func (w *writing) changeCopies(c *Change, guards edits) {
 	for _, a := range w.assignments() {
 		if column := a.base.tableColumn(); a.value != nil && isDefault(a.value) && w.variesByDefault(column) {
 			steady = steady && !w.isVolatile(column.Default)
-			spread.edits.replace(a.value.Span, w.freeze(column.Default, column, false))
+			spread.edits.replace(a.value.Span, w.freezeDefault(column, false))
 		}
 	}
 	spread.edits = append(spread.edits, w.guardsWithin(spread)...)
@@ -177,7 +177,7 @@ func (w *writing) freezeClocks(span ast.Span, changes *edits) (steady bool) {
 		if u := w.exprUses(call); inView || len(u.free)+len(u.ctes) > 0 || w.varianceOf(call)&catalog.Volatile != 0 {
 			steady = false
 		} else {
-			changes.replace(call.Span, w.freeze(w.source(call.Span), nil, false))
+			changes.replace(call.Span, w.freezeValue(fetched{expr: w.source(call.Span), use: w.useOf(call.Span)}, false))
 		}
 	}
 	return steady

@@ -149,7 +149,7 @@ func (in *inserting) rowText(names []string, value func(at int) *ast.Expr) strin
 		if i := target.find(name); i >= 0 {
 			in.rows.given[start+i], cells[at] = in.givenCell(target.Columns[i], value(at)), marker(cellMarker, i)
 		} else {
-			cells[at] = in.cellText(name, value(at))
+			cells[at] = in.cellText(name, at, value(at))
 		}
 	}
 	return "(" + strings.Join(cells, ", ") + ")"
@@ -207,10 +207,10 @@ func (in *inserting) checkRowReads(e *ast.Expr, name string) {
 }
 
 // cellText writes a value that plays no part in placing its row. What the row's shard might get wrong is frozen.
-func (in *inserting) cellText(name string, e *ast.Expr) string {
+func (in *inserting) cellText(name string, at int, e *ast.Expr) string {
 	if isDefault(e) {
 		if column := in.column(name); in.variesByDefault(column) {
-			return in.freeze(column.Default, column, in.isVolatile(column.Default))
+			return in.freezeDefault(column, in.isVolatile(column.Default))
 		}
 		return "DEFAULT"
 	} else if e.Kind == ast.Marker {
@@ -223,7 +223,7 @@ func (in *inserting) cellText(name string, e *ast.Expr) string {
 	if u.split || u.hiddenSplit != "" || u.home() && !in.staysHome() || isReference(in.target) && (u.once || u.reference || u.hiddenReference || variance != 0) {
 		in.checkStandsAlone(e, name)
 		column := in.column(name)
-		return in.freezeValue(fetched{expr: in.source(e.Span), target: column, digits: in.storedDigits(e, column)}, variance&catalog.Volatile != 0)
+		return in.freezeValue(fetched{expr: in.source(e.Span), use: in.storedInto(in.target, name, at), digits: in.storedDigits(e, column)}, variance&catalog.Volatile != 0)
 	}
 	return in.source(e.Span)
 }

@@ -11,6 +11,18 @@ const maxKeyedRows = 200
 
 // byKeys plans a change that first fetches its rows' keys, and any new values that their shards could not work out alike.
 func (w *writing) byKeys() *RowWrite {
+	rows := w.keyedWrite(w.foreignParts)
+	differs := func(a assignment) bool { return !slices.Equal(w.foreignParts(a.value), w.widestParts(a.value)) }
+	if rows != nil && !w.out.SideEffects && !w.assignsInside && slices.ContainsFunc(w.assignments(), differs) {
+		rows.Wider = w.keyedWrite(w.widestParts)
+	}
+	return rows
+}
+
+// A partFinder picks the parts of a new value that are fetched.
+type partFinder func(value *ast.Expr) []*ast.Expr
+
+func (w *writing) keyedWrite(partsOf partFinder) *RowWrite {
 	r, stmt := w.target, w.stmt
 	if len(w.targets) > 1 || r != w.targets[0] || len(w.uniqueKeys(r)) == 0 || stmt.Ignore || w.query.With != nil && w.readsCTE() {
 		return nil
@@ -20,21 +32,24 @@ func (w *writing) byKeys() *RowWrite {
 		separator: " OR ", maxRows: maxKeyedRows}
 	var columns []fetched
 	fetch := func(value fetched) string {
+		if w.pinsClock(value) {
+			return value.expr
+		}
 		columns = append(columns, value)
 		return marker(fetchedMarker, len(columns)-1)
 	}
 	var match []string
 	for _, name := range w.uniqueKeys(r)[0] {
 		own := w.qualified(ref{relation: r, column: name})
-		match = append(match, own+" = "+fetch(fetched{expr: own, target: r.table.Column(name)}))
+		match = append(match, own+" = "+fetch(fetched{expr: own, use: storedIn(r.table.Column(name))}))
 	}
 	if target.IsSplit() {
 		key := target.Columns[0]
 		rows.Target.Columns, rows.given = target.Columns[:1], []givenCell{{kind: fetchedCell, column: len(columns)}}
-		columns = append(columns, fetched{expr: w.qualified(ref{relation: r, column: key.Name}), target: key.Column, asKey: true})
+		columns = append(columns, fetched{expr: w.qualified(ref{relation: r, column: key.Name}), use: storedIn(key.Column), asKey: true})
 	}
 	keys := len(columns)
-	head, tail := w.keyedHead(fetch), ""
+	head, tail := w.keyedHead(partsOf, fetch), ""
 	for _, c := range w.block.conditions {
 		// A row may have changed since it was fetched.
 		if c.inWhere && target.IsSplit() && w.isOwn(c.expr) && w.varianceOf(c.expr) == 0 {
@@ -59,7 +74,7 @@ func (w *writing) byKeys() *RowWrite {
 	}
 	rows.Source = w.newFetch(w.withText(w.query), w.rowsText(), w.orderText()+lock, columns)
 	rows.keyColumns = len(match)
-	rows.Idle = NewTemplate(w.keyedHead(nil)+" WHERE (FALSE"+tail, w.traits)
+	rows.Idle = NewTemplate(w.keyedHead(nil, nil)+" WHERE (FALSE"+tail, w.traits)
 	return rows
 }
 
@@ -74,7 +89,7 @@ func (w *writing) isOwn(e *ast.Expr) bool {
 
 // keyedHead is the statement up to its WHERE, for the target alone, or "" if it cannot be written so.
 // Without fetch, it is for no rows.
-func (w *writing) keyedHead(fetch func(fetched) string) string {
+func (w *writing) keyedHead(partsOf partFinder, fetch func(fetched) string) string {
 	table := w.source(w.target.source.Span)
 	if w.stmt.Verb == "delete" && w.traits.JoinedWrites && w.target.source.Alias != "" {
 		return "DELETE " + w.mode.QuoteName(w.target.name) + " FROM " + table
@@ -90,20 +105,22 @@ func (w *writing) keyedHead(fetch func(fetched) string) string {
 			changes.replace(a.value.Span, "NULL")
 			continue
 		}
-		if isDefault(a.value) && w.variesByDefault(column) {
-			changes.replace(a.value.Span, fetch(fetched{expr: column.Default, target: column}))
+		if isDefault(a.value) && w.variesByDefault(column) && !w.pinsClock(defaultOf(column)) {
+			changes.replace(a.value.Span, fetch(defaultOf(column)))
 		}
-		for _, part := range w.foreignParts(a.value) {
+		for _, part := range partsOf(a.value) {
 			if w.traits.AssignsInOrder && w.readsAny(part, w.assignments()[:i]) {
 				return "" // it would see their new values
-			} else if part != a.value.Bare() {
-				column = nil
 			}
-			value := fetched{expr: w.source(part.Span), target: column}
-			if column != nil || isNumber(a.base.tableColumn()) {
-				value.digits = w.storedDigits(part, a.base.tableColumn())
+			value := fetched{expr: w.source(part.Span), use: w.useOf(part.Span)}
+			if value.use.Role == Stored || isNumber(column) {
+				value.digits = w.storedDigits(part, column)
 			}
-			changes.replace(part.Span, fetch(value))
+			text := fetch(value)
+			if value.use.Role == AnyRole && isPredicate(part) {
+				text = "(" + text + " = TRUE)" // MySQL's JSON functions tell a truth from a number
+			}
+			changes.replace(part.Span, text)
 		}
 	}
 	set := w.stmt.Set
@@ -126,6 +143,30 @@ func (w *writing) foreignParts(value *ast.Expr) (parts []*ast.Expr) {
 			parts = append(parts, e)
 		}
 		return !isCause
+	})
+	return parts
+}
+
+func isPredicate(e *ast.Expr) bool {
+	return slices.Contains([]ast.ExprKind{ast.And, ast.Or, ast.Not, ast.Compare, ast.Between, ast.In, ast.Is}, e.Kind) ||
+		e.Kind == ast.Subquery && e.Op == "exists" || e.Kind == ast.Operator && slices.Contains([]string{"like", "regexp", "rlike", "xor"}, e.Op)
+}
+
+// standsAlone reports whether e is of a kind that a select list takes, as a row or an INTERVAL is not.
+func standsAlone(e *ast.Expr) bool {
+	return isPredicate(e) || slices.Contains([]ast.ExprKind{ast.Negate, ast.Cast, ast.Case, ast.Call, ast.Operator}, e.Kind)
+}
+
+// widestParts widens each of foreignParts to as much of the value as does not read the target's row.
+func (w *writing) widestParts(value *ast.Expr) (parts []*ast.Expr) {
+	least := w.foreignParts(value)
+	value.Walk(func(e *ast.Expr) bool {
+		isPart := slices.Contains(least, e) || standsAlone(e) && !slices.Contains(w.exprUses(e).free, w.target) &&
+			slices.ContainsFunc(least, func(part *ast.Expr) bool { return e.Holds(part.Span) })
+		if isPart {
+			parts = append(parts, e)
+		}
+		return !isPart
 	})
 	return parts
 }

@@ -16,6 +16,8 @@ type RowWrite struct {
 	Count  int
 	// Idle is the statement for when the Source has no rows.
 	Idle *Template
+	// Wider does the same with more of the new values worked out by its Source, for when this one cannot be carried. It may be nil.
+	Wider *RowWrite
 	// Existing says that the rows are already in the table, so that there is nothing to generate.
 	Existing bool
 	// OneShardOnly says why it must be refused if its rows lie on several shards. It is nil if it need not be.

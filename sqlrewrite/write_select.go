@@ -83,9 +83,9 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 		case at >= width && i >= 0:
 			text = marker(cellMarker, i)
 		case at >= width && !w.isVolatile(column.Default):
-			text = in.cellText(name, nil)
+			text = in.cellText(name, at, nil)
 		case at >= width:
-			columns = append(columns, fetched{expr: column.Default, target: column})
+			columns = append(columns, defaultOf(column))
 		case i >= 0 && counted && q.Select != nil && w.quirks.InfersParams && isParam(outputs[at].expr): // which is typed by its column
 			in.rows.given[i], text = in.givenCell(target.Columns[i], outputs[at].expr), marker(cellMarker, i)
 		case i >= 0:
@@ -93,11 +93,12 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 				in.checkKeyDigits(outputs[at].expr, column)
 			}
 			in.rows.given[i], text = givenCell{kind: fetchedCell, column: len(columns)}, marker(cellMarker, i)
-			columns = append(columns, fetched{expr: numbered(columnPrefix, at), target: column, asKey: true})
+			columns = append(columns, fetched{expr: numbered(columnPrefix, at), use: storedIn(column), asKey: true})
 		case counted && q.Select != nil && outputs[at].expr != nil && isUntyped(outputs[at].expr.Bare()):
 			text = w.source(outputs[at].expr.Span) // it takes its type from the column
 		default:
-			value := fetched{expr: numbered(columnPrefix, at), target: column}
+			value := fetched{expr: numbered(columnPrefix, at), use: w.storedInto(w.target, name, at)}
+			value.use.OfClock = counted && outputs[at].expr != nil && clockCall.MatchString(w.source(outputs[at].expr.Bare().Span))
 			if digits := in.selectedDigits(q, at, column); digits != "" { // beside the value, by which the query may sort or group
 				value.digits = numbered(columnPrefix, len(inner))
 				inner = append(inner, value.digits)

@@ -49,22 +49,6 @@ func (*Engine) ComputedDigits(expr string, mode sqltext.Mode) string {
 		digits(expr) + " END AS CHAR(90))"
 }
 
-// Carry implements sqlrewrite.Dialect. ENUM, SET and BIT are restored as numbers, and so suit only a number's column.
-// A FLOAT is restored as a double, whose text has more digits.
-func (*Engine) Carry(expr string, t *db.Type, target *catalog.Column) string {
-	isNumber := target != nil && (target.Class == catalog.Integer ||
-		slices.ContainsFunc([]string{"bit", "decimal", "float", "double"}, func(kind string) bool { return strings.HasPrefix(target.Type, kind) }))
-	switch {
-	case (t.Signature == "enum" || t.Signature == "bit") && !isNumber,
-		t.Signature == "float" && target != nil && !isNumber,
-		t.Signature == "timestamp" && target != nil && !isNumber: // the zero timestamp has no other form
-		return "CONCAT(" + expr + ")"
-	case t.AssignedText != nil && target != nil && target.Class == catalog.Text:
-		return t.AssignedText(expr)
-	}
-	return expr
-}
-
 // Checksum implements sqlrewrite.Dialect. Each value is hashed first, since together they could pass max_allowed_packet.
 func (*Engine) Checksum(exprs []string) string {
 	hashes := "COALESCE(SHA2(" + strings.Join(exprs, ", 256), ''), COALESCE(SHA2(") + ", 256), '')"

@@ -11,6 +11,7 @@ import (
 	"riffle/internal/catalog"
 	"riffle/internal/db"
 	"riffle/internal/sqltext"
+	"riffle/sqlrewrite"
 )
 
 // KeyText gives an expression's text in UTF-8, as hexadecimal. A number is rounded as its column would round it.
@@ -35,7 +36,9 @@ func (*Engine) KeyLiteral(key []byte, _ *catalog.Column) string {
 }
 
 // Carry leaves an expression as it is, since every type is restored as itself.
-func (*Engine) Carry(expr string, _ *db.Type, _ *catalog.Column) string { return expr }
+func (*Engine) Carry(expr string, _ *db.Type, _ sqlrewrite.Use, _ sqltext.Mode) (sqlrewrite.Carriage, error) {
+	return sqlrewrite.Carriage{Expr: expr}, nil
+}
 
 // ComputedDigits implements sqlrewrite.Dialect. Postgres hides none.
 func (*Engine) ComputedDigits(expr string, _ sqltext.Mode) string { return expr }

@@ -35,6 +35,11 @@ type Type struct {
 	AssignedText func(expr string) string
 	// Check, if set, fails for an Exact cell, not NULL, from which its value could not be restored.
 	Check func(cell []byte) error
+	// Peculiarity is set if Restore gives a plainer type, or one that some columns convert otherwise.
+	Peculiarity Peculiarity
+	// Doubts, if set, reports whether any of these Exact cells, none NULL, might act otherwise once restored in this session.
+	// It may ask a shard whether a query finds a row.
+	Doubts func(cells [][]byte, finds func(*Query) (bool, error)) (bool, error)
 	// Inlines says that a UNION ALL of Restore expressions has this very type, so few rows need no staged table.
 	Inlines bool
 	// InlinesToCompare says that such a UNION ALL has a wider type, which only a comparison cannot tell from this one.
@@ -75,6 +80,9 @@ func (t *Type) Carries(cell []byte) error {
 	}
 	return t.Check(cell)
 }
+
+// Peculiarity is an engine's name for a kind of type, as a user would know it.
+type Peculiarity string
 
 // Number classes the numeric types.
 type Number uint8

@@ -21,6 +21,7 @@ func document(t *db.Type) *db.Type {
 	t.Exact = wrap("CAST(IF(%s <> " + reread("%s") + " OR CAST(%s AS BINARY) <> CAST(" + reread("%s") + " AS BINARY) OR " + retyped +
 		", '" + altered + "', CAST(%s AS BINARY)) AS BINARY)")
 	t.Signature, t.Restore = "json", wrap("CAST(CONVERT(UNHEX(%s) USING utf8mb4) AS JSON)")
+	t.Peculiarity = Document
 	t.Check = func(cell []byte) error {
 		if string(cell) != altered {
 			return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"riffle/engine/mysql/wire"
@@ -17,11 +18,15 @@ func (k Key) temporal(field wire.Field) *db.Type {
 	moment := func(cell []byte) wire.Moment {
 		return wire.MomentOf(db.Value{Data: cell, Type: kind, Binary: k.Binary})
 	}
-	t := &db.Type{Wire: kind, Inlines: true, Assigns: true, Load: loader(kind, true), Condition: direct,
+	t := &db.Type{Wire: kind, Peculiarity: Temporal, Inlines: true, Assigns: true, Load: loader(kind, true), Condition: direct,
 		Compare: func(a, b []byte) int { return cmp.Compare(moment(a).Ordinal(), moment(b).Ordinal()) },
 		Save:    func(dst, cell []byte) []byte { return moment(cell).AppendBinary(dst, kind) }}
 	if kind != wire.Time {
 		t.NullTest, t.Rejected = dateNullTest, func(cell []byte) bool { return k.rejects(moment(cell)) }
+		t.Doubts = func(cells [][]byte, _ func(*db.Query) (bool, error)) (bool, error) {
+			// IS NULL finds a zero date only in a column that is NOT NULL.
+			return slices.ContainsFunc(cells, func(cell []byte) bool { return moment(cell).Month == 0 || t.Rejected(cell) }), nil
+		}
 		t.LoadBound = func(saved []byte) db.Value {
 			if v := t.Load(saved); saved == nil || !k.rejects(wire.MomentOf(v)) {
 				return v
@@ -82,15 +87,24 @@ var seconds = wrap("CAST(IF((%s) IS NULL, NULL, COALESCE(UNIX_TIMESTAMP(%s), 0))
 
 func timestamp(field wire.Field) *db.Type {
 	return &db.Type{Signature: "timestamp", Wire: wire.Decimal, Sort: seconds, Exact: seconds, Compare: compareDecimals,
-		Load: loader(wire.Decimal, false), Condition: timestampCondition,
+		Load: loader(wire.Decimal, false), Condition: timestampCondition, Peculiarity: Instant, Doubts: nearClockChange,
 		Restore: wrap(fmt.Sprintf("FROM_UNIXTIME(CAST(%%s AS DECIMAL(18,%d)))", min(field.Decimals, maxFraction)))}
+}
+
+// clockChange is by how many seconds the clocks change within three hours of an instant. It is NULL at the ends of the type's range.
+var clockChange = wrap("ABS(TIMESTAMPDIFF(SECOND, FROM_UNIXTIME(%s - 10800), FROM_UNIXTIME(%s + 10800)) - 21600)")
+
+// nearClockChange looks for an instant whose local time may repeat, and for the zero timestamp.
+func nearClockChange(cells [][]byte, finds func(*db.Query) (bool, error)) (bool, error) {
+	return finds(&db.Query{Args: []db.Value{{Data: fmt.Appendf(nil, "[%s]", bytes.Join(cells, []byte{','}))}},
+		SQL: "SELECT 1 FROM JSON_TABLE(?, '$[*]' COLUMNS (s DECIMAL(18,6) PATH '$')) cells WHERE s < 10800 OR NOT " + clockChange("s") + " <=> 0 LIMIT 1"})
 }
 
 // timestampCondition compares seconds, and adds bounds in local time for an index to use.
 // Near a change of the clocks local times repeat, so there the bounds are wider.
 func timestampCondition(expr, op, placeholder string) string {
 	value := "CAST(" + placeholder + " AS DECIMAL(18,6))"
-	slack := wrap("2 * ABS(TIMESTAMPDIFF(SECOND, FROM_UNIXTIME(%s - 10800), FROM_UNIXTIME(%s + 10800)) - 21600)")(value)
+	slack := "2 * " + clockChange(value)
 	bound := func(op, sign string) string {
 		// It is NULL at the ends of the type's range.
 		local := "FROM_UNIXTIME(" + value + " " + sign + " " + slack + ")"

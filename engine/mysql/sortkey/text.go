@@ -51,7 +51,7 @@ func (k Key) stringType(field wire.Field) *db.Type {
 	case field.Kind == proto.MYSQL_TYPE_JSON:
 		return document(t)
 	case field.Kind == proto.MYSQL_TYPE_GEOMETRY, field.Kind == proto.MYSQL_TYPE_VECTOR:
-		t.Signature = "opaque"
+		t.Signature, t.Peculiarity = "opaque", Opaque
 		return t
 	case k.Collation.Maria && field.Kind == proto.MYSQL_TYPE_STRING && field.Has(proto.UNSIGNED_FLAG):
 		return fixedBinary(t, field)
@@ -70,6 +70,9 @@ func (k Key) stringType(field wire.Field) *db.Type {
 		t.Inlines, t.Rejected = true, func(cell []byte) bool { return len(cell) > maxIndexed }
 	}
 	t.InlinesToCompare, t.Assigns = !wire.IsMariaJSON(&k.Column), true
+	if wire.IsMariaJSON(&k.Column) {
+		t.Peculiarity = JSONText
+	}
 	return t
 }
 
@@ -171,7 +174,7 @@ func fixedBinary(t *db.Type, field wire.Field) *db.Type {
 	default:
 		t.Signature = "inet4"
 	}
-	t.Sort, t.Restore, t.Inlines = asBytes, wrap("CAST(UNHEX(%s) AS "+t.Signature+")"), true
+	t.Sort, t.Restore, t.Inlines, t.Peculiarity = asBytes, wrap("CAST(UNHEX(%s) AS "+t.Signature+")"), true, Address
 	if t.Compare = bytes.Compare; t.Signature == "uuid" { // their order depends on their version, and on the server's
 		t.Compare, t.Rank = nil, ranking(t.Restore)
 	}

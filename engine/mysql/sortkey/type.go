@@ -34,6 +34,22 @@ type Key struct {
 	LikeLiterals bool
 }
 
+// The peculiarities of types.
+const (
+	Labelled   db.Peculiarity = "ENUM or SET"
+	Bits       db.Peculiarity = "BIT"
+	Year       db.Peculiarity = "YEAR"
+	ZeroFilled db.Peculiarity = "ZEROFILL"
+	Float      db.Peculiarity = "FLOAT"
+	Rounded    db.Peculiarity = "FLOAT(M,D) or DOUBLE(M,D)"
+	Temporal   db.Peculiarity = "date or time"
+	Instant    db.Peculiarity = "TIMESTAMP"
+	JSONText   db.Peculiarity = "JSON text" // MariaDB's
+	Document   db.Peculiarity = "JSON"      // MySQL's
+	Address    db.Peculiarity = "UUID or INET"
+	Opaque     db.Peculiarity = "spatial or vector"
+)
+
 // Type gives the key's type.
 func (k Key) Type() *db.Type {
 	t := k.bareType(wire.FieldOf(&k.Column))
@@ -44,9 +60,9 @@ func (k Key) Type() *db.Type {
 func (k Key) bareType(field wire.Field) *db.Type {
 	switch kind := k.Column.Type; {
 	case field.Kind == proto.MYSQL_TYPE_BIT:
-		return k.numbered("bit")
+		return k.numbered("bit", Bits)
 	case field.Has(proto.ENUM_FLAG | proto.SET_FLAG):
-		return k.numbered("enum")
+		return k.numbered("enum", Labelled)
 	case field.Kind == proto.MYSQL_TYPE_TIMESTAMP:
 		return timestamp(field)
 	case kind&^wire.Unsigned == wire.Integer:
@@ -100,7 +116,11 @@ func (k Key) integerOf(kind db.TypeID) *db.Type {
 
 func (k Key) integer(field wire.Field) *db.Type {
 	t := k.integerOf(k.Column.Type)
-	t.InlinesToCompare = field.Kind != proto.MYSQL_TYPE_YEAR
+	if t.InlinesToCompare = field.Kind != proto.MYSQL_TYPE_YEAR; !t.InlinesToCompare {
+		t.Peculiarity = Year
+	} else if field.Has(proto.ZEROFILL_FLAG) {
+		t.Peculiarity = ZeroFilled
+	}
 	if t.Number = db.SmallInteger; field.Kind == proto.MYSQL_TYPE_LONGLONG {
 		t.Number, t.Inlines = db.BigInteger, !field.Has(proto.ZEROFILL_FLAG)
 		t.Restore = wrap("(" + t.Restore("%s") + " + 0 * 9999999999)") // or MariaDB takes a small value for an INT
@@ -109,10 +129,10 @@ func (k Key) integer(field wire.Field) *db.Type {
 }
 
 // numbered is a type that sorts by the number behind it.
-func (k Key) numbered(name string) *db.Type {
+func (k Key) numbered(name string, peculiarity db.Peculiarity) *db.Type {
 	t := k.integerOf(wire.Integer | wire.Unsigned)
 	t.Signature, t.Sort = name, wrap("CAST(%s AS UNSIGNED)")
-	t.Exact = t.Sort
+	t.Exact, t.Peculiarity = t.Sort, peculiarity
 	if name == "enum" {
 		// An index serves only equality on an ENUM.
 		t.Condition = func(expr, op, placeholder string) string {
@@ -139,7 +159,9 @@ func (k Key) decimal(field wire.Field) *db.Type {
 	}
 	t := &db.Type{Signature: "decimal", Wire: wire.Decimal, Number: db.Decimal, Compare: compareDecimals, Load: loader(wire.Decimal, false),
 		Restore: cast(min(max(digits, scale, 1), maxDigits)), Inlines: !field.Has(proto.ZEROFILL_FLAG), Assigns: true, Condition: direct}
-	if t.Inlines && !k.Maria { // a string gets the digits that were computed, be they more or fewer than its scale
+	if !t.Inlines {
+		t.Peculiarity = ZeroFilled
+	} else if !k.Maria { // a string gets the digits that were computed, be they more or fewer than its scale
 		t.AssignedText = wrap("JSON_UNQUOTE(CAST(%s AS JSON))")
 	}
 	if !wire.IsStored(&k.Column) {
@@ -164,8 +186,13 @@ func (k Key) float(field wire.Field) *db.Type {
 	if k.Column.Type == wire.Float {
 		t.Signature, t.Number = "float", db.SingleFloat
 	}
-	if field.Decimals < wire.NotFixed {
-		t.Number = db.NotNumber // a table would round its partial sums
+	switch {
+	case field.Decimals < wire.NotFixed:
+		t.Peculiarity, t.Number = Rounded, db.NotNumber // a table would round its partial sums
+	case k.Column.Type == wire.Float:
+		t.Peculiarity = Float
+	case field.Has(proto.ZEROFILL_FLAG):
+		t.Peculiarity = ZeroFilled
 	}
 	return t
 }
