@@ -3,10 +3,12 @@ package sqlrewrite
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"riffle/internal/ast"
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/internal/sqltext"
 )
 
 // checkViewText refuses to write out a view whose text the session would not read as the view was defined.
@@ -14,6 +16,11 @@ func (p *planner) checkViewText(r *relation) {
 	view, path := r.table, p.Settings.SearchPath
 	refuse := func(cause, hint string) {
 		p.fail(sqlerr.Refuse("cannot read the view "+view.Name.Name+" across shards", cause, hint+", or filter by the shard key"))
+	}
+	if p.mode.OfViews().BackslashEscapes && !p.mode.BackslashEscapes && strings.Contains(view.View, `\`) {
+		refuse("its text has a backslash, which NO_BACKSLASH_ESCAPES would read otherwise", "take that out of sql_mode")
+	} else if p.mode.Backticks && p.mode.Encoding != sqltext.UTF8 && !sqltext.IsASCII(view.View) {
+		refuse("its text goes beyond ASCII, and would read otherwise in the session's character set", "connect in UTF-8")
 	}
 	for _, schema := range view.ViewPath {
 		if !slices.Contains(path, schema) {

@@ -47,3 +47,13 @@ CREATE FUNCTION `max`(n bigint) RETURNS bigint DETERMINISTIC RETURN n + 1
 SELECT `max`(id) FROM parcels
 SELECT max(weight) FROM parcels
 DROP FUNCTION `max`
+
+# mysql: a view whose text the session would read otherwise
+CREATE VIEW slashed AS SELECT count(*) AS n, max(length(concat(state, '\\'))) AS longest FROM parcels
+CREATE VIEW accented AS SELECT max(char_length(concat(state, 'é'))) AS longest FROM parcels
+SELECT * FROM slashed, accented
+SET sql_mode = 'NO_BACKSLASH_ESCAPES'
+SELECT * FROM slashed -- refused
+SET NAMES latin1
+SELECT * FROM accented -- refused
+DROP VIEW slashed, accented
