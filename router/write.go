@@ -72,6 +72,10 @@ type writeState struct {
 	witness *sqlrewrite.Witness
 	// comparisons must follow a write to a reference table.
 	comparisons []func() error
+	// inputSum is a checksum of the inputs that a change has read.
+	inputSum uint64
+	// locksSources says that its parts read as the server's own writes do, at any level of isolation.
+	locksSources bool
 	// placedAt is when its rows got their ids, and clearedAt when the generator was first told of their searched ones.
 	placedAt, clearedAt time.Time
 

@@ -64,17 +64,17 @@ func (r *run) changeAcross(c *sqlrewrite.Change) (db.Rows, error) {
 	if err == nil {
 		err = r.atomically()
 	}
-	sent, limit := false, maxSentCells
-	if c.ByKeys != nil && !r.Locks { // a query that locks rows cannot be gathered
+	sent, limit, races := false, maxSentCells, r.racesWithCommits(c)
+	if c.ByKeys != nil && c.WholeOnly == nil && !r.Locks { // a query that locks rows cannot be gathered
 		limit = inlineRows
 	}
-	if err == nil && unspreadable == nil {
+	if mustFetch := races && c.Absence.OwnWrites && c.ByKeys != nil; err == nil && unspreadable == nil && !mustFetch {
 		sent, err = r.sendInputs(c, limit)
 	}
 	if _, wouldReplan := errors.AsType[*replan](err); err != nil && (!wouldReplan || c.ByKeys == nil) {
 		return nil, sqlerr.From(err)
 	} else if !sent && c.ByKeys != nil {
-		return r.changeByKeys(c.ByKeys)
+		return r.changeByKeys(c, c.ByKeys)
 	} else if !sent {
 		return nil, sqlerr.New(sqlerr.PastLimit, "the write needs more than %d values, or values of too special a type, from other shards", limit).
 			WithHint("join by the shard key, or select the ids first and change the rows by id")
@@ -86,7 +86,11 @@ func (r *run) changeAcross(c *sqlrewrite.Change) (db.Rows, error) {
 			return nil, err
 		}
 	}
-	return r.changeShards(c.Spread, places)
+	rows, err := r.changeShards(c.Spread, places)
+	if err == nil && races && !c.Absence.OwnWrites && rows.Outcome().Affected > 0 {
+		err = r.confirmInputs(c, limit)
+	}
+	return rows, err
 }
 
 // orderRows merges and locks the rows of an ORDER BY and LIMIT, and gives the places in that order of each shard's.
@@ -141,23 +145,4 @@ func (r *run) changeShards(text *sqlrewrite.Template, places [][]int) (db.Rows, 
 		result.count(shard, outcome)
 	}
 	return result, result.finish()
-}
-
-// changeByKeys fetches the keys of the rows to change, and then names them to their shards.
-func (r *run) changeByKeys(w *sqlrewrite.RowWrite) (db.Rows, error) {
-	if err := r.readRows(w); w.Wider != nil && sqlerr.Is(err, sqlerr.Unsupported) {
-		return r.changeByKeys(w.Wider)
-	} else if err != nil {
-		return nil, err
-	} else if r.fresh.Len() == 0 {
-		return r.writeNoRows(w)
-	}
-	for row := 0; w.Target.IsSplit() && row < r.fresh.Len(); row++ {
-		key, ok := w.Target.Columns[0], false
-		if _, r.fresh.Slots[row], ok = key.Stored(r.shardMap, r.fresh.Cell(row, 0).Scalar); !ok {
-			return nil, refuseStray(key)
-		}
-	}
-	r.findOwners(w.Target)
-	return r.writeRows(w)
 }

@@ -36,7 +36,7 @@ func (r *run) startPart(shape string, format db.Format) (db.Rows, error) {
 // sourceConn is the connection to a shard that a write reads. Under READ COMMITTED each statement sees the newest rows anyway.
 func (r *run) sourceConn(shard int) (db.Conn, error) {
 	conn, err := r.use.ReadConn(shard)
-	if err != nil || r.txn.Isolation() < db.RepeatableRead {
+	if err != nil || r.txn.Isolation() < db.RepeatableRead && (r.parent == nil || !r.parent.locksSources) {
 		return conn, err
 	}
 	return latestConn{conn, r.session}, nil
@@ -96,10 +96,7 @@ func (r *run) fetch(f *sqlrewrite.Fetch, identity func(db.Row) db.Row) (*sqlrewr
 	buffer, seen := r.newBuffer(), map[string]bool{}
 	return carried, buffer, r.eachCarried(carried, func(row db.Row) error {
 		if identity != nil {
-			var key []byte
-			for _, cell := range identity(row) {
-				key = appendCounted(key, string(cell))
-			}
+			key := appendCells(nil, identity(row))
 			if seen[string(key)] {
 				return nil
 			}
@@ -153,6 +150,7 @@ func (r *run) sendInputs(c *sqlrewrite.Change, limit int) (sent bool, err error)
 		if survive, err := r.valuesSurvive(m, buffer); !survive {
 			return false, err
 		}
+		r.noteInput(in, buffer)
 		g.inline(in, m, buffer)
 	}
 	return true, nil

@@ -131,7 +131,8 @@ func (p *planner) bindWrite(q *ast.Query, outer *scope) {
 		}
 	}
 	for _, a := range w.Set {
-		for _, column := range a.Columns {
+		for _, left := range a.Columns {
+			column, _ := assignedName(left)
 			p.bindExpr(column, s, columnsOnly)
 		}
 	}

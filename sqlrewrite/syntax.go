@@ -60,6 +60,7 @@ func ownExprs(q *ast.Query) []*ast.Expr {
 		for _, a := range assignments {
 			list = append(list, a.Value)
 		}
+		list = append(list, subscripts(assignments)...)
 	}
 	for _, item := range items {
 		list = append(list, item.Expr)
@@ -68,6 +69,24 @@ func ownExprs(q *ast.Query) []*ast.Expr {
 		list = append(list, o.Expr)
 	}
 	return slices.DeleteFunc(list, func(e *ast.Expr) bool { return e == nil })
+}
+
+// assignedName splits the left side of an assignment into its column, and the subscripts that pick an element of it.
+func assignedName(e *ast.Expr) (column *ast.Expr, subscripts []*ast.Expr) {
+	for ; len(e.Names) == 0 && len(e.Args) > 0; e = e.Args[0] {
+		subscripts = slices.Concat(e.Args[1:], subscripts)
+	}
+	return e, subscripts
+}
+
+func subscripts(set []ast.Assignment) (list []*ast.Expr) {
+	for _, a := range set {
+		for _, left := range a.Columns {
+			_, own := assignedName(left)
+			list = append(list, own...)
+		}
+	}
+	return list
 }
 
 func orderExprs(q *ast.Query) (exprs []*ast.Expr) {

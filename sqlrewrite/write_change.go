@@ -32,6 +32,10 @@ type Change struct {
 	ByKeys *RowWrite
 	// Deletes says that it is a DELETE; Ignores, that it has IGNORE.
 	Deletes, Ignores bool
+	// WholeOnly says why ByKeys must be refused if a shard would need several statements. It is nil if it need not be.
+	WholeOnly error
+	// Absence is set if it may change a row because other shards lack one.
+	Absence *Absence
 
 	// keys are the constants that it assigns to key columns, if all its guards are for such; need, the slots of its rows.
 	keys []keyConstant
@@ -52,6 +56,7 @@ func (w *writing) planChange() {
 	}
 	if isReference(w.target) {
 		w.changeCopies(c, guards)
+		w.guardSteps(c)
 		return
 	} else if c.OneShardOnly != nil {
 		return
@@ -66,6 +71,17 @@ func (w *writing) planChange() {
 		c.OneShardOnly = refuseAddresses()
 	} else if !addresses.present && c.Order == nil && (len(c.Inputs) > 0 || c.OneShardOnly != nil) && w.target.isSplitTable() {
 		c.ByKeys = w.byKeys()
+	}
+	w.guardSteps(c)
+}
+
+// guardSteps notes what could go wrong between the steps of a change that reads first and writes later.
+func (w *writing) guardSteps(c *Change) {
+	if c.ByKeys != nil {
+		c.WholeOnly = w.refuseParts()
+	}
+	if c.ByKeys != nil || len(c.Inputs) > 0 {
+		c.Absence = w.absence()
 	}
 }
 

@@ -109,8 +109,7 @@ func (w *writing) variesByDefault(column *catalog.Column) bool {
 func (w *writing) changeCopies(c *Change, guards edits) {
 	w.reject(c.OneShardOnly)
 	c.Whole = Place{Split: true}
-	w.copies().Exclusive = len(w.block.relations) > 1 || len(w.relations) > 1 ||
-		!slices.ContainsFunc(w.uniqueKeys(w.target), func(key []string) bool { return holdsAll(w.fixedColumns(w.target), key) })
+	w.copies().Exclusive = len(w.block.relations) > 1 || len(w.relations) > 1 || !w.namesOneRow()
 	spread := w.spread(c)
 	steady := w.freezeClocks(ast.Span{End: w.stmt.ReturningClause.Start}, &spread.edits) && w.query.Limit == nil &&
 		(w.copies().Witness != nil || !w.leavesChoice())

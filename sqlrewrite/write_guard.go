@@ -18,10 +18,7 @@ type assignment struct {
 
 // assignedColumn finds the column on the left of an assignment.
 func (w *writing) assignedColumn(e *ast.Expr) ref {
-	for len(e.Names) == 0 && len(e.Args) > 0 { // an element or a field of it
-		e = e.Args[0]
-	}
-	switch {
+	switch e, _ = assignedName(e); {
 	case len(e.Names) == 0:
 		return ref{}
 	case !w.traits.JoinedWrites:

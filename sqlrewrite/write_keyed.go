@@ -43,6 +43,7 @@ func (w *writing) keyedWrite(partsOf partFinder) *RowWrite {
 		own := w.qualified(ref{relation: r, column: name})
 		match = append(match, own+" = "+fetch(fetched{expr: own, use: storedIn(r.table.Column(name))}))
 	}
+	match = w.watch(rows, w.uniqueKeys(r)[0], match, fetch)
 	if target.IsSplit() {
 		key := target.Columns[0]
 		rows.Target.Columns, rows.given = target.Columns[:1], []givenCell{{kind: fetchedCell, column: len(columns)}}
@@ -52,7 +53,7 @@ func (w *writing) keyedWrite(partsOf partFinder) *RowWrite {
 	head, tail := w.keyedHead(partsOf, fetch), ""
 	for _, c := range w.block.conditions {
 		// A row may have changed since it was fetched.
-		if c.inWhere && target.IsSplit() && w.isOwn(c.expr) && w.varianceOf(c.expr) == 0 {
+		if w.isRechecked(c) {
 			tail += " AND (" + w.source(c.expr.Span) + ")"
 		}
 	}
@@ -73,7 +74,6 @@ func (w *writing) keyedWrite(partsOf partFinder) *RowWrite {
 		lock = " FOR UPDATE"
 	}
 	rows.Source = w.newFetch(w.withText(w.query), w.rowsText(), w.orderText()+lock, columns)
-	rows.keyColumns = len(match)
 	rows.Idle = NewTemplate(w.keyedHead(nil, nil)+" WHERE (FALSE"+tail, w.traits)
 	return rows
 }
@@ -124,6 +124,15 @@ func (w *writing) keyedHead(partsOf partFinder, fetch func(fetched) string) stri
 		}
 	}
 	set := w.stmt.Set
+	for _, subscript := range subscripts(set) {
+		for _, part := range w.foreignParts(subscript) {
+			if fetch == nil {
+				changes.replace(subscript.Span, "1")
+				break
+			}
+			changes.replace(part.Span, fetch(fetched{expr: w.source(part.Span)}))
+		}
+	}
 	return "UPDATE " + table + " SET " + w.render(ast.Span{Start: set[0].Start, End: set[len(set)-1].End}, changes)
 }
 

@@ -20,6 +20,8 @@ type RowWrite struct {
 	Wider *RowWrite
 	// Existing says that the rows are already in the table, so that there is nothing to generate.
 	Existing bool
+	// LocksSource says that the Source must lock what it reads, or its rows could change before they are written.
+	LocksSource bool
 	// OneShardOnly says why it must be refused if its rows lie on several shards. It is nil if it need not be.
 	OneShardOnly error
 	// GivenIDsOnly says why it must be refused if an id is generated for it. It is nil if it need not be.
@@ -55,6 +57,8 @@ type RowWrite struct {
 	laterTail []piece
 	// keyColumns is how many of the Source's first columns tell Existing rows apart.
 	keyColumns int
+	// hasChecksum says that the next one is a Checksum.
+	hasChecksum bool
 	// maxRows bounds the rows of one statement, unless it is 0.
 	maxRows int
 	// binds says that every literal is sent as a parameter, so that the shard can keep the statement prepared.

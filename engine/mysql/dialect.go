@@ -22,7 +22,7 @@ func (*Engine) Traits() db.Traits {
 		NullsSortLow: true, NamesFromText: true, LooseGrouping: true, AliasesInExpressions: true,
 		NullGeneratesID: true, ClientsCountIDs: true, IndexesHoldPrimaryKey: true, ForcesIndexes: true, QuotientsHideDigits: true,
 		DerivedColumnsWiden: true, LimitsUnasked: true, KeyAlias: true, SessionNumbers: true, JoinedWrites: true, AssignsInOrder: true, ValuesReadRow: true,
-		UsingReorders: true, ValuesDecideTypes: true, ServerFacts: grammar.ServerFacts,
+		UsingReorders: true, ValuesDecideTypes: true, WritesReadLatest: true, ServerFacts: grammar.ServerFacts,
 	}
 }
 

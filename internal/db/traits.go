@@ -97,6 +97,8 @@ type Traits struct {
 	ForeignKeysWait bool
 	// CascadesFireTriggers: the action of a foreign key sets off the triggers of the table that it changes.
 	CascadesFireTriggers bool
+	// WritesReadLatest: a write locks the rows that it reads, and a query can be made to do the same.
+	WritesReadLatest bool
 	// WritesReturnRows: every write takes RETURNING.
 	WritesReturnRows bool
 	// NullGeneratesID: NULL in an auto-increment column asks for an id.

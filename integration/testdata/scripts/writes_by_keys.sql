@@ -1,0 +1,36 @@
+# postgres: a delete by keys sees all its rows before a foreign key acts on them
+CREATE TABLE replies (draft_id bigint, id int, parent int, PRIMARY KEY (draft_id, id), FOREIGN KEY (draft_id, parent) REFERENCES replies ON DELETE CASCADE)
+CREATE TABLE tokens (id int PRIMARY KEY, n int)
+INSERT INTO tokens SELECT i, i % 7 FROM generate_series(1, 1100) i
+INSERT INTO replies SELECT #{customer 1}, i, nullif(i - 1, 0) FROM generate_series(1, 300) i
+DELETE FROM replies WHERE id IN (SELECT id FROM tokens) RETURNING id
+INSERT INTO replies SELECT #{customer 1}, i, nullif(i - 1, 0) FROM generate_series(1, 300) i
+INSERT INTO tokens SELECT i, 0 FROM generate_series(1101, 20100) i
+DELETE FROM replies WHERE id IN (SELECT id FROM tokens) -- refused
+DELETE FROM replies WHERE id IN (SELECT id FROM tokens) AND id > 250
+UPDATE replies SET parent = nullif(t.n, 0) FROM tokens t WHERE t.id = replies.id AND replies.id < 20
+SELECT * FROM replies
+DROP TABLE replies, tokens
+
+# postgres: an update by keys is whole before its keys are checked or its triggers look
+CREATE TABLE replies (draft_id bigint, id int, n int, parent int, list int[], PRIMARY KEY (draft_id, id), UNIQUE (draft_id, n) DEFERRABLE, FOREIGN KEY (draft_id, parent) REFERENCES replies ON UPDATE CASCADE)
+CREATE TABLE tokens (id int PRIMARY KEY, n int)
+INSERT INTO tokens SELECT i, i % 7 FROM generate_series(1, 1100) i
+INSERT INTO replies SELECT #{customer 1}, i, i, nullif(i - 1, 0) FROM generate_series(1, 5) i
+UPDATE replies SET n = 6 - t.id FROM tokens t WHERE t.id = replies.id
+UPDATE replies SET id = t.id + 100 FROM tokens t WHERE t.id = replies.id AND replies.parent < 50
+SELECT * FROM replies
+UPDATE replies SET list[t.id % 3 + 1] = t.n FROM tokens t WHERE t.id = replies.id
+UPDATE replies SET list[(SELECT max(n) FROM tokens)] = 1, list[(SELECT count(*) FROM tokens) / 100] = 2
+SELECT * FROM replies
+CREATE TABLE drafts (id bigint PRIMARY KEY, token int, n int)
+INSERT INTO drafts VALUES (#{customer 1}, 1, 1), (#{customer 5}, 2, -1)
+CREATE FUNCTION balanced() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN ASSERT (SELECT sum(n) FROM drafts) = 0; RETURN NULL; END$$
+CREATE TRIGGER balanced AFTER UPDATE ON drafts FOR EACH ROW EXECUTE FUNCTION balanced()
+UPDATE drafts SET n = t.id * 4 - 6 FROM tokens t WHERE t.id = drafts.token -- refusable
+DROP TABLE replies, tokens, drafts
+DROP FUNCTION balanced
+
+# rows that others lack are found as on one database
+postgres: DELETE FROM stock WHERE sku NOT IN (SELECT min(sku) FROM stock GROUP BY units % 3) RETURNING sku
+DELETE FROM wallets WHERE NOT EXISTS (SELECT 1 FROM stock WHERE units = coins) AND coins % 2 = 0
