@@ -50,10 +50,15 @@ func (r *run) watchInsertID(conn db.Conn) {
 		if r.generator = conn; !r.sharesInsertID() {
 			conn.Queue("DO LAST_INSERT_ID(0)")
 		}
-	} else if r.AssignsInsertID {
+	} else if r.lentInsertID || r.AssignsInsertID || r.upsertsExplicitID() {
 		conn.Queue(r.lendInsertID())
-		r.generator = conn
+		r.generator, r.lentInsertID = conn, true
 	}
+}
+
+// upsertsExplicitID reports an INSERT whose reply has an id whether or not its call of LAST_INSERT_ID was reached.
+func (r *run) upsertsExplicitID() bool {
+	return r.work != nil && r.work.SetsInsertID && r.work.Rows != nil && r.firstID == 0
 }
 
 // askInsertID comes after that request's reply.
@@ -62,7 +67,9 @@ func (r *run) askInsertID() error {
 		return nil
 	}
 	id, err := readInsertID(r.generator)
-	if r.generator = nil; err == nil && (r.AssignsInsertID || !r.sharesInsertID() || id != r.runner.lastInsertID) {
+	if r.generator = nil; err == nil && r.lentInsertID {
+		r.runner.lastInsertID = id
+	} else if err == nil && (!r.sharesInsertID() || id != r.runner.lastInsertID) {
 		r.firstID = id
 	}
 	return err
@@ -71,8 +78,8 @@ func (r *run) askInsertID() error {
 // rememberInsertID gives the client the id that one database would have generated, and keeps it for LAST_INSERT_ID().
 func (r *run) rememberInsertID() {
 	id := &r.outcome.InsertID
-	if r.AssignsInsertID {
-		r.runner.lastInsertID = r.firstID
+	if r.lentInsertID {
+		return // askInsertID has it
 	} else if r.firstID != 0 && (!r.unsure || *id == uint64(r.firstID)) {
 		*id, r.runner.lastInsertID = uint64(r.firstID), r.firstID
 	} else if *id != 0 && !r.HidesInsertID && (r.work == nil || r.work.SetsInsertID) {

@@ -68,6 +68,8 @@ type writeState struct {
 	unsure  bool
 	// generator is the connection to ask for the id that its shard has generated, if the reply may not show that.
 	generator db.Conn
+	// lentInsertID says that the shard was given the session's LAST_INSERT_ID, and has the last word on it.
+	lentInsertID bool
 	// witness is set if the shards must show what they write to a reference table.
 	witness *sqlrewrite.Witness
 	// comparisons must follow a write to a reference table.

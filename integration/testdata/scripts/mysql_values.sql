@@ -57,3 +57,14 @@ SELECT * FROM slashed -- refused
 SET NAMES latin1
 SELECT * FROM accented -- refused
 DROP VIEW slashed, accented
+
+# mysql: an upsert sets LAST_INSERT_ID only if it meets a row
+SELECT last_insert_id(77)
+INSERT INTO couriers (id, name) VALUES (5, 'a') ON DUPLICATE KEY UPDATE id = last_insert_id(id)
+INSERT INTO members (id, nick) VALUES (?{customer 2}, 'a') ON DUPLICATE KEY UPDATE id = last_insert_id(id)
+SELECT last_insert_id()
+INSERT INTO couriers (id, name) VALUES (5, 'a') ON DUPLICATE KEY UPDATE id = last_insert_id(id)
+SELECT last_insert_id()
+INSERT INTO members (id, nick) VALUES (?{customer 2}, 'a') ON DUPLICATE KEY UPDATE id = last_insert_id(id)
+SELECT last_insert_id()
+DELETE FROM couriers WHERE id = 5
