@@ -82,11 +82,7 @@ func TestCleanUpSparesRowsThatCommitMeanwhile(t *testing.T) {
 			done := startBlocked(t, bed, shards, write)
 			c.Exec("BEGIN", "INSERT INTO tokens VALUES (9999)", "INSERT INTO drafts VALUES (#{customer 2}, 9999, 0)", "COMMIT")
 			holder.Exec("COMMIT")
-			if r := <-done; r.State == "40001" {
-				c.Exec(write)
-			} else {
-				check(t, r.Err)
-			}
+			check(t, (<-done).Err)
 			c.WantValue("SELECT count(*) FROM drafts WHERE n = 9999", "1")
 			c.WantValue("SELECT count(*) FROM drafts WHERE n = 50 AND id = #{customer 0}", "0")
 		}

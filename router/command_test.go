@@ -177,7 +177,7 @@ func otherCommands(r *commandRig) {
 	}
 	r.fails("SET no_such_setting = 1", "no_such_setting")
 	r.fails("CREATE TABEL t", r.Pick("42601", "42000"))
-	r.fails(r.Pick("DO $$ BEGIN DELETE FROM orders; END $$", "SET @n = (SELECT count(*) FROM orders)"), sqlerr.Unsupported, "orders")
+	r.fails(r.Pick("DO $$ BEGIN DELETE FROM orders; END $$", "SET sql_select_limit = (SELECT count(*) FROM orders)"), sqlerr.Unsupported, "orders")
 	r.run(r.Pick("DO $$ BEGIN PERFORM count(*) FROM lonely; END $$", "SET @n = (SELECT count(*) FROM lonely)"))
 	r.run(r.Pick("VACUUM orders", "ANALYZE TABLE orders"), "TRUNCATE lonely", "TRUNCATE orders")
 	if got := r.ask(1, "SELECT n FROM orders") + r.ask(0, "SELECT n FROM lonely"); got != "[][]" {

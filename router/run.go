@@ -23,6 +23,8 @@ type runner struct {
 	generated                         lastValues
 	// lendsCursors says that stored code may have opened a cursor on the first shard.
 	lendsCursors bool
+	// overtaken says that the write which has just failed is to be run again by keys; see prefersKeys.
+	overtaken bool
 }
 
 // A run is one execution of a plan. Once started it is the reply, and Close frees it for the next statement.
@@ -69,15 +71,18 @@ func (s *session) start(p *planned, st *sqltext.Statement, prepared *preparedQue
 	for mayRetry := o.Last && !s.txn.InTransaction(); ; mayRetry = false {
 		r, asked := s.newRun(p, st, prepared, args, o), s.txn.AsksOfNext()
 		repeatable := mayRetry && !asked && r.onlyReads()
+		wasOvertaken := s.runner.overtaken
 		err := r.open()
+		s.runner.overtaken = s.runner.overtaken && !wasOvertaken && mayRetry && !asked && s.txn.Usable() == nil
 		if err == nil && repeatable && !o.Paused && !o.Hold {
 			err = r.awaitFirstRow()
 		}
 		if err == nil {
 			return r, nil
 		}
-		r.release()
-		if !sqlerr.From(err).Stale {
+		if r.release(); s.runner.overtaken {
+			continue
+		} else if !sqlerr.From(err).Stale {
 			if !repeatable || s.replicas.barred {
 				return nil, err
 			}

@@ -68,7 +68,12 @@ func (r *run) changeAcross(c *sqlrewrite.Change) (db.Rows, error) {
 	if c.ByKeys != nil && c.WholeOnly == nil && !r.Locks { // a query that locks rows cannot be gathered
 		limit = inlineRows
 	}
-	if mustFetch := races && c.Absence.OwnWrites && c.ByKeys != nil; err == nil && unspreadable == nil && !mustFetch {
+	if err == nil && unspreadable == nil && races && r.prefersKeys(c) {
+		if rows, err := r.changeByKeys(c, c.ByKeys); c.WholeOnly == nil || !errors.Is(err, c.WholeOnly) {
+			return rows, err
+		}
+	}
+	if err == nil && unspreadable == nil {
 		sent, err = r.sendInputs(c, limit)
 	}
 	if _, wouldReplan := errors.AsType[*replan](err); err != nil && (!wouldReplan || c.ByKeys == nil) {

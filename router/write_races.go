@@ -22,6 +22,13 @@ func (r *run) racesWithCommits(c *sqlrewrite.Change) bool {
 	return c.Absence != nil && r.txn.Isolation() < db.RepeatableRead && (copies == nil || r.proxy.engine.LockCopies(copies.Table, true) == "")
 }
 
+// prefersKeys reports whether such a change should go by keys, which other commits do not upset, although its inputs may be few.
+// Sending those is faster, and a statement that is its own transaction can still turn to keys if they change.
+func (r *run) prefersKeys(c *sqlrewrite.Change) bool {
+	const severalRows = 2
+	return c.ByKeys != nil && (c.Absence.OwnWrites || r.runner.overtaken || r.txn.InTransaction() && c.ByKeys.FitsOneStatement(severalRows))
+}
+
 // confirmInputs follows the shards' writes, and fails unless the inputs are still what they were sent.
 func (r *run) confirmInputs(c *sqlrewrite.Change, limit int) error {
 	before := r.inputSum
@@ -30,6 +37,7 @@ func (r *run) confirmInputs(c *sqlrewrite.Change, limit int) error {
 	if _, wouldReplan := errors.AsType[*replan](err); err != nil && !wouldReplan {
 		return err
 	} else if !sent || r.inputSum != before {
+		r.runner.overtaken = c.ByKeys != nil
 		return concurrentChange("the rows that it read on other shards changed while it ran")
 	}
 	return nil

@@ -75,10 +75,32 @@ func (w *writing) passesWithout(e *ast.Expr) bool {
 		return slices.ContainsFunc(e.Args, w.passesWithout)
 	case e.Kind == ast.Subquery && e.Op == "exists":
 		return false
+	case w.toleratesNewRows(e):
+		return false
 	case e.Kind == ast.In && !e.Negated, (e.Kind == ast.Compare || e.Kind == ast.Any) && e.Op == "=":
 		return slices.ContainsFunc(e.Args, func(operand *ast.Expr) bool { return holdsQuery(operand, w.isCorrelated) })
 	}
 	return holdsQuery(e, readsElsewhere)
+}
+
+// toleratesNewRows reports whether e keeps a column below a maximum or above a minimum, which further rows can only widen,
+// or compares it with an average, which none of them decides.
+func (w *writing) toleratesNewRows(e *ast.Expr) bool {
+	if e.Kind != ast.Compare || !slices.Contains([]string{"<", "<=", ">", ">="}, e.Op) || w.columnOf(e.Args[0]).column == "" {
+		return false
+	}
+	bound := e.Args[1].Bare()
+	if bound.Kind == ast.Operator && len(bound.Args) == 2 && (bound.Op == "+" || bound.Op == "-") && w.isConstant(bound.Args[1]) {
+		bound = bound.Args[0].Bare()
+	}
+	if bound.Kind != ast.Subquery || w.isCorrelated(bound.Query) {
+		return false
+	}
+	b, widening := w.blocks[unwrapped(bound.Query)], "min"
+	if e.Op[0] == '<' {
+		widening = "max"
+	}
+	return b != nil && len(b.aggregates) == 1 && isOutput(b, b.aggregates[0]) && (b.aggregates[0].Op == widening || b.aggregates[0].Op == "avg")
 }
 
 func (w *writing) isCorrelated(q *ast.Query) bool {

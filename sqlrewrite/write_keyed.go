@@ -117,7 +117,7 @@ func (w *writing) keyedHead(partsOf partFinder, fetch func(fetched) string) stri
 				value.digits = w.storedDigits(part, column)
 			}
 			text := fetch(value)
-			if value.use.Role == AnyRole && isPredicate(part) {
+			if value.use.Role == AnyRole && isTest(part) {
 				text = "(" + text + " = TRUE)" // MySQL's JSON functions tell a truth from a number
 			}
 			changes.replace(part.Span, text)
@@ -156,14 +156,9 @@ func (w *writing) foreignParts(value *ast.Expr) (parts []*ast.Expr) {
 	return parts
 }
 
-func isPredicate(e *ast.Expr) bool {
-	return slices.Contains([]ast.ExprKind{ast.And, ast.Or, ast.Not, ast.Compare, ast.Between, ast.In, ast.Is}, e.Kind) ||
-		e.Kind == ast.Subquery && e.Op == "exists" || e.Kind == ast.Operator && slices.Contains([]string{"like", "regexp", "rlike", "xor"}, e.Op)
-}
-
 // standsAlone reports whether e is of a kind that a select list takes, as a row or an INTERVAL is not.
 func standsAlone(e *ast.Expr) bool {
-	return isPredicate(e) || slices.Contains([]ast.ExprKind{ast.Negate, ast.Cast, ast.Case, ast.Call, ast.Operator}, e.Kind)
+	return isTest(e) || slices.Contains([]ast.ExprKind{ast.Negate, ast.Cast, ast.Case, ast.Call, ast.Operator}, e.Kind)
 }
 
 // widestParts widens each of foreignParts to as much of the value as does not read the target's row.

@@ -73,6 +73,7 @@ func (u Use) Carry(d Dialect, expr string, t *db.Type, mode sqltext.Mode, inspec
 var (
 	arithmetic    = strings.Fields("+ - * /")
 	choosers      = strings.Fields("coalesce ifnull if")
+	rounders      = strings.Fields("round truncate floor ceil ceiling abs")
 	concatenators = strings.Fields("concat concat_ws")
 )
 
@@ -120,7 +121,7 @@ func (w *writing) operandUse(e *ast.Expr, use Use, operand *ast.Expr) Use {
 		return Use{Role: Comparand}
 	case e.Kind == ast.Call && slices.Contains(concatenators, e.Op):
 		return Use{Role: Spelt}
-	case numeric && (isArithmetic(e) || isPassed && every(passed, w.isPlainNumber)):
+	case numeric && (isArithmetic(e) || e.Kind == ast.Call && slices.Contains(rounders, e.Op) && isArithmetic(operand.Bare()) || isPassed && every(passed, w.isPlainNumber)):
 		return Use{Role: Calculated}
 	case isPassed && isResult && (e.Kind == ast.Case || slices.Contains(choosers, e.Op)):
 		return Use{Role: Chosen, Target: use.Target}
@@ -137,6 +138,12 @@ func (w *writing) isPlainNumber(e *ast.Expr) bool {
 	if e = e.Bare(); e.Kind == ast.Column {
 		c := w.columnOf(e).tableColumn()
 		return c != nil && isNumber(c) && !strings.HasPrefix(c.Type, "bit") && !strings.HasPrefix(c.Type, "year")
+	}
+	if e.Kind == ast.Subquery && e.Op == "" {
+		outputs, _ := w.outputsOf(e.Query)
+		return unwrapped(e.Query).Select != nil && len(outputs) == 1 && outputs[0].expr != nil && w.isPlainNumber(outputs[0].expr)
+	} else if e.Kind == ast.Call {
+		return slices.Contains([]string{"count", "sum", "avg"}, e.Op) || isExtreme(e.Op) && every(e.Args, w.isPlainNumber)
 	}
 	return isArithmetic(e) || (e.Kind == ast.Literal || e.Kind == ast.Marker) && isNumberLiteral(e.Ref.Kind)
 }

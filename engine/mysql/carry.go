@@ -154,5 +154,5 @@ func refuseCarrying(t *db.Type, use sqlrewrite.Use) error {
 	}
 	return sqlerr.Refuse("cannot use this "+string(t.Peculiarity)+" value from another shard in an expression with the row that is written",
 		"it would arrive as another type, which may give another result",
-		"convert it first, with CAST, CONCAT, + 0 or JSON_EXTRACT, or join by the shard key")
+		"convert it first, as in CONCAT(label), CAST(ratio AS DOUBLE) or JSON_EXTRACT(CONCAT(doc), path), or join by the shard key")
 }

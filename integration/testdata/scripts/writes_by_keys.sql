@@ -34,3 +34,21 @@ DROP FUNCTION balanced
 # rows that others lack are found as on one database
 postgres: DELETE FROM stock WHERE sku NOT IN (SELECT min(sku) FROM stock GROUP BY units % 3) RETURNING sku
 DELETE FROM wallets WHERE NOT EXISTS (SELECT 1 FROM stock WHERE units = coins) AND coins % 2 = 0
+
+# a clean-up that reads its own table, whose rows refer to each other
+CREATE TABLE drafts (id bigint, n int, parent int, PRIMARY KEY (id, n), FOREIGN KEY (id, parent) REFERENCES drafts (id, n))
+INSERT INTO drafts (id, n) SELECT #{customer 1}, row_number() OVER (ORDER BY id) FROM parcels
+INSERT INTO drafts (id, n) VALUES (#{customer 2}, 1)
+DELETE FROM drafts WHERE n NOT IN (SELECT n FROM (SELECT min(n) AS n FROM drafts GROUP BY n % 5) oldest)
+DELETE FROM drafts WHERE n < (SELECT top FROM (SELECT max(n) AS top FROM drafts) d) - 2
+DROP TABLE drafts
+
+# mysql: floats of other shards in everyday sums
+CREATE TABLE drafts (id bigint PRIMARY KEY, n int, amount double(8,2), ratio float)
+INSERT INTO drafts VALUES (#{customer 1}, 1, 1.25, 0.1), (#{customer 2}, 2, 2.55, 0.7), (#{customer 3}, 3, NULL, NULL)
+CREATE TABLE tokens (id int PRIMARY KEY, amount double(8,2), ratio float)
+INSERT INTO tokens SELECT n, amount, ratio FROM drafts
+UPDATE drafts SET amount = coalesce((SELECT sum(amount) FROM tokens WHERE tokens.id > drafts.n), 0)
+UPDATE drafts JOIN tokens t ON t.id = n SET drafts.amount = round(drafts.amount * t.ratio, 2)
+SELECT * FROM drafts
+DROP TABLE drafts, tokens
