@@ -1,6 +1,6 @@
 # postgres: a primary key does not cover a table's heirs
 DROP TABLE IF EXISTS tokens CASCADE
-CREATE TABLE tokens (id int PRIMARY KEY, v int NOT NULL)
+CREATE TABLE tokens (id int PRIMARY KEY, v int)
 CREATE TABLE old_tokens () INHERITS (tokens)
 INSERT INTO tokens VALUES (1, 10), (2, 20), (3, 30)
 INSERT INTO old_tokens VALUES (1, 11), (2, 21)
@@ -9,7 +9,7 @@ SELECT t.id, t.v, count(*) FROM tokens t JOIN customers c ON c.credit > t.v GROU
 DELETE FROM ONLY tokens WHERE v IN (SELECT 30 * row_number() OVER () FROM (SELECT id FROM timeline ORDER BY id LIMIT 1200) s)
 DELETE FROM tokens WHERE v IN (SELECT 2 * row_number() OVER () FROM (SELECT id FROM timeline ORDER BY id LIMIT 1200) s)
 SELECT * FROM tokens ORDER BY id, v
-ALTER TABLE old_tokens ALTER v DROP NOT NULL
+ALTER TABLE ONLY tokens ALTER v SET NOT NULL
 INSERT INTO old_tokens VALUES (4, NULL), (5, 1), (6, NULL)
 SELECT * FROM tokens ORDER BY v, id
 DROP TABLE tokens CASCADE
