@@ -56,6 +56,9 @@ func (r *run) defersJoin() bool {
 
 // readAcross runs a query that one shard cannot answer as it is.
 func (r *run) readAcross() (db.Rows, error) {
+	if err := r.checkDeferredKeys(); err != nil {
+		return nil, err
+	}
 	r.timer, r.began = mergeTimer, time.Now()
 	plan := r.planned
 	for {

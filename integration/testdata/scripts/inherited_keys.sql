@@ -22,4 +22,8 @@ INSERT INTO tokens VALUES (1, 10), (2, 20), (1, 11), (2, 21)
 DELETE FROM tokens WHERE v IN (SELECT 2 * row_number() OVER () FROM (SELECT id FROM timeline ORDER BY id LIMIT 1200) s)
 COMMIT
 SELECT * FROM tokens ORDER BY id
+BEGIN
+INSERT INTO tokens VALUES (1, 12)
+SELECT id FROM tokens WHERE riffle_after('') ORDER BY id LIMIT 1 -- refused
+ROLLBACK
 DROP TABLE tokens
