@@ -61,6 +61,12 @@ func (r *run) readAcross() (db.Rows, error) {
 	}
 	r.timer, r.began = mergeTimer, time.Now()
 	plan := r.planned
+	if r.KeysByClock && r.Refusal == nil && len(r.shards) > 1 {
+		var err error
+		if plan, err = r.withOneClock(); err != nil {
+			return nil, err
+		}
+	}
 	for {
 		if plan.Refusal != nil {
 			return nil, r.explainRefusal(plan.Refusal)

@@ -19,6 +19,10 @@ type Dialect interface {
 	Cast(expr string, to Cast) string
 	// TimeFromMillis turns milliseconds since 1970 into a point in time.
 	TimeFromMillis(expr string) string
+	// ClockQuery asks for the instants of a Clock.
+	ClockQuery() string
+	// AtTime gives what a call would answer at its instants, with its type, or "" if the function does not just tell the time.
+	AtTime(Clock) string
 	// SumOfCounts adds up partial counts, with the type of count(); over no rows it gives 0.
 	SumOfCounts(expr string) string
 	// SumOfSums adds up partial sums, with the type that sum() has for an argument of this kind.

@@ -16,6 +16,7 @@ const maxExpansions = 4
 // expansions run in this order. The statement is read again after each one that edits it.
 var expansions = []func(*planner) edits{
 	(*planner).expandCalls,
+	(*planner).fixClocks,
 	(*planner).expandConsole,
 	(*planner).joinClauses,
 	(*planner).hoistPaging,

@@ -42,6 +42,8 @@ type Options struct {
 	Stored bool
 	// Apart gives each reader of a CTE a copy of its own, so that no input is read twice.
 	Apart bool
+	// OneClock takes the time from Values, and not from each shard.
+	OneClock bool
 }
 
 // Place is where something runs.
@@ -89,6 +91,8 @@ type Plan struct {
 	HidesWrites bool
 	// Locks says that it locks the rows that it reads.
 	Locks bool
+	// KeysByClock says that it needs Options.OneClock on several shards.
+	KeysByClock bool
 	// Lookup says that it is so brief, and so apart from its session, that it may share a connection with other clients' runs.
 	Lookup bool
 	// ScoreTests must be checked against its values before it runs.
@@ -161,6 +165,7 @@ func Make(request Request) (*Plan, error) {
 	if p.traits.SessionNumbers {
 		plan.Offset = p.bound(unwrapped(p.root).Offset)
 	}
+	plan.KeysByClock = u.effects&catalog.Clock != 0 && p.keysByClock()
 	if u.split || u.paged {
 		if plan.Refusal = p.oneShardOnly(plan, u); plan.Refusal == nil {
 			plan.Read, plan.Refusal = p.planRead()

@@ -16,6 +16,8 @@ const (
 	RowCount
 	ConnectionID
 	Autocommit
+	TransactionStart // see Clock
+	StatementStart
 	RowLimit
 	RowOffset
 	RowEnd // RowOffset + RowLimit
