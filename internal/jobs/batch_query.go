@@ -181,23 +181,24 @@ func (q *batchQuery) maxChunk() int { return sqltext.MaxParams / len(slices.Conc
 
 // among are the conditions for the rows with one of n keys.
 func (q *batchQuery) among(n int, placeholder func(index int) string) (conditions []string) {
-	tuple := func(match []int, item func(key int) string) string {
-		items := make([]string, len(match))
-		for i, key := range match {
-			items[i] = item(key)
-		}
-		if len(items) == 1 {
-			return items[0]
-		}
-		return "(" + strings.Join(items, ", ") + ")"
-	}
 	params := 0
-	for _, match := range q.matches() {
-		list := make([]string, n)
-		for i := range list {
-			list[i] = tuple(match, func(int) string { params++; return placeholder(params - 1) })
+	next := func() string { params++; return placeholder(params - 1) }
+	join := func(count int, separator string, item func(i int) string) string {
+		items := make([]string, count)
+		for i := range items {
+			items[i] = item(i)
 		}
-		conditions = append(conditions, tuple(match, func(key int) string { return q.keys[key] })+" IN ("+strings.Join(list, ", ")+")")
+		return "(" + strings.Join(items, separator) + ")"
+	}
+	for _, match := range q.matches() {
+		if len(match) == 1 {
+			conditions = append(conditions, q.keys[match[0]]+" IN "+join(n, ", ", func(int) string { return next() }))
+			continue
+		}
+		// No IN of rows: MariaDB compares those without converting their character sets.
+		conditions = append(conditions, join(n, " OR ", func(int) string {
+			return join(len(match), " AND ", func(i int) string { return q.keys[match[i]] + " = " + next() })
+		}))
 	}
 	return conditions
 }
