@@ -271,6 +271,8 @@ func loadDataOptions(b *bulkBed) {
 	b.wantPlaced("SELECT id FROM people", slotOfID)
 	riffle.wantError("0A000", b.intoColumns("posts", "author"), "5\r\n", "CRLF")
 	riffle.wantError("0A000", b.intoTable("words")+" CHARACTER SET latin1", "\tcaf\xe9\tx\n", "UTF-8")
+	riffle.wantError("0A000", b.intoColumns("people", "name, id, age"), "Ida\t20\t7\nRen\xe9\t21\t8\n", "CHARACTER SET latin1")
+	riffle.wantRows(1, b.intoColumns("people", "id, name, @posts")+" SET age = @posts", "22\tZoë\t8\n")
 	for _, rest := range []string{"FIELDS TERMINATED BY ''", "(@a, name) SET id = @a", "CHARACTER SET sjis", "(name) SET age = (SELECT count(*) FROM posts)"} {
 		riffle.wantError("0A000", b.intoTable("people")+" "+rest, "1\tx\n")
 	}

@@ -2,6 +2,7 @@ package grammar
 
 import (
 	"encoding/hex"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -149,6 +150,8 @@ func (w *Words) columnName() string {
 	return strings.ToLower(name)
 }
 
+var userVariable = regexp.MustCompile(`([^@])@\w+`)
+
 func (w *Words) loadAssignments(command *ast.Command) {
 	var values []string
 	for w.TakeAny("set", ",") {
@@ -156,6 +159,7 @@ func (w *Words) loadAssignments(command *ast.Command) {
 		w.Next()
 		values = append(values, w.Until(","))
 	}
-	code := ReadCode("DO "+strings.Join(values, ", "), w.mode)
+	// A field's variable is often named as its column, which may be a table's name too.
+	code := ReadCode("DO "+userVariable.ReplaceAllString(" "+strings.Join(values, ", "), "$1@_"), w.mode)
 	command.Code.Mentions, command.Code.Effects = code.Mentions, command.Code.Effects|code.Effects
 }

@@ -65,6 +65,7 @@ func (f *Format) Open(layout *db.Layout) (db.Splitter, error) {
 		return nil, Refuse("in "+charset+", a part of a character may look like a terminator", "convert the file, and say CHARACTER SET utf8mb4")
 	}
 	s := newSplitter(f, layout)
+	s.readsUTF8 = repertoireOf(charset) != ascii
 	for i, column := range layout.Watched {
 		if strings.Contains(column.Type, "binary") || strings.Contains(column.Type, "blob") {
 			s.kept[i] = anyBytes

@@ -2,8 +2,10 @@ package infile
 
 import (
 	"bytes"
+	"math/bits"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"riffle/internal/db"
 )
@@ -16,8 +18,9 @@ type splitter struct {
 	*Format
 	layout *db.Layout
 	// watchers has the watched column of each field, or -1.
-	watchers []int
-	kept     []repertoire
+	watchers  []int
+	kept      []repertoire
+	readsUTF8 bool
 
 	enclosure, escape int
 	// stops has the bytes that may mean more than themselves.
@@ -67,10 +70,28 @@ func (s *splitter) Split(data []byte, atEnd bool, fields []db.Field) (db.Record,
 	if len(data) == 0 || !atEnd && record.Size+len(s.FieldEnd)+len(s.LineEnd) > len(data) {
 		return db.Record{}, nil
 	}
+	if s.readsUTF8 && s.hidesStop(data[:record.Size]) {
+		return db.Record{}, Refuse("this line is not UTF-8, and a server would take a terminator, quote or escape for a part of a character",
+			"name the file's encoding, as in CHARACTER SET latin1, or say CHARACTER SET binary")
+	}
 	if record.Kind == db.Skipped {
 		s.ignored++
 	}
 	return record, nil
+}
+
+// hidesStop reports a character that is cut short by a stop, or by the end of the file. A server goes by the length in its first byte.
+func (s *splitter) hidesStop(line []byte) bool {
+	if utf8.Valid(line) {
+		return false
+	}
+	for at, c := range line {
+		if length := bits.LeadingZeros8(^c); length >= 2 && length <= utf8.UTFMax &&
+			(at+length > len(line) || slices.ContainsFunc(line[at+1:at+length], func(next byte) bool { return s.stops[next] })) {
+			return true
+		}
+	}
+	return false
 }
 
 // skipToLineStart passes over what comes before STARTING BY, but for the last bytes, which may be a part of that.
