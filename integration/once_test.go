@@ -76,7 +76,16 @@ func TestRepeatsGetTheFirstReply(t *testing.T) {
 			first.Exec(sql)
 			second.Exec(sql)
 			second.WantValue("SELECT LAST_INSERT_ID()", first.Value("SELECT id FROM members WHERE nick = 'cy'"))
+			return
 		}
+		// Row security could hide one tenant's reply from another.
+		first.Exec("CREATE TABLE tenant_notes (tenant text)", "ALTER TABLE tenant_notes ENABLE ROW LEVEL SECURITY",
+			"CREATE POLICY own ON tenant_notes USING (tenant = current_setting('App.tenant'))")
+		defer first.Exec("DROP TABLE tenant_notes")
+		sql := newKey() + "UPDATE tenant_notes SET tenant = tenant RETURNING *"
+		first.Exec("SET app.tenant = 'a'", "SET app.trace = 1", sql)
+		second.Exec("SET app.trace = 2", "BEGIN", "SET LOCAL app.Tenant = 'a'", sql, "COMMIT", "SET app.tenant = 'b'")
+		second.WantState(sql, "22023")
 	})
 }
 

@@ -81,8 +81,10 @@ func TestAnchorsOfGroupsAndWindows(t *testing.T) {
 	testbed.NeedsRiffle(t)
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		pair := bed.Pair(t)
+		waited := bed.Engine.Pick("now() - date_trunc('year', sent_at)", "now(6) - INTERVAL year(sent_at) DAY")
 		for _, listing := range []string{
 			"SELECT c.id FROM parcels p JOIN customers c ON c.id = p.customer_id WHERE %s GROUP BY c.id ORDER BY count(*), c.id LIMIT 4",
+			"SELECT id FROM parcels WHERE %s ORDER BY " + waited + ", id LIMIT 4",
 			"SELECT id, rank() OVER (PARTITION BY customer_id ORDER BY price) AS place FROM parcels WHERE %s ORDER BY place DESC, id LIMIT 4",
 		} {
 			plain := fmt.Sprintf(listing, "1 = 1")
@@ -92,6 +94,7 @@ func TestAnchorsOfGroupsAndWindows(t *testing.T) {
 			}
 		}
 		pair.Riffle.WantState("SELECT customer_id FROM parcels WHERE riffle_after_id(#{parcel 1}) GROUP BY customer_id ORDER BY count(*) LIMIT 4", "0A000")
+		pair.Riffle.WantState("SELECT id, riffle_cursor() FROM parcels ORDER BY "+waited+" LIMIT 4", "0A000")
 	})
 }
 

@@ -61,7 +61,7 @@ func (r *run) readAcross() (db.Rows, error) {
 	}
 	r.timer, r.began = mergeTimer, time.Now()
 	plan := r.planned
-	if r.KeysByClock && r.Refusal == nil && len(r.shards) > 1 {
+	if r.KeysByClock && r.Refusal == nil {
 		var err error
 		if plan, err = r.withOneClock(); err != nil {
 			return nil, err

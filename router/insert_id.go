@@ -50,15 +50,11 @@ func (r *run) watchInsertID(conn db.Conn) {
 		if r.generator = conn; !r.sharesInsertID() {
 			conn.Queue("DO LAST_INSERT_ID(0)")
 		}
-	} else if r.lentInsertID || r.AssignsInsertID || r.upsertsExplicitID() {
+	} else if r.lentInsertID || r.AssignsInsertID && r.firstID == 0 {
+		// A reply's id does not show whether the call was reached, and a trigger clears it.
 		conn.Queue(r.lendInsertID())
 		r.generator, r.lentInsertID = conn, true
 	}
-}
-
-// upsertsExplicitID reports an INSERT whose reply has an id whether or not its call of LAST_INSERT_ID was reached.
-func (r *run) upsertsExplicitID() bool {
-	return r.work != nil && r.work.SetsInsertID && r.work.Rows != nil && r.firstID == 0
 }
 
 // askInsertID comes after that request's reply.
@@ -82,7 +78,7 @@ func (r *run) rememberInsertID() {
 		return // askInsertID has it
 	} else if r.firstID != 0 && (!r.unsure || *id == uint64(r.firstID)) {
 		*id, r.runner.lastInsertID = uint64(r.firstID), r.firstID
-	} else if *id != 0 && !r.HidesInsertID && (r.work == nil || r.work.SetsInsertID) {
+	} else if *id != 0 && !r.HidesInsertID && (r.work == nil || r.AssignsInsertID) {
 		r.runner.lastInsertID = int64(*id)
 	}
 }

@@ -1,6 +1,9 @@
 package router
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"riffle/internal/client"
@@ -64,7 +67,7 @@ func (s *session) runKeyed(st *sqltext.Statement, prepared client.Prepared, args
 		k.prepared = &preparedQuery{session: s, statement: k.statement, description: query.description, planned: query.planned}
 		args = k.typedArgs()
 	}
-	k.request = once.Fingerprint(st, args, s.Settings(), s.proxy.engine)
+	k.request = once.Fingerprint(st, args, s.Settings(), k.policySettings(), s.proxy.engine)
 	if len(s.txn.Written()) == 0 {
 		s.pendingKeys = pendingKeys{}
 	}
@@ -76,6 +79,31 @@ func (s *session) runKeyed(st *sqltext.Statement, prepared client.Prepared, args
 			return nil, err
 		}
 	}
+}
+
+// policySettings are those of the session's settings that decide which rows the statement may see.
+func (k *keyedRun) policySettings() (settings []db.Setting) {
+	isCustom := func(s db.Setting) bool { return strings.Contains(s.Name, ".") }
+	if !slices.ContainsFunc(k.Settings().Changed, isCustom) {
+		return nil
+	}
+	p, err := k.plan(k.statement)
+	if err != nil {
+		return nil // running it gives the error
+	}
+	var names []string
+	for _, table := range p.reach.Used {
+		if table.RowSecurity && table.Policies != nil {
+			names = append(names, p.request.Schema.Catalog.Follow(table.Policies, table).Settings...)
+		}
+	}
+	for _, s := range k.Settings().Changed {
+		if isCustom(s) && s.Value != "" && slices.Contains(names, s.Name) {
+			settings = append(settings, s)
+		}
+	}
+	slices.SortFunc(settings, func(a, b db.Setting) int { return strings.Compare(a.Name, b.Name) })
+	return settings
 }
 
 // typedArgs gives each argument the type that it will be read as.
@@ -161,6 +189,7 @@ func (s *session) writeOwn(shard int, write func(conn db.Conn, cancelled <-chan 
 // runFirst runs the statement, and stores its reply beside its key.
 func (k *keyedRun) runFirst() (reply once.Reply, err error) {
 	var rows db.Rows
+	earlierID := k.runner.lastInsertID
 	if k.prepared != nil {
 		rows, err = k.prepared.Run(k.args, k.options)
 	} else {
@@ -172,8 +201,8 @@ func (k *keyedRun) runFirst() (reply once.Reply, err error) {
 	if err != nil {
 		return reply, err
 	}
-	if reply.Outcome.InsertID != 0 && k.runner.lastInsertID == int64(reply.Outcome.InsertID) {
-		reply.LastInsertID = k.runner.lastInsertID
+	if id := k.runner.lastInsertID; id != earlierID || id == int64(reply.Outcome.InsertID) {
+		reply.LastInsertID = id
 	}
 	encoded, err := reply.Encode(k.statement.Verb)
 	if err == nil && encoded != "" {

@@ -54,7 +54,7 @@ func (s *session) findKey(key once.Key) (record *once.Record, err error) {
 func misusedKey() error {
 	misusedKeys.Inc()
 	return sqlerr.New(invalidArgument, "the idempotency key was already used for another request").
-		WithHint("repeat that request with the same text, values and role, or use a new key")
+		WithHint("repeat that request with the same text, values, role and tenant, or use a new key")
 }
 
 // reformat has a shard turn stored cells into the format that the repeat asks for. Some drivers switch between tries.

@@ -57,9 +57,11 @@ type clockSearch struct {
 	cleared map[*ast.Expr]bool
 }
 
+func (p *planner) searchClock() clockSearch { return clockSearch{p, map[*ast.Expr]bool{}} }
+
 // keysByClock reports whether the rows of several shards are sorted or told apart by such a value.
 func (p *planner) keysByClock() bool {
-	s := clockSearch{p, map[*ast.Expr]bool{}}
+	s := p.searchClock()
 	for q, u := range p.queryUses {
 		if u.split && (s.inExprs(p.keyExprs(q)...) || comparesRows(q) && s.inColumns(q)) {
 			return true

@@ -150,6 +150,10 @@ func (p *planner) readPaging(b *block, first *ast.Expr) *Paging {
 	for _, e := range b.sel.GroupBy {
 		g.claimed = append(g.claimed, pagingColumn(e))
 	}
+	if (g.Has(CursorColumn) || g.Condition == After || g.Condition == Before) && p.searchClock().inExprs(orderExprs(q)...) {
+		p.refusePaging(first, "the sort key moves with the time, so pages would overlap or skip rows",
+			"sort by the column itself, or give every page the same time as a value")
+	}
 	p.fingerprint(g, b)
 	if g.Condition == AfterID {
 		p.findAnchorID(g, b, first)

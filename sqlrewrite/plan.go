@@ -75,7 +75,7 @@ type Plan struct {
 	Offset *Bound
 	// Typing are the values that its types may depend on.
 	Typing []sqltext.Ref
-	// AssignsInsertID says that it is a query that calls LAST_INSERT_ID with an argument.
+	// AssignsInsertID says that it calls LAST_INSERT_ID with an argument.
 	AssignsInsertID bool
 	// HidesInsertID says that its reply may not show whether the shard generated an id, so that the shard must be asked.
 	HidesInsertID bool
@@ -91,7 +91,7 @@ type Plan struct {
 	HidesWrites bool
 	// Locks says that it locks the rows that it reads.
 	Locks bool
-	// KeysByClock says that it needs Options.OneClock on several shards.
+	// KeysByClock says that Read needs Options.OneClock.
 	KeysByClock bool
 	// Lookup says that it is so brief, and so apart from its session, that it may share a connection with other clients' runs.
 	Lookup bool
@@ -150,6 +150,7 @@ func Make(request Request) (*Plan, error) {
 	} else if err := p.checkStrayWrites(u); err != nil {
 		return nil, err
 	}
+	plan.AssignsInsertID = p.traits.SessionNumbers && p.callsFunction("last_insert_id")
 	if writes(p.root) {
 		if u.passedWrites != nil {
 			return nil, u.passedWrites
@@ -161,7 +162,6 @@ func Make(request Request) (*Plan, error) {
 		return nil, refuseHiddenCode(u.hiddenSplit)
 	}
 	plan.Lookup = p.isLookup(plan)
-	plan.AssignsInsertID = p.traits.SessionNumbers && p.callsFunction("last_insert_id")
 	if p.traits.SessionNumbers {
 		plan.Offset = p.bound(unwrapped(p.root).Offset)
 	}

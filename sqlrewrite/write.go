@@ -50,8 +50,6 @@ type Write struct {
 	Checks []Check
 	// SideEffects says that it may write something even where it reports no rows.
 	SideEffects bool
-	// SetsInsertID says that it calls LAST_INSERT_ID with an argument.
-	SetsInsertID bool
 }
 
 // Check is a query that must find no row.
@@ -113,7 +111,6 @@ func (p *planner) newWriting(plan *Plan, q *ast.Query) *writing {
 		w.targets = w.block.relations[:1]
 	}
 	w.target = p.baseTable(w.targets[0])
-	w.out.SetsInsertID = p.callsFunction("last_insert_id")
 	w.out.SideEffects = slices.ContainsFunc(p.calls, func(call *ast.Expr) bool { return p.callHas(call, catalog.Writes) })
 	return w
 }
@@ -171,7 +168,7 @@ func (w *writing) doom(cause, hint string) {
 func (w *writing) oneShardOnly() error {
 	if u := w.usesOf(w.query); u.hiddenSplit != "" {
 		return refuseHiddenCode(u.hiddenSplit)
-	} else if w.plan.Effects&(catalog.SetsSettings|catalog.Pins|catalog.SetsSequence) != 0 || w.out.SetsInsertID && !w.isInsert() {
+	} else if w.plan.Effects&(catalog.SetsSettings|catalog.Pins|catalog.SetsSequence) != 0 || w.plan.AssignsInsertID && !w.isInsert() {
 		return sqlerr.Refuse("cannot write to several shards in a statement that changes the session",
 			"it assigns a variable or takes a lock, which each shard would do by itself", "filter by one shard key")
 	}

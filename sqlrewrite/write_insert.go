@@ -105,7 +105,7 @@ func (in *inserting) oneShardOnly() error {
 
 // spreadsInsertID is the refusal for rows of several shards, if each shard would set LAST_INSERT_ID by its own.
 func (in *inserting) spreadsInsertID() error {
-	if !in.out.SetsInsertID || !in.rows.Target.IsSplit() {
+	if !in.plan.AssignsInsertID || !in.rows.Target.IsSplit() {
 		return nil
 	}
 	return sqlerr.Refuse("cannot call LAST_INSERT_ID with an argument in an INSERT whose rows lie on several shards",

@@ -21,13 +21,16 @@ type Decoder interface {
 	Scalar(db.Value) db.Scalar
 }
 
-// Fingerprint covers a statement's text, its values, its role and the schemas that it reads. It leaves out the comments,
+// Fingerprint covers a statement's text, its values, its role, its schemas and the settings that its policies read. It leaves out the comments,
 // and is the same whether a value that Riffle can read is written out or bound, as text or in binary.
-func Fingerprint(st *sqltext.Statement, args []db.Value, settings *db.Settings, decoder Decoder) Request {
+func Fingerprint(st *sqltext.Statement, args []db.Value, settings *db.Settings, ofPolicies []db.Setting, decoder Decoder) Request {
 	f := fingerprint{Hash: sha256.New()}
 	f.add('r', []byte(settings.Role))
 	for _, schema := range settings.SearchPath {
 		f.add('s', []byte(schema))
+	}
+	for _, setting := range ofPolicies {
+		f.add('p', []byte(setting.Name+"="+setting.Value))
 	}
 	for text, ref := range sqltext.Pieces(string(st.Shape)) {
 		switch f.add('t', []byte(text)); {

@@ -68,3 +68,20 @@ SELECT last_insert_id()
 INSERT INTO members (id, nick) VALUES (?{customer 2}, 'a') ON DUPLICATE KEY UPDATE id = last_insert_id(id)
 SELECT last_insert_id()
 DELETE FROM couriers WHERE id = 5
+
+# mysql: a trigger does not hide the counter that an UPDATE leaves in LAST_INSERT_ID
+INSERT INTO wallets (id, coins) VALUES (#{customer 31}, 100)
+INSERT INTO journal VALUES (200, 'counter')
+CREATE TRIGGER counted AFTER UPDATE ON wallets FOR EACH ROW DO 1
+CREATE TRIGGER noted AFTER UPDATE ON journal FOR EACH ROW DO 1
+SELECT last_insert_id(7)
+UPDATE wallets SET coins = last_insert_id(coins + 1) WHERE id = ?{customer 31}
+SELECT last_insert_id()
+UPDATE journal SET n = last_insert_id(n + 1) WHERE n = ?{200}
+SELECT last_insert_id()
+UPDATE wallets SET coins = last_insert_id(coins + 1) WHERE id = ?{customer 35}
+SELECT last_insert_id()
+UPDATE wallets SET coins = last_insert_id(0) WHERE id = ?{customer 31}
+SELECT last_insert_id()
+DROP TRIGGER counted
+DROP TRIGGER noted
