@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -65,6 +66,26 @@ func altered(columns []fedColumn, ddl *db.FedChange) []fedColumn {
 	return append(slices.DeleteFunc(without(columns, defined), func(column fedColumn) bool {
 		return slices.Contains(ddl.Replaces, strings.ToLower(column.name))
 	}), defined...)
+}
+
+func (c fedColumn) isHex() bool { return strings.Contains(jsonValue("", c.dataType), "HEX(") }
+
+// mayBeLarge reports whether a column can fill a packet of the usual sizes.
+func (c fedColumn) mayBeLarge() bool {
+	return slices.Contains([]string{"json", "mediumtext", "longtext", "mediumblob", "longblob"}, c.dataType)
+}
+
+// laxJSON finds what MariaDB takes for JSON although it is none: an unknown escape, or a number that lacks digits.
+const laxJSON = `"(?:[^"\\]++|\\["\\/bfnrtu])*+"(*SKIP)(*FAIL)|"|[-.](?!\d)|\d[eE](?![-+]?\d)`
+
+// embeddable turns a JSON column's value into a string of its text, if an object that held it would not be valid JSON,
+// or would be too deep for the server's functions.
+func embeddable(value string, maria bool) string {
+	text := "CONVERT(" + value + " USING utf8mb4) COLLATE utf8mb4_bin"
+	if !maria {
+		return fmt.Sprintf("IF(JSON_DEPTH(%s) < 100, %[1]s, CAST(JSON_QUOTE(%s) AS JSON))", value, text)
+	}
+	return fmt.Sprintf("IF(JSON_VALID(%s) AND JSON_VALID(CONCAT('[', %[1]s, ']')) AND CAST(%[1]s AS BINARY) NOT REGEXP X'%x', %[1]s, JSON_QUOTE(%[1]s))", text, laxJSON)
 }
 
 // jsonValue gives a value in a form that is exact, valid JSON, and the same whatever the writer's session.

@@ -12,6 +12,7 @@ import (
 	"riffle/engine/mysql/grammar"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
+	"riffle/internal/sqlerr"
 )
 
 var triggerEvents = []string{"INSERT", "UPDATE", "DELETE"}
@@ -83,7 +84,7 @@ func (f feedTriggers) recorders(table db.FedTable, era int64, columns, later []f
 	for _, column := range retyped(columns, later) {
 		unchanged = append(unchanged, f.stillHas(table.Name, column))
 	}
-	return f.triggerSet(table.Name, "AFTER", func(event string) string {
+	body := func(event string) string {
 		body := f.recording(table, era, event, columns, typedAs(later, columns))
 		if len(unchanged) == 0 {
 			return body
@@ -93,7 +94,11 @@ func (f feedTriggers) recorders(table db.FedTable, era int64, columns, later []f
 			body = "BEGIN DO (SELECT 1 FROM " + f.QuoteTable(table.Name) + " t WHERE " + cmp.Or(f.sameKey(columns), "TRUE") + " LIMIT 1); " + body + "; END"
 		}
 		return "IF " + strings.Join(unchanged, " AND ") + " THEN " + body + "; ELSE " + f.recording(table, era, event, typedAs(columns, later), later) + "; END IF"
-	})
+	}
+	if !slices.ContainsFunc(columns, fedColumn.mayBeLarge) {
+		return f.triggerSet(table.Name, "AFTER", body)
+	}
+	return f.triggerSet(table.Name, "AFTER", func(event string) string { return explainingSize(body(event)) })
 }
 
 // stillHas is a condition that holds as long as survey would find the column with this type.
@@ -115,6 +120,33 @@ func (f feedTriggers) sameKey(columns []fedColumn) string {
 	return strings.Join(conditions, " AND ")
 }
 
+// object is a row as JSON. If that is larger than a packet it is NULL, which the pending table rejects in any sql_mode.
+// Without a strict one, MariaDB would put a null in the place of a HEX that is too large.
+func (f feedTriggers) object(row string, columns []fedColumn) string {
+	var pairs, tooLarge []string
+	for _, column := range columns {
+		value := row + "." + f.QuoteColumn(column.name)
+		if column.dataType == "json" {
+			value = embeddable(value, f.shards.Server().Maria)
+		} else if column.isHex() && f.shards.Server().Maria {
+			tooLarge = append(tooLarge, "2 * OCTET_LENGTH("+value+") > @@max_allowed_packet")
+		}
+		pairs = append(pairs, textLiteral(column.name), jsonValue(value, column.dataType))
+	}
+	object := "JSON_OBJECT(" + strings.Join(pairs, ", ") + ")"
+	if tooLarge == nil {
+		return object
+	}
+	return "IF(" + strings.Join(tooLarge, " OR ") + ", NULL, " + object + ")"
+}
+
+// explainingSize gives a row that is too large an error that tells why.
+func explainingSize(body string) string {
+	return fmt.Sprintf("BEGIN DECLARE EXIT HANDLER FOR %d, %d SIGNAL SQLSTATE '%s' SET MYSQL_ERRNO = %[1]d, MESSAGE_TEXT = "+
+		"'The feed cannot record this row: as JSON it is larger than max_allowed_packet; raise that on the shards'; %[4]s; END",
+		codes.ER_WARN_ALLOWED_PACKET_OVERFLOWED, codes.ER_BAD_NULL_ERROR, sqlerr.PastLimit, body)
+}
+
 // recording lists an update of the primary key as a delete and an insert, so that a reader learns the old key.
 //
 // Whether DDL has added or removed columns yet shows in whether naming them fails. A trigger cannot name one that is still
@@ -126,27 +158,20 @@ func (f feedTriggers) recording(table db.FedTable, era int64, event string, colu
 	ifNoColumn := func(try, instead string) string {
 		return fmt.Sprintf("BEGIN DECLARE EXIT HANDLER FOR %d %s; %s; END", codes.ER_BAD_FIELD_ERROR, instead, try)
 	}
-	object := func(row string, columns []fedColumn) string {
-		var pairs []string
-		for _, column := range columns {
-			pairs = append(pairs, textLiteral(column.name), jsonValue(row+"."+f.QuoteColumn(column.name), column.dataType))
-		}
-		return "JSON_OBJECT(" + strings.Join(pairs, ", ") + ")"
-	}
 	record := func(operation, row string) string {
 		call := fmt.Sprintf("CALL %s(%d, %s, '%s', ", f.objects.Recorder, era, textLiteral(table.Label), operation)
 		if len(coming)+len(going) == 0 {
-			return call + object(row, columns) + ")"
+			return call + f.object(row, columns) + ")"
 		}
-		before, from := "SET riffle_row = "+object(row, columns), " FROM "+f.QuoteTable(table.Name)+" t WHERE "
+		before, from := "SET riffle_row = "+f.object(row, columns), " FROM "+f.QuoteTable(table.Name)+" t WHERE "
 		var either string
 		switch {
 		case len(coming) == 0:
-			either = ifNoColumn(before, "SET riffle_row = "+object(row, later))
+			either = ifNoColumn(before, "SET riffle_row = "+f.object(row, later))
 		case row == "OLD" || sameKey == "" || keyGoes:
-			either = ifNoColumn("SET riffle_row = (SELECT "+object("t", coming)+from+"FALSE); "+tryAgain, before)
+			either = ifNoColumn("SET riffle_row = (SELECT "+f.object("t", coming)+from+"FALSE); "+tryAgain, before)
 		default:
-			either = ifNoColumn("SET riffle_row = (SELECT "+object("t", later)+from+sameKey+")", before)
+			either = ifNoColumn("SET riffle_row = (SELECT "+f.object("t", later)+from+sameKey+")", before)
 		}
 		return "BEGIN DECLARE riffle_row longtext" + exactText + "; " + either + "; " + call + "riffle_row); END"
 	}
@@ -156,7 +181,7 @@ func (f feedTriggers) recording(table db.FedTable, era int64, event string, colu
 	case "DELETE":
 		return record("delete", "OLD")
 	}
-	update := "IF CAST(" + object("OLD", keys) + " AS BINARY) = CAST(" + object("NEW", keys) + " AS BINARY) THEN " + record("update", "NEW") +
+	update := "IF CAST(" + f.object("OLD", keys) + " AS BINARY) = CAST(" + f.object("NEW", keys) + " AS BINARY) THEN " + record("update", "NEW") +
 		"; ELSE " + record("delete", "OLD") + "; " + record("insert", "NEW") + "; END IF"
 	if keyGoes {
 		return ifNoColumn(update, tryAgain)
