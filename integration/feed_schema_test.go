@@ -91,6 +91,45 @@ func (b feedBed) objectNames(t *testing.T) {
 	}
 }
 
+// includedColumns are no part of a primary key.
+func (b feedBed) includedColumns(t *testing.T) {
+	if b.Engine != testbed.Postgres {
+		return
+	}
+	c := b.named.Connect(t)
+	r := fromNow(t, c)
+	c.Exec("CREATE TABLE drafts (pages int, id bigint, part int, PRIMARY KEY (id, part) INCLUDE (pages))", "INSERT INTO drafts VALUES (1, 1, 1)",
+		"UPDATE drafts SET pages = 2", "UPDATE drafts SET part = 2", "DELETE FROM drafts", dropDrafts)
+	r.want("pages", "drafts insert 1", "drafts update 2", "drafts delete 2", "drafts insert 2", "drafts delete 2")
+}
+
+func (b feedBed) deferrableKeys(t *testing.T) {
+	if b.Engine != testbed.Postgres {
+		return
+	}
+	const (
+		columns  = " (id bigint, part int, CONSTRAINT place PRIMARY KEY (id, part)"
+		redefine = "ALTER TABLE drafts DROP CONSTRAINT place, ADD CONSTRAINT place PRIMARY KEY (id, part)"
+	)
+	c, shard := b.named.Connect(t), b.ConnectShards(t)[1]
+	c.WantState("CREATE TABLE drafts"+columns+" DEFERRABLE)", "0A000")
+	c.Exec("CREATE TABLE loads" + columns + " INITIALLY DEFERRED)")
+	if _, err := b.TryRiffle(t, b.Config()+"feed: {tables: [loads]}\n"); err == nil || !strings.Contains(err.Error(), "deferrable") {
+		t.Fatalf("a table with a deferrable key in the feed: got %v", err)
+	}
+	c.Exec("DROP TABLE loads", "CREATE TABLE drafts"+columns+", UNIQUE (part, id) DEFERRABLE)")
+	c.WantState(redefine+" DEFERRABLE", "0A000")
+
+	r := fromNow(t, c)
+	shard.Exec(redefine + " DEFERRABLE")
+	c.WantState(r.query(""), "0A000")
+	c.Exec(redefine)
+	for _, probe := range []*testbed.Conn{c, b.unnamed.Connect(t)} {
+		testbed.Eventually(t, "the cursor has expired", func() bool { return probe.Run(r.query(""), testbed.Plain).State == "72000" })
+	}
+	c.Exec(dropDrafts)
+}
+
 func (b feedBed) refusals(t *testing.T) {
 	c := b.unnamed.Connect(t)
 	for _, sql := range []string{"TRUNCATE wallets", "TRUNCATE journal", "DROP TABLE journal", "ALTER TABLE journal RENAME TO diary",

@@ -81,6 +81,20 @@ func TestUpgradeFromFormat1(t *testing.T) {
 			_, clerk := start(t, config)
 			clerk.WantState((&feedReader{t, clerk, position}).query(""), "72000")
 		})
+		t.Run("a table with a deferrable key can leave the feed", func(t *testing.T) {
+			if engine != testbed.Postgres {
+				return
+			}
+			config := loadFormat1(t, b.Cluster)
+			for _, shard := range shards {
+				shard.Exec("ALTER TABLE wallets DROP CONSTRAINT wallets_pkey, ADD PRIMARY KEY (id) DEFERRABLE")
+			}
+			if _, err := b.TryRiffle(t, config); err == nil || !strings.Contains(err.Error(), "deferrable") {
+				t.Errorf("got %v, want a refusal that names the key", err)
+			}
+			c, _ := start(t, strings.Replace(config, "tables: [wallets]", "remove: [wallets]", 1))
+			(&feedReader{t, c, ""}).want("coins", "wallets insert 1", "wallets insert 2", "wallets update 3", "wallets update 4")
+		})
 		t.Run("a later format is refused", func(t *testing.T) {
 			config := loadFormat1(t, b.Cluster)
 			shards[1].Exec("UPDATE " + b.own("state") + ` SET value = replace(value, '"format":1', '"format":3')`)

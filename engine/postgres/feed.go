@@ -51,12 +51,20 @@ func (*Engine) CreateFeed(admin db.Conn, o db.FeedObjects) error {
 	return err
 }
 
-// CheckFed refuses all but a whole table that is logged, and that Riffle's login may give triggers.
+// Under a deferrable key, a row can take a key before another has given it up. The other may belong to a transaction
+// that the writer cannot see, so a trigger can neither order the two changes nor tell that they clash.
+const (
+	deferrableCause = "its primary key is deferrable, so two rows may share a key for a while, and a reader that applies changes by key would lose one"
+	deferrableHint  = "make the primary key NOT DEFERRABLE; a UNIQUE constraint beside it may be deferrable"
+)
+
+// CheckFed refuses all but a whole table that is logged, whose primary key holds at all times, and that Riffle's login may give triggers.
 func (e *Engine) CheckFed(admin db.Conn, table db.FedTable) error {
 	rows, err := db.Strings(admin, `SELECT cause, hint FROM pg_catalog.pg_class c, LATERAL (VALUES
 		(relkind NOT IN ('r', 'p'), 'it is not a table', 'name the tables that hold its rows'),
 		(EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid), 'it is a part of another table', 'name that table'),
 		(relpersistence <> 'p', 'it is unlogged, so a crash would empty it unrecorded', 'use ALTER TABLE … SET LOGGED'),
+		(EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate), '`+deferrableCause+`', '`+deferrableHint+`'),
 		(NOT pg_catalog.pg_has_role(relowner, 'USAGE'), 'the login of the shard URLs does not own it', 'grant that login the role of its owner')
 	) faults(found, cause, hint) WHERE c.oid = pg_catalog.to_regclass($1) AND found`, e.QuoteTable(table.Name))
 	if len(rows) > 0 {

@@ -32,6 +32,11 @@ BEGIN
 END $f$;
 REVOKE ALL ON FUNCTION riffle.feed_family, riffle.feed_unsealed FROM PUBLIC;`
 
+// deferrableFedSQL has the fed tables whose primary key is deferrable.
+const deferrableFedSQL = `riffle.feed_tables f JOIN pg_catalog.pg_namespace s ON s.nspname = f.schema_name::name
+  JOIN pg_catalog.pg_class c ON c.relnamespace = s.oid AND c.relname = f.table_name::name
+  JOIN pg_catalog.pg_index ON indrelid = c.oid AND indisprimary AND NOT indimmediate`
+
 // feedTurningSQL finds the tables that users' code may change in the midst of a statement on them: those that have a
 // trigger of their own, and those that a volatile function may reach. One whose SQL is not all in its text may reach any;
 // another reaches the tables that it names, and those that they lead to by a view, a rule or a foreign key's action.
@@ -55,7 +60,7 @@ const feedTurningSQL = `
 //
 // Clients' DDL calls feed_attach, which reports to nobody. Riffle has checked the seals just before that DDL, so what has
 // since happened to the tables that it locked, or to the parts of one that it renamed, is its own doing.
-// Any other hole keeps a seal that no version equals.
+// Any other hole keeps a seal that no version equals. It fails DDL that leaves a table with a deferrable primary key.
 const feedAttacherSQL = `
 CREATE FUNCTION riffle.feed_locked() RETURNS SETOF oid LANGUAGE sql AS $f$
   SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation' AND mode IN ('ShareRowExclusiveLock', 'AccessExclusiveLock')
@@ -80,7 +85,7 @@ BEGIN
         ('!riffle_feed', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW', 'feed_spell', true, ARRAY(
           SELECT ''::text FROM pg_attribute JOIN pg_type y ON y.oid = atttypid WHERE attrelid = fed.oid AND attnum > 0
             AND (typname ~ '^_?reg' OR y.oid >= 10000 AND typtype <> 'e') LIMIT 1) || ARRAY(
-          SELECT attname::text COLLATE "default" FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+          SELECT attname::text COLLATE "default" FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[:indnkeyatts - 1])
           WHERE indrelid = root AND indisprimary ORDER BY attnum)),
         ('!riffle_feed_record', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW', 'feed_record', true,
           ARRAY[label, era::text] || CASE WHEN turns THEN ARRAY['turns'] END),
@@ -126,8 +131,14 @@ BEGIN
   END LOOP;
 END $f$;
 REVOKE ALL ON FUNCTION riffle.feed_locked, riffle.feed_mend FROM PUBLIC;
-CREATE FUNCTION riffle.feed_attach(excuses boolean) RETURNS bigint LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-  AS 'SELECT count(*) FROM riffle.feed_mend(false, $1 IS TRUE)';
+CREATE FUNCTION riffle.feed_attach(excuses boolean) RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $f$
+DECLARE unfit text := (SELECT min(label) FROM ` + deferrableFedSQL + ` WHERE indrelid IN (SELECT riffle.feed_locked()));
+BEGIN
+  IF unfit IS NOT NULL THEN
+    RAISE feature_not_supported USING MESSAGE = 'cannot record the changes of ' || unfit, DETAIL = '` + deferrableCause + `', HINT = '` + deferrableHint + `';
+  END IF;
+  PERFORM riffle.feed_mend(false, excuses IS TRUE);
+END $f$;
 GRANT EXECUTE ON FUNCTION riffle.feed_attach TO PUBLIC;`
 
 // AttachFeed stores the list, and has the server attach it in one transaction with what found writes.
@@ -158,7 +169,7 @@ func (*Engine) AttachFeed(admin db.Conn, o db.FeedObjects, tables []db.FedTable,
 
 // FeedSealed asks the server, which has the list.
 func (*Engine) FeedSealed(admin db.Conn, _ db.FeedObjects, _ []db.FedTable) (bool, error) {
-	rows, err := db.Strings(admin, "SELECT 1 FROM riffle.feed_unsealed() LIMIT 1")
+	rows, err := db.Strings(admin, "SELECT 1 FROM riffle.feed_unsealed() UNION ALL SELECT 1 FROM "+deferrableFedSQL+" LIMIT 1")
 	return len(rows) == 0, err
 }
 

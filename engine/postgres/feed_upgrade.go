@@ -26,7 +26,7 @@ DROP FUNCTION riffle.feed_attach(), riffle.feed_mend(boolean);`
 const feedFirstSealsSQL = `
 INSERT INTO %[5]s SELECT relation, label, era, '' FROM riffle.feed_family() WHERE 2 = (
   SELECT count(*) FROM pg_catalog.pg_trigger WHERE tgrelid = relation AND tgenabled = 'A' AND tgname IN ('!riffle_feed', '!riffle_feed_record'));
-PERFORM riffle.feed_attach(true);`
+PERFORM riffle.feed_mend(false, true);`
 
 // UpgradeFeed changes tables, functions and triggers in one transaction.
 func (e *Engine) UpgradeFeed(admin db.Conn, o db.FeedObjects, _ []db.FedTable) error {
