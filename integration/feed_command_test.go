@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"riffle/integration/testbed"
+	"riffle/internal/localdb"
 )
 
 // printedCoins reads a line of riffle changes that shows a new wallet.
@@ -90,4 +91,50 @@ func (b feedBed) command(t *testing.T) {
 	}
 	c.Exec(addWallet(near(206), 6))
 	want(changes("--url", b.named.URL), 6)
+}
+
+// printChanges runs riffle changes once, and returns what it printed or complained of.
+func printChanges(t *testing.T, url, position string, args ...string) (string, error) {
+	args = append([]string{"changes", "--url", url, "--position", position, "--from-now"}, args...)
+	out, err := exec.CommandContext(patient(t), testbed.Program(t), args...).CombinedOutput()
+	return string(out), err
+}
+
+func (b feedBed) tableNames(t *testing.T) {
+	c, position, schema := b.named.Connect(t), filepath.Join(t.TempDir(), "position"), b.Engine.Pick("public", localdb.Database)
+	if out, err := printChanges(t, b.named.URL, position, "--table", "Annex.Notes"); err != nil {
+		t.Fatalf("a fed table that does not exist yet: %v %s", err, out)
+	}
+	for i, name := range []string{"WALLETS", schema + ".wallets", "`" + schema + "`.`Wallets`"} {
+		c.Exec(addWallet(far(230+i), i))
+		for _, other := range []string{"nosuch", "stock,members"} {
+			if out, err := printChanges(t, b.named.URL, position, "--table", other); err == nil || !strings.Contains(out, "not on the feed") {
+				t.Errorf("--table %s: got %v %s, want a refusal", other, err, out)
+			}
+		}
+		if out, err := printChanges(t, b.named.URL, position, "--table", name); err != nil || printedCoins(t, out) != i {
+			t.Errorf("--table %s: got %v %s", name, err, out)
+		}
+	}
+	c.WantValue(`SELECT riffle_feed_table('"wallets"')`, "wallets")
+	b.connectClerk(t).WantState("SELECT riffle_feed_table('wallets')", "42501")
+}
+
+func (b feedBed) malformedRow(t *testing.T) {
+	position, row := filepath.Join(t.TempDir(), "position"), "{\"a\":\n[1.]}"
+	if b.Engine == testbed.Postgres {
+		row = strings.Repeat("[", 10001) + strings.Repeat("]", 10001)
+	}
+	_, err := printChanges(t, b.named.URL, position)
+	check(t, err)
+	b.ConnectShards(t)[1].Exec("INSERT INTO "+b.own("feed_pending")+" ("+b.Engine.Pick("n, ", "")+"era, table_name, operation, row_data)"+
+		" VALUES ("+b.Engine.Pick("nextval('riffle.feed_order'), ", "")+"0, 'odd', 'insert', '"+row+"')", addWallet(far(240), 1))
+	out, err := printChanges(t, b.named.URL, position)
+	quoted, rest, _ := strings.Cut(out, "\n")
+	var change struct {
+		Row string `json:"row_data"`
+	}
+	if err != nil || json.Unmarshal([]byte(quoted), &change) != nil || change.Row != row || printedCoins(t, rest) != 1 {
+		t.Errorf("got %v %.200s, want the row as a string, and the next change", err, out)
+	}
 }

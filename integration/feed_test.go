@@ -103,6 +103,7 @@ func TestFeed(t *testing.T) {
 			{"dropped schemas", b.droppedSchemas}, {"heirs", b.heirs}, {"lost commits", b.lostCommits},
 			{"riffle changes", b.command}, {"a shard that is down", b.shardDown}, {"a row that meets a DROP", b.rowMeetsDrop},
 			{"a column added under load", b.columnUnderLoad}, {"an earlier table", b.earlierTable}, {"a row as large as a packet", b.packetSizedRow},
+			{"included columns", b.includedColumns}, {"deferrable keys", b.deferrableKeys}, {"names after --table", b.tableNames}, {"a row that is not JSON", b.malformedRow},
 			{"names of objects", b.objectNames}, {"a lost trigger", b.lostTrigger}, {"DDL on a shard", b.directDDL}, {"trimming", b.trimming},
 		} {
 			t.Run(test.name, test.run)

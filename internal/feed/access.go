@@ -6,6 +6,7 @@ import (
 
 	"riffle/internal/db"
 	"riffle/internal/sqlerr"
+	"riffle/shardmap"
 )
 
 // authorize finds the tables that the session may read. It runs after the logs' ends are fixed and before their eras
@@ -15,11 +16,8 @@ func (r *reader) authorize() error {
 	if err != nil {
 		return err
 	}
-	var access db.FeedAccess
-	if err := r.Client.OnShards([]int{0}, func(conns []db.Conn) (err error) {
-		access, err = r.feed.engine.FeedAccess(conns[0], schema.Catalog, r.view.Tables, r.IsAdmin)
-		return err
-	}); err != nil {
+	access, err := r.access(schema, r.view.Tables)
+	if err != nil {
 		return err
 	}
 	if r.direct, r.labels = false, nil; access.Owner && access.Part == nil {
@@ -35,6 +33,14 @@ func (r *reader) authorize() error {
 		return r.noteEras()
 	}
 	return nil
+}
+
+func (r *reader) access(schema *shardmap.Schema, tables []db.FedTable) (access db.FeedAccess, err error) {
+	err = r.Client.OnShards([]int{0}, func(conns []db.Conn) (err error) {
+		access, err = r.feed.engine.FeedAccess(conns[0], schema.Catalog, tables, r.IsAdmin)
+		return err
+	})
+	return access, err
 }
 
 // asksFor is false for a table that the query's conditions plainly leave out.

@@ -27,8 +27,9 @@ import (
 
 const (
 	settingsName = "feed"
-	// noFeed is the SQLSTATE for a cluster that has no feed.
-	noFeed = "55000"
+	// noFeed is the SQLSTATE for a cluster that has no feed, or a table that is not on it. noGrant is for a login that may not read one.
+	noFeed  = "55000"
+	noGrant = "42501"
 )
 
 // settings are the cluster's choices. Each shard has a copy, and the highest revision is in force.
@@ -142,6 +143,25 @@ func (v *view) tablesOn(shard int) []db.FedTable {
 		return v.Tables
 	}
 	return v.spread
+}
+
+var unquote = strings.NewReplacer(`"`, "", "`", "")
+
+// find takes a table's label, or its name with or without schema and quotes. Letter case counts only where it tells tables apart.
+func (v *view) find(schema *shardmap.Schema, text string) (db.FedTable, bool) {
+	name := resolve(schema, []string{unquote.Replace(text)})[0].Name
+	for _, matches := range []func(db.FedTable) bool{
+		func(table db.FedTable) bool { return table.Label == text },
+		func(table db.FedTable) bool { return table.Name == name },
+		func(table db.FedTable) bool {
+			return schema.Catalog.Tables[name] == nil && strings.EqualFold(table.Name.String(), name.String())
+		},
+	} {
+		if i := slices.IndexFunc(v.Tables, matches); i >= 0 {
+			return v.Tables[i], true
+		}
+	}
+	return db.FedTable{}, false
 }
 
 // Tables lists the fed tables.

@@ -58,6 +58,8 @@ type Printer struct {
 	FromNow bool
 	Follow  bool
 
+	// labels are the values of table_name for Tables, once Riffle has been asked.
+	labels          []string
 	position, saved string
 	// behind says that the last page was full, so the present is of no use yet.
 	behind bool
@@ -69,6 +71,28 @@ type line struct {
 	Row       json.RawMessage `json:"row_data"`
 	ChangedAt time.Time       `json:"changed_at"`
 	Cursor    string          `json:"cursor"`
+}
+
+// encode gives a row that is not JSON as a string of its text. Format 1 recorded such rows on MariaDB,
+// and Postgres nests values deeper than Go does.
+func (l line) encode(to *json.Encoder) error {
+	err := to.Encode(l)
+	if _, malformed := errors.AsType[*json.MarshalerError](err); !malformed {
+		return err
+	}
+	quoted := []byte{'"'}
+	for _, b := range l.Row { // json.Marshal would replace the surrogates that MariaDB stores
+		switch {
+		case b < ' ':
+			quoted = fmt.Appendf(quoted, `\u%04x`, b)
+		case b == '"' || b == '\\':
+			quoted = append(quoted, '\\', b)
+		default:
+			quoted = append(quoted, b)
+		}
+	}
+	l.Row = append(quoted, '"')
+	return to.Encode(l)
 }
 
 // Run prints until the feed's end or, with Follow, until ctx ends. A follower that has once been served outlasts outages.
@@ -130,8 +154,26 @@ func (p *Printer) save() error {
 	return renameio.WriteFile(p.PositionFile, []byte(p.position+"\n"), 0o600)
 }
 
+// findTables fails for a table whose changes could not come, before the position passes over those that were meant.
+func (p *Printer) findTables(conn db.Conn) error {
+	for _, table := range p.Tables[len(p.labels):] {
+		q := &db.Query{}
+		q.SQL = "SELECT " + tableFunction + "(" + p.bind(q, table) + ")"
+		if _, err := db.Each(conn.Start(q), func(row db.Row) error {
+			p.labels = append(p.labels, string(row[0]))
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (p *Printer) printPage(conn db.Conn) (more bool, err error) {
 	conn.SetDeadline(time.Now().Add(followWait + followPatience))
+	if err := p.findTables(conn); err != nil {
+		return false, err
+	}
 	var present [][]string
 	if !p.behind {
 		if present, err = db.Strings(conn, "SELECT "+positionFunction+"()"); err != nil {
@@ -148,7 +190,7 @@ func (p *Printer) printPage(conn db.Conn) (more bool, err error) {
 	_, err = db.Each(conn.Start(p.query()), func(row db.Row) error {
 		micros, err := strconv.ParseInt(string(row[3]), 10, 64)
 		change := line{string(row[0]), string(row[1]), row[2], time.UnixMicro(micros).UTC(), string(row[4])}
-		if err = cmp.Or(err, encoder.Encode(change)); err == nil {
+		if err = cmp.Or(err, change.encode(encoder)); err == nil {
 			p.position, count = change.Cursor, count+1
 		}
 		return err
@@ -163,22 +205,24 @@ func (p *Printer) printPage(conn db.Conn) (more bool, err error) {
 	return p.Follow || p.behind, cmp.Or(p.save(), err)
 }
 
+// bind adds an argument to a query, and returns its marker.
+func (p *Printer) bind(q *db.Query, text string) string {
+	if q.Args = append(q.Args, p.Engine.Literal(sqltext.String, []byte(text))); p.Engine.Traits().NumberedParams {
+		return "$" + strconv.Itoa(len(q.Args))
+	}
+	return "?"
+}
+
 func (p *Printer) query() *db.Query {
 	q := &db.Query{}
-	bind := func(text string) string {
-		if q.Args = append(q.Args, p.Engine.Literal(sqltext.String, []byte(text))); p.Engine.Traits().NumberedParams {
-			return "$" + strconv.Itoa(len(q.Args))
-		}
-		return "?"
-	}
-	where := "riffle_after(" + bind(p.position) + ")"
+	where := "riffle_after(" + p.bind(q, p.position) + ")"
 	if p.Follow {
 		where += fmt.Sprintf(" AND riffle_wait(%.0f)", followWait.Seconds())
 	}
-	if len(p.Tables) > 0 {
+	if len(p.labels) > 0 {
 		var list []string
-		for _, table := range p.Tables {
-			list = append(list, bind(table))
+		for _, label := range p.labels {
+			list = append(list, p.bind(q, label))
 		}
 		where += " AND table_name IN (" + strings.Join(list, ", ") + ")"
 	}

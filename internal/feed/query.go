@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 
 const (
 	positionFunction = "riffle_feed_position"
+	tableFunction    = "riffle_feed_table"
 	usage            = "write SELECT …, riffle_cursor() FROM riffle.changes WHERE riffle_after(cursor) LIMIT n"
 )
 
@@ -30,7 +32,7 @@ type Dialect interface {
 	InlineChanges(encoded string) string
 }
 
-// Query is a statement that reads riffle.changes or calls riffle_feed_position. It is never modified.
+// Query is a statement that reads riffle.changes or calls riffle_feed_position or riffle_feed_table. It is never modified.
 //
 // The shards evaluate its columns and conditions. Its texts are parts of a shape, with markers in them.
 type Query struct {
@@ -38,12 +40,15 @@ type Query struct {
 	// Described is a text with the statement's own parameters and columns.
 	Described string
 
-	position      bool // it asks for the position, and reads no changes
+	// function is the one that it calls alone, if it reads no changes.
+	function      string
 	items, alias  string
 	conditions    []string
 	cursorColumns []bool
 
 	token, wait, limit *constant
+	// table is the argument of riffle_feed_table.
+	table *constant
 	// truths are what riffle_after and riffle_wait are compared with. Each must be true.
 	truths []*constant
 	// tables are what a condition compares table_name with, if one does.
@@ -114,7 +119,7 @@ func mentionsFeed(shape string, mode sqltext.Mode) bool {
 		return strings.Trim(lower[tokens[i].Start:tokens[i].End], "\"`")
 	}
 	for i := range tokens {
-		if word(i) == positionFunction && word(i+1) == "(" || word(i) == changesTable.Schema && word(i+1) == "." && word(i+2) == changesTable.Name {
+		if (word(i) == positionFunction || word(i) == tableFunction) && word(i+1) == "(" || word(i) == changesTable.Schema && word(i+1) == "." && word(i+2) == changesTable.Name {
 			return true
 		}
 	}
@@ -136,7 +141,7 @@ func (p *parser) read(q *ast.Query) {
 		p.refuse("it is read by a plain SELECT of its own", usage)
 	case len(sel.From) == 1 && (sel.From[0].Kind != ast.Table || sel.From[0].Sampled || sel.From[0].Columns != nil ||
 		!strings.EqualFold(sel.From[0].Name.String(), changesTable.String())):
-		p.refuse("riffle.changes and riffle_feed_position() cannot be joined or nested", usage+", or SELECT riffle_feed_position()")
+		p.refuse("riffle.changes and the feed's functions cannot be joined or nested", usage+", or SELECT riffle_feed_position()")
 	case q.OrderBy != nil || q.Offset != nil || q.WithTies:
 		p.refuse("the feed has an order of its own", "remove ORDER BY and OFFSET, and pass the last row's cursor to riffle_after")
 	case sel.Distinct || sel.DistinctOn != nil || !sel.Tail.Empty() || !sel.CountsRows.Empty():
@@ -145,16 +150,21 @@ func (p *parser) read(q *ast.Query) {
 	if p.err != nil {
 		return
 	}
-	if p.position, p.alias = len(sel.From) == 0, changesTable.Name; !p.position && sel.From[0].Alias != "" {
-		p.alias = sel.From[0].Alias
+	switch p.alias = changesTable.Name; {
+	case len(sel.From) == 1:
+		p.alias = cmp.Or(sel.From[0].Alias, p.alias)
+	case len(sel.Items) == 1 && uncast(sel.Items[0].Expr).Op == tableFunction:
+		p.function = tableFunction
+	default:
+		p.function = positionFunction
 	}
 	p.alias = p.dialect.QuoteColumn(p.alias)
 	p.readItems(sel.Items)
 	for _, condition := range sel.Where.Conjuncts() {
 		p.readCondition(condition)
 	}
-	if p.position && sel.Where != nil {
-		p.refuse("the position is one row", "write SELECT riffle_feed_position()")
+	if p.function != "" && sel.Where != nil {
+		p.refuse(p.function+" gives one row", "leave out WHERE")
 	}
 	p.Described = "SELECT " + p.items + " FROM (" + p.dialect.InlineChanges(noChanges) + ") " + p.alias +
 		" WHERE " + strings.Join(append(p.typed, "TRUE"), " AND ")
@@ -167,9 +177,9 @@ func (p *parser) read(q *ast.Query) {
 }
 
 func (p *parser) readItems(items []ast.Item) {
-	minted := "riffle_cursor"
-	if p.position {
-		minted = positionFunction
+	minted, arguments := cmp.Or(p.function, "riffle_cursor"), 0
+	if minted == tableFunction {
+		arguments = 1
 	}
 	var texts []string
 	add := func(text string, isCursor bool) {
@@ -177,11 +187,15 @@ func (p *parser) readItems(items []ast.Item) {
 	}
 	for _, item := range items {
 		switch e := uncast(item.Expr); {
-		case e.Kind == ast.Star && !p.position:
+		case e.Kind == ast.Star && p.function == "":
 			for _, name := range columnNames {
 				add(name, false)
 			}
-		case e.Kind == ast.Call && e.Op == minted && len(e.Args) == 0:
+		case e.Kind == ast.Call && e.Op == minted && len(e.Args) == arguments:
+			for _, name := range e.Args {
+				p.table = p.argument(name, e.Op)
+				p.typed = append(p.typed, p.dialect.Cast(p.source(name.Span), sqlrewrite.AsText)+" IS NULL")
+			}
 			label := item.Label
 			if label == "" && p.dialect.Traits().NamesFromText {
 				label = p.source(item.Expr.Span)
@@ -189,8 +203,8 @@ func (p *parser) readItems(items []ast.Item) {
 				label = minted
 			}
 			add(p.dialect.Cast("''", sqlrewrite.AsText)+" AS "+p.dialect.QuoteColumn(label), true)
-		case p.position:
-			p.refuse("riffle_feed_position() stands alone", "write SELECT riffle_feed_position()")
+		case p.function != "":
+			p.refuse("a function of the feed stands alone", "write SELECT riffle_feed_position(), or SELECT riffle_feed_table(name)")
 		default:
 			p.checkExpression(item.Expr)
 			add(p.source(item.Span), false)

@@ -29,6 +29,10 @@ var (
 
 		"SELECT 1" + fromChanges + " IS NOT TRUE":                   "riffle_after has no meaning",
 		"SELECT 1" + fromChanges + " = FALSE":                       "riffle_after has no meaning",
+		"SELECT riffle_feed_table($1)":                              "read",
+		"SELECT riffle_feed_table($1), 1":                           "stands alone",
+		"SELECT riffle_feed_table()":                                "stands alone",
+		"SELECT riffle_feed_table(lower($1))":                       "is computed",
 		"SELECT riffle_feed_position(), 1":                          "stands alone",
 		"SELECT riffle_feed_position() FROM orders":                 "cannot be joined",
 		"SELECT * FROM (SELECT 1" + fromChanges + ") page":          "cannot be joined",

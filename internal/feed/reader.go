@@ -80,8 +80,11 @@ func (f *Feed) Read(q *Query, request Request) (db.Rows, error) {
 	}
 	r := &reader{Request: request, feed: f, view: v, query: q, streams: make([]stream, len(f.shards)), left: math.MaxInt64}
 	r.minted = cursor.Position{Range: f.cluster.Map().All(), Values: make([][]byte, 1)}
-	if q.position {
+	switch q.function {
+	case positionFunction:
 		return r.readPosition()
+	case tableFunction:
+		return r.readLabel()
 	}
 	wait, err := r.readArguments()
 	if err == nil {
@@ -112,6 +115,29 @@ func (r *reader) readPosition() (db.Rows, error) {
 	row := make(db.Row, len(r.columns))
 	r.fillCursors(row)
 	return &db.Static{Head: r.columns, Left: []db.Row{row}, End: db.Outcome{Verb: "SELECT", Affected: 1}}, nil
+}
+
+// readLabel gives the table_name of a table that is named as in a config. It fails if no change of it could come.
+func (r *reader) readLabel() (db.Rows, error) {
+	schema, err := r.feed.cluster.Schema()
+	if err != nil {
+		return nil, err
+	}
+	name := string(r.query.table.value(r.Values).Bytes)
+	table, fed := r.view.find(schema, name)
+	if !fed {
+		return nil, sqlerr.New(noFeed, "the table %q is not on the feed", name).
+			WithHint("name one of `feed.tables`, or add it there; a partition's changes are listed under its table")
+	}
+	access, err := r.access(schema, []db.FedTable{table})
+	if err != nil {
+		return nil, err
+	} else if !access.Owner && access.Whole == nil && access.Part == nil && schema.Catalog.Tables[table.Name] != nil {
+		return nil, sqlerr.New(noGrant, "this login may not read the changes of %s", table.Label).WithHint("grant it SELECT on the table")
+	} else if err := r.describe(); err != nil {
+		return nil, err
+	}
+	return &db.Static{Head: r.columns, Left: []db.Row{{[]byte(table.Label)}}, End: db.Outcome{Verb: "SELECT", Affected: 1}}, nil
 }
 
 func (r *reader) readArguments() (wait time.Duration, err error) {
