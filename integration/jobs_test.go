@@ -283,8 +283,8 @@ func TestBatchDoesWhatTheStatementWould(t *testing.T) {
 		} else {
 			c.Exec("CREATE TABLE visits (seen datetime(6) DEFAULT CURRENT_TIMESTAMP(6) ON UPDATE CURRENT_TIMESTAMP(6), n int, PRIMARY KEY (seen))")
 			j.fails("cannot change seen", "batch", "UPDATE visits SET n = n + 1")
-			c.Exec("CREATE TABLE guests (a varchar(9) CHARSET latin1, b varchar(9) CHARSET utf16, PRIMARY KEY (a, b))",
-				"INSERT INTO guests VALUES ('José', 'x'), ('Zoë', 'é'), ('Bob', 'y')")
+			c.Exec("CREATE TABLE guests (a varchar(9) CHARSET latin1, b varchar(9) CHARSET utf16, c enum('é', 'a') CHARSET latin1, PRIMARY KEY (a, b, c))",
+				"INSERT INTO guests VALUES ('José', 'x', 'a'), ('Zoë', 'é', 'é'), ('Bob', 'y', 'é')")
 			j.must("has changed 3 rows", "batch", "DELETE FROM guests")
 		}
 		for _, shard := range cluster.ConnectShards(t) {

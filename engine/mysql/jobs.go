@@ -44,3 +44,17 @@ func (*Engine) KeyObstacle(column *catalog.Column) (query, cause string) {
 	}
 	return "", ""
 }
+
+// KeyRows converts text to its column's character set, which MariaDB does not do inside a row.
+func (*Engine) KeyRows(columns []*catalog.Column, rows [][]string) string {
+	list := make([]string, len(rows))
+	for i, row := range rows {
+		for j, column := range columns {
+			if charset, _, isText := strings.Cut(column.Order, "_"); isText && charset != "utf8mb4" {
+				row[j] = "CONVERT(" + row[j] + " USING " + charset + ") COLLATE " + column.Order
+			}
+		}
+		list[i] = strings.Join(row, ", ")
+	}
+	return "(" + strings.Join(list, "), (") + ")"
+}

@@ -1,6 +1,8 @@
 package postgres
 
 import (
+	"strings"
+
 	"riffle/engine/postgres/datum"
 	"riffle/internal/catalog"
 	"riffle/internal/db"
@@ -27,3 +29,12 @@ func (*Engine) CellKind(column db.Column) db.CellKind {
 
 // KeyObstacle has none to report: every value comes back exactly from its binary form.
 func (*Engine) KeyObstacle(*catalog.Column) (query, cause string) { return "", "" }
+
+// KeyRows writes a query, since a list of some thousand rows would exhaust the server's stack.
+func (*Engine) KeyRows(_ []*catalog.Column, rows [][]string) string {
+	list := make([]string, len(rows))
+	for i, row := range rows {
+		list[i] = strings.Join(row, ", ")
+	}
+	return "VALUES (" + strings.Join(list, "), (") + ")"
+}

@@ -16,11 +16,12 @@ import (
 // batchQuery is the statements of a batch: one reads a shard's next keys, and one changes the rows that have them.
 type batchQuery struct {
 	statement
+	engine Engine
 	target *ast.Source
 	// keys are the primary key's columns, qualified, and then the shard key if it is not among them.
 	keys []string
-	// primary is how many of keys are the primary key's.
-	primary int
+	// primary are the first of those.
+	primary []*catalog.Column
 	// shardKey is an index of keys, or -1.
 	shardKey int
 	// filter is the statement's condition, if the reading of keys can apply it too.
@@ -41,7 +42,7 @@ func planBatch(w *router.Worker, engine Engine, sql string) (*batchQuery, error)
 	if _, err = w.Prepare(st.text, nil); err != nil {
 		return nil, err
 	}
-	q := &batchQuery{statement: st, target: st.Write.From[0], filter: st.Write.Where}
+	q := &batchQuery{statement: st, engine: engine, target: st.Write.From[0], filter: st.Write.Where}
 	table, shardKey, err := w.Table(q.target.Name)
 	if err != nil {
 		return nil, err
@@ -54,12 +55,14 @@ func planBatch(w *router.Worker, engine Engine, sql string) (*batchQuery, error)
 	}
 	columns := slices.Clone(table.PrimaryKey())
 	isShardKey := func(name string) bool { return strings.EqualFold(name, shardKey) }
-	q.primary = len(columns)
+	for _, name := range columns {
+		q.primary = append(q.primary, table.Column(name))
+	}
 	if shardKey != "" && !slices.ContainsFunc(columns, isShardKey) {
 		columns = append(columns, shardKey)
 	}
 	for _, name := range columns {
-		if err := q.checkKey(w, engine, table.Column(name)); err != nil {
+		if err := q.checkKey(w, table.Column(name)); err != nil {
 			return nil, err
 		}
 	}
@@ -124,11 +127,11 @@ func (q *batchQuery) checkEffects(w *router.Worker, table *catalog.Table) error 
 }
 
 // checkKey refuses a column that would not lead to each row exactly once.
-func (q *batchQuery) checkKey(w *router.Worker, engine Engine, column *catalog.Column) error {
+func (q *batchQuery) checkKey(w *router.Worker, column *catalog.Column) error {
 	if q.Write.Set != nil && (column.Computed || column.Restamped) || slices.Contains(q.assigned(), column.Name) {
 		return fmt.Errorf("riffle batch cannot change %s: it goes by that column, and would meet the rows again", column.Name)
 	}
-	query, cause := engine.KeyObstacle(column)
+	query, cause := q.engine.KeyObstacle(column)
 	if query == "" {
 		return nil
 	}
@@ -149,7 +152,7 @@ func (q *batchQuery) listing(condition string) string {
 		head = q.with()
 	}
 	return head + "SELECT " + strings.Join(q.keys, ", ") + ", riffle_cursor() FROM " + q.part(q.target.Span) +
-		q.where(q.filter, condition) + " ORDER BY " + strings.Join(q.keys[:q.primary], ", ")
+		q.where(q.filter, condition) + " ORDER BY " + strings.Join(q.keys[:len(q.primary)], ", ")
 }
 
 func (q *batchQuery) counting() string {
@@ -166,11 +169,11 @@ func (q *batchQuery) countingVisits() string {
 
 // matches are the conditions that pick a chunk, each a list of indexes of keys. One on the shard key alone routes it.
 func (q *batchQuery) matches() [][]int {
-	primary := make([]int, q.primary)
+	primary := make([]int, len(q.primary))
 	for i := range primary {
 		primary[i] = i
 	}
-	if q.shardKey < 0 || q.shardKey == 0 && q.primary == 1 {
+	if q.shardKey < 0 || q.shardKey == 0 && len(q.primary) == 1 {
 		return [][]int{primary}
 	}
 	return [][]int{{q.shardKey}, primary}
@@ -181,24 +184,18 @@ func (q *batchQuery) maxChunk() int { return sqltext.MaxParams / len(slices.Conc
 
 // among are the conditions for the rows with one of n keys.
 func (q *batchQuery) among(n int, placeholder func(index int) string) (conditions []string) {
-	params := 0
-	next := func() string { params++; return placeholder(params - 1) }
-	join := func(count int, separator string, item func(i int) string) string {
-		items := make([]string, count)
-		for i := range items {
-			items[i] = item(i)
-		}
-		return "(" + strings.Join(items, separator) + ")"
-	}
+	used := 0
 	for _, match := range q.matches() {
-		if len(match) == 1 {
-			conditions = append(conditions, q.keys[match[0]]+" IN "+join(n, ", ", func(int) string { return next() }))
-			continue
+		params := make([]string, n*len(match))
+		for i := range params {
+			params[i] = placeholder(used + i)
 		}
-		// No IN of rows: MariaDB compares those without converting their character sets.
-		conditions = append(conditions, join(n, " OR ", func(int) string {
-			return join(len(match), " AND ", func(i int) string { return q.keys[match[i]] + " = " + next() })
-		}))
+		if used += len(params); len(match) == 1 {
+			conditions = append(conditions, q.keys[match[0]]+" IN ("+strings.Join(params, ", ")+")")
+		} else {
+			rows := q.engine.KeyRows(q.primary, slices.Collect(slices.Chunk(params, len(match))))
+			conditions = append(conditions, "("+strings.Join(q.keys[:len(match)], ", ")+") IN ("+rows+")")
+		}
 	}
 	return conditions
 }

@@ -28,6 +28,8 @@ type Engine interface {
 	// KeyObstacle gives a query that returns a row if a value read from this column, in the binary format,
 	// may not find its row again. It is "" if the value always does.
 	KeyObstacle(*catalog.Column) (query, cause string)
+	// KeyRows writes what follows IN, for rows of parameters that hold values of these columns.
+	KeyRows(columns []*catalog.Column, rows [][]string) string
 }
 
 // Runner is what all jobs take.
