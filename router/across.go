@@ -113,6 +113,9 @@ func (r *run) runRead(plan *planned) (db.Rows, error) {
 	if err := r.resolveRead(read, g); err != nil {
 		return nil, err
 	}
+	if err := r.pass(plan.GatesAcross); err != nil {
+		return nil, err
+	}
 	if err := r.beginRead(read, g); err != nil {
 		return nil, err
 	}

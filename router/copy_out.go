@@ -26,7 +26,9 @@ func (r *commandRun) exportRows() (db.Outcome, error) {
 func (r *commandRun) exportTable(p *planned, st *sqltext.Statement) (outcome db.Outcome, err error) {
 	run := r.newRun(p, st, nil, nil, r.options)
 	run.shards, _ = run.shardsOf(nil, p.Place)
-	if err := run.begin(txn.Read); err != nil {
+	if err := run.pass(p.Gates); err != nil {
+		return outcome, err
+	} else if err := run.begin(txn.Read); err != nil {
 		return outcome, err
 	}
 	conns, err := run.use.Conns(nil, run.shards)

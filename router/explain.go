@@ -136,6 +136,8 @@ func (x *explanation) query(q *preparedQuery) (fromShard *db.Static, err error) 
 	r.shards, _ = r.shardsOf(r.shards[:0], r.Place)
 	if r.changesRows() && x.KeepsRows {
 		return nil, refuseAnalyzedWrite()
+	} else if err = r.pass(r.Gates); err != nil {
+		return nil, err
 	}
 	routed := r.Write == nil && r.isRouted()
 	if r.Write != nil {
@@ -153,10 +155,27 @@ func (x *explanation) query(q *preparedQuery) (fromShard *db.Static, err error) 
 	case x.Structured:
 		return nil, sqlerr.Refuse("cannot EXPLAIN this statement in that format", "Riffle's own part of a plan is text", "leave FORMAT out")
 	}
-	if err = x.checkOptions(); err == nil && x.Runs {
+	if err = r.checkExplainable(); err != nil {
+		return nil, err
+	} else if err = x.checkOptions(); err == nil && x.Runs {
 		err = x.analyze(q)
 	}
 	return nil, err
+}
+
+// checkExplainable has a shard explain the whole statement, which needs the grants that one database would ask for.
+func (r *run) checkExplainable() error {
+	q := r.newQuery(db.Format{})
+	if r.Described == nil {
+		q.SQL, q.Args = r.statement.SQL, append(q.Args, r.args...)
+	} else if err := r.Described.Render(q, &r.values); err != nil {
+		return err
+	}
+	q.SQL, q.Keep = "EXPLAIN "+q.SQL, false
+	return r.askShard(r.typeShard(), func(conn db.Conn) error {
+		_, err := db.Each(conn.Start(q), nil)
+		return err
+	})
 }
 
 // checkOptions has a shard judge the options, where none is sent the EXPLAIN itself.

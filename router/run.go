@@ -156,6 +156,9 @@ func (r *run) open() (err error) {
 	if err = r.checkRecall(); err != nil {
 		return r.finish(err)
 	}
+	if err = r.pass(r.Gates); err != nil {
+		return r.finish(err)
+	}
 	if (r.Effects|r.reach.Effects)&catalog.OnLists != 0 && r.parent == nil {
 		if err = r.admitLists(r.listEffects()); err != nil {
 			return r.finish(err)

@@ -62,6 +62,9 @@ func (r *run) changeAcross(c *sqlrewrite.Change) (db.Rows, error) {
 		r.described, err = r.ownColumns()
 	}
 	if err == nil {
+		err = r.pass(r.GatesAcross)
+	}
+	if err == nil {
 		err = r.atomically()
 	}
 	sent, limit, races := false, maxSentCells, r.racesWithCommits(c)

@@ -34,6 +34,9 @@ type Dialect interface {
 	// The text holds alias.
 	UnlessAmong(relation, alias string, names []string) string
 
+	// PolicyApplies is a query that has a row if a table's policy binds the session's role or, given a view, that view's owner.
+	PolicyApplies(table catalog.Name, policy string, view catalog.Name) string
+
 	// NoteSetting wraps the computed name in a call that changes a setting, so that db.Conn.Capture will know it.
 	// It returns "" if there is no need.
 	NoteSetting(function, name string) string

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"riffle/internal/ast"
-	"riffle/internal/sqlerr"
 )
 
 // An edit puts text in the place of a span. One with an empty span belongs to the text that ends there.
@@ -52,6 +51,7 @@ func (p *planner) render(span ast.Span, changes edits) string {
 			p.keepRowType(&all, view)
 			p.checkExpansion(view)
 			p.checkViewText(view)
+			p.keepRights(view)
 		}
 	}
 	return p.splice(span, all)
@@ -94,17 +94,6 @@ func (p *planner) aliasOf(r *relation) string {
 		alias += " (" + joinEach(r.source.Columns, ", ", p.mode.QuoteName) + ")"
 	}
 	return alias
-}
-
-// checkExpansion refuses to write out a view whose owner may see other rows than its reader.
-func (p *planner) checkExpansion(view *relation) {
-	for _, r := range p.relations {
-		if !view.table.AsInvoker && view.query.Holds(r.source.Span) && r.table != nil && r.table.RowSecurity {
-			p.fail(sqlerr.Refuse("cannot read the view "+view.table.Name.Name+" across shards",
-				"it reads "+r.table.Name.Name+", which has row security, with its owner's rights",
-				"set security_invoker on the view, or filter by the shard key"))
-		}
-	}
 }
 
 func (e edits) covers(span ast.Span) bool {

@@ -69,7 +69,12 @@ func expand(request *Request) (*planner, error) {
 			} else if round == maxExpansions {
 				return nil, sqlerr.New(sqlerr.PastLimit, "Riffle's functions are nested more than %d deep", maxExpansions)
 			}
-			p, err = read(request, p.render(p.whole(), changes))
+			text, before := p.render(p.whole(), changes), p
+			if before.err != nil {
+				return nil, before.err
+			} else if p, err = read(request, text); err == nil {
+				p.viewGates = before.viewGates
+			}
 		}
 	}
 	return p, err

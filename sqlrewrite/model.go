@@ -186,6 +186,9 @@ type findings struct {
 	// calls are all its calls and variables.
 	calls, casts []*ast.Expr
 	functions    map[string]*uses
+	usedByCode   []tableUse
+	// viewGates stand for the views that have been written out. See keepRights.
+	viewGates []Check
 }
 
 func (f *findings) fail(err *sqlerr.Error) {

@@ -30,6 +30,8 @@ type Request struct {
 	Console *Console
 
 	console consoleUses
+	// inPolicy says that the text is a policy's condition, which is judged by itself.
+	inPolicy bool
 }
 
 // Options choose among the ways to read across shards.
@@ -97,6 +99,8 @@ type Plan struct {
 	Lookup bool
 	// ScoreTests must be checked against its values before it runs.
 	ScoreTests []ScoreTest
+	// Gates must be passed by the session before each run; GatesAcross too, unless one shard gets the statement whole.
+	Gates, GatesAcross []Check
 	// Paged says that it calls paging functions, and so needs Read even on one shard.
 	Paged bool
 	// UnknownTable says that it names a table that the catalog lacks. Private says that it names a temporary one.
@@ -120,6 +124,8 @@ func Make(request Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	expanded := p.viewGates
+	p.viewGates = nil
 	p.findSlots()
 	if p.findPaging(); p.err != nil {
 		return nil, p.err
@@ -156,6 +162,7 @@ func Make(request Request) (*Plan, error) {
 			return nil, u.passedWrites
 		}
 		plan.Write, err = p.planWrite(plan)
+		p.planGates(plan, expanded)
 		return plan, err
 	}
 	if u.hiddenSplit != "" && !u.split {
@@ -171,6 +178,7 @@ func Make(request Request) (*Plan, error) {
 			plan.Read, plan.Refusal = p.planRead()
 		}
 	}
+	p.planGates(plan, expanded)
 	if plan.Refusal != nil && !request.Options.Cautious {
 		request.Options.Cautious = true
 		return Make(request)
@@ -202,6 +210,14 @@ func (p *planner) whole() ast.Span { return ast.Span{End: p.end} }
 func (p *planner) placeOf(u *uses, need *Need) Place {
 	first := u.unlisted || u.effects&firstShardOnly != 0
 	return Place{Split: u.split, Need: need, First: first, Catalog: u.system || !u.split && !u.reference}
+}
+
+// planGates comes last, when all views and code have been met. expanded are for the views that no text names any more.
+func (p *planner) planGates(plan *Plan, expanded []Check) {
+	plan.Gates = slices.Concat(expanded, p.policyGates())
+	if p.traits.RightsCheckedOnRun { // otherwise describing the statement checks them
+		plan.GatesAcross = p.viewGates
+	}
 }
 
 func (p *planner) planRoute(plan *Plan) {

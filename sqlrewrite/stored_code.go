@@ -54,6 +54,9 @@ func (p *planner) codeUses(name string, own catalog.Effects, reach catalog.Reach
 	} else if u.effects&catalog.UserDefined != 0 && !u.hiddenTables && u.effects&catalog.FirstShard == 0 {
 		u.effects &^= catalog.Writes // it names nothing to write to
 	}
+	for _, table := range code.Used {
+		p.usedByCode = union(p.usedByCode, []tableUse{{table, code.Effects&catalog.Writes != 0}})
+	}
 	if len(code.Changes) > 0 || u.effects&catalog.Writes != 0 {
 		u.strays = p.strayWrites(name, &code)
 	}
@@ -61,18 +64,6 @@ func (p *planner) codeUses(name string, own catalog.Effects, reach catalog.Reach
 		u.passedWrites = p.passedWrites(name, &code)
 	}
 	return u
-}
-
-// policyUses sums up the row security of a table.
-func (p *planner) policyUses(r *relation) *uses {
-	name, target := "the row security of "+r.table.Name.Name, NewTarget(p.Schema, r.table)
-	policies := p.code(name, r.table.Policies, r.table)
-	if !target.IsSplit() && (!r.table.RowSecurity || !missesRows(target, policies, false)) {
-		return &uses{effects: sessionEffects(policies), strays: policies.strays, passedWrites: policies.passedWrites}
-	} else if policies.unlisted {
-		policies.hiddenSplit = name
-	}
-	return policies
 }
 
 // sessionEffects are those that code passes on to a statement which does not name it.

@@ -111,7 +111,7 @@ func (p *planner) relationUses(r *relation) *uses {
 			u.free = append(u.free, r.cte.self)
 		}
 	}
-	if r.table != nil && r.table.Policies != nil {
+	if r.table != nil && r.table.Policies != nil && !p.inPolicy {
 		u.add(p.policyUses(r))
 	}
 	return u

@@ -74,8 +74,8 @@ func (w *writing) newInserting(names []string) *inserting {
 		Conflicts: ignores || conflict != nil || stmt.Verb == "replace", Ignores: ignores, Returns: stmt.Returning != nil,
 		Skips: ignores || conflict != nil && conflict.Where != nil || w.out.SideEffects,
 		with:  w.withText(w.query), everyRow: w.everyRow(), separator: ", "}}
-	if hidden := w.relationUses(w.target).hiddenSplit; hidden != "" {
-		in.rows.OneShardOnly = refuseHiddenCode(hidden)
+	if u := w.relationUses(w.target); u.hiddenSplit != "" {
+		in.rows.OneShardOnly, in.rows.Beside.First = refuseHiddenCode(u.hiddenSplit), u.unlisted
 	} else if w.plan.Effects&(catalog.SetsSettings|catalog.Pins) != 0 {
 		in.rows.OneShardOnly = w.oneShardOnly()
 	} else {

@@ -11,6 +11,9 @@ const maxKeyedRows = 200
 
 // byKeys plans a change that first fetches its rows' keys, and any new values that their shards could not work out alike.
 func (w *writing) byKeys() *RowWrite {
+	if w.addsSelectPolicies() {
+		return nil
+	}
 	rows := w.keyedWrite(w.foreignParts)
 	differs := func(a assignment) bool { return !slices.Equal(w.foreignParts(a.value), w.widestParts(a.value)) }
 	if rows != nil && !w.out.SideEffects && !w.assignsInside && slices.ContainsFunc(w.assignments(), differs) {
@@ -70,7 +73,8 @@ func (w *writing) keyedWrite(partsOf partFinder) *RowWrite {
 		w.setText(rows, head, []string{"(" + and(match...) + ")"}, tail)
 	}
 	lock := ""
-	if len(w.relations) == 1 && !w.usesOf(w.query).home() {
+	// A lock would bring in the policies of an UPDATE.
+	if len(w.relations) == 1 && !w.usesOf(w.query).home() && (stmt.Verb != "delete" || !r.table.RowSecurity) {
 		lock = " FOR UPDATE"
 	}
 	rows.Source = w.newFetch(w.withText(w.query), w.rowsText(), w.orderText()+lock, columns)

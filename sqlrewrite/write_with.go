@@ -137,7 +137,8 @@ func (w *writing) isUnseenBy(shape string) bool {
 			return false
 		}
 	}
-	return !u.hiddenTables && u.hiddenSplit == "" && !slices.ContainsFunc(rest.relations, func(r *relation) bool {
+	isChanged := func(use tableUse) bool { return isAmong(use.table, changed) }
+	return !u.hiddenTables && u.hiddenSplit == "" && !slices.ContainsFunc(rest.usedByCode, isChanged) && !slices.ContainsFunc(rest.relations, func(r *relation) bool {
 		if stmt := r.block.query.Write; r.table == nil || isWritten(r) && stmt.Verb == "insert" && stmt.Conflict == nil {
 			return false
 		}

@@ -22,7 +22,7 @@ func (*Engine) Traits() db.Traits {
 		NullsSortLow: true, NamesFromText: true, LooseGrouping: true, AliasesInExpressions: true,
 		NullGeneratesID: true, ClientsCountIDs: true, IndexesHoldPrimaryKey: true, ForcesIndexes: true, QuotientsHideDigits: true,
 		DerivedColumnsWiden: true, LimitsUnasked: true, KeyAlias: true, SessionNumbers: true, JoinedWrites: true, AssignsInOrder: true, ValuesReadRow: true,
-		UsingReorders: true, ValuesDecideTypes: true, WritesReadLatest: true, ServerFacts: grammar.ServerFacts,
+		UsingReorders: true, ValuesDecideTypes: true, WritesReadLatest: true, ViewsRunAsOwner: true, ServerFacts: grammar.ServerFacts,
 	}
 }
 
@@ -158,3 +158,6 @@ func (*Engine) AppendInteger(dst []byte, n int64, column db.Column) []byte {
 
 // UnlessAmong implements sqlrewrite.Dialect. These servers have no function that measures a table.
 func (*Engine) UnlessAmong(relation, _ string, _ []string) string { return relation }
+
+// PolicyApplies is never called: there is no row security.
+func (*Engine) PolicyApplies(catalog.Name, string, catalog.Name) string { return "" }

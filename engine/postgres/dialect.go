@@ -40,6 +40,7 @@ func (*Engine) Traits() db.Traits {
 		ForeignKeysWait:          true,
 		WritesReturnRows:         true,
 		CascadesFireTriggers:     true,
+		RightsCheckedOnRun:       true,
 	}
 }
 
@@ -138,4 +139,25 @@ func (*Engine) UnlessAmong(relation, alias string, names []string) string {
 	return fmt.Sprintf(`(SELECT %[2]s.id FROM (SELECT CAST(%[1]s AS pg_catalog.regclass) AS id) %[2]s WHERE NOT EXISTS (
 		SELECT 1 FROM pg_catalog.pg_class k JOIN pg_catalog.pg_namespace n ON n.oid = k.relnamespace WHERE k.oid = %[2]s.id
 		AND pg_catalog.encode(pg_catalog.convert_to(n.nspname || '.' || k.relname, 'UTF8'), 'hex') IN (%[3]s)))`, relation, alias, strings.Join(literals, ", "))
+}
+
+// PolicyApplies spells out every operator, since the session's search path may be the client's to choose.
+func (*Engine) PolicyApplies(table catalog.Name, policy string, view catalog.Name) string {
+	const is = " OPERATOR(pg_catalog.=) "
+	name := func(text string) string {
+		return fmt.Sprintf("pg_catalog.convert_from(pg_catalog.decode('%x', 'hex'), 'UTF8')::pg_catalog.name", text)
+	}
+	relation := func(of catalog.Name) string {
+		return "(SELECT k.* FROM pg_catalog.pg_class k JOIN pg_catalog.pg_namespace n ON n.oid" + is + "k.relnamespace" +
+			" WHERE n.nspname" + is + name(of.Schema) + " AND k.relname" + is + name(of.Name) + ")"
+	}
+	role := "r.rolname" + is + "CURRENT_USER"
+	if view.Name != "" {
+		role = "r.oid" + is + "(SELECT v.relowner FROM " + relation(view) + " v)"
+	}
+	return "SELECT 1 FROM " + relation(table) + " t JOIN pg_catalog.pg_policy y ON y.polrelid" + is + "t.oid, pg_catalog.pg_roles r" +
+		" WHERE y.polname" + is + name(policy) + " AND " + role + " AND NOT (r.rolsuper OR r.rolbypassrls)" +
+		" AND (t.relforcerowsecurity OR NOT pg_catalog.pg_has_role(r.oid, t.relowner, 'USAGE'))" +
+		" AND EXISTS (SELECT FROM pg_catalog.unnest(y.polroles) bound(id)" +
+		" WHERE CASE WHEN bound.id" + is + "0::pg_catalog.oid THEN true ELSE pg_catalog.pg_has_role(r.oid, bound.id, 'USAGE') END)"
 }

@@ -63,6 +63,8 @@ type Table struct {
 	// Deferred, if not nil, is the part that may wait for the commit.
 	Deferred    *Function
 	RowSecurity bool
+	// Conditions are those of its policies, in the order of their names. It has neither those nor Policies without RowSecurity.
+	Conditions []Condition
 	// ForeignStorage names its storage engine, unless that is the one whose transactions Riffle builds on.
 	ForeignStorage string
 
@@ -76,6 +78,15 @@ type Table struct {
 	Materialized bool
 	// AsInvoker says that the view reads its tables with the rights of whoever reads the view.
 	AsInvoker bool
+}
+
+// Condition is the USING or the WITH CHECK of a row security policy.
+type Condition struct {
+	Policy string
+	// Verbs are the commands that must meet it: select, insert, update or delete.
+	Verbs []string
+	// SQL has its tables qualified.
+	SQL string
 }
 
 // Class is what a column holds, as far as placement cares.

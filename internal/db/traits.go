@@ -75,6 +75,10 @@ type Traits struct {
 	JSONIsText bool
 	// SystemColumns: rows have ctid, xmin and the like, and objects have OIDs, all of which each server numbers for itself.
 	SystemColumns bool
+	// RightsCheckedOnRun: grants are checked when a statement runs, and not when it is described.
+	RightsCheckedOnRun bool
+	// ViewsRunAsOwner: inside a view that has its owner's rights, that owner is also the current user.
+	ViewsRunAsOwner bool
 	// KeyAlias: a primary key of one integer is also called _rowid.
 	KeyAlias bool
 	// SessionNumbers: LAST_INSERT_ID(), FOUND_ROWS() and the like read numbers that the session keeps.

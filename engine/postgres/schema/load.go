@@ -50,6 +50,7 @@ func Load(conn db.Conn, defaultPath []string, texts *Texts) (cat *catalog.Catalo
 		{builtInsSQL, decoding(l.addBuiltIn)},
 		{functionsSQL, decoding(l.addFunction)},
 		{attachedCodeSQL, decoding(l.addAttachedCode)},
+		{policiesSQL, decoding(l.addCondition)},
 		{impliedSQL, decoding(func(_ string, row impliedRow) { l.OnUse[row.Name] = row.Implies })},
 		{definitionsSQL, decoding(l.addDefinition)},
 		{fieldsSQL, decoding(func(_ string, names []string) { l.Fields = names })},
@@ -166,7 +167,7 @@ type codeRow struct {
 	Packaged             bool   // it is part of an extension
 	Internal             bool   // only the server can call it
 	Operators            []string
-	Policy, OnTruncate   bool
+	OnTruncate           bool
 	Deferred             bool
 	MakesRow             bool              // the row that the trigger returns is the one that is stored
 	Facts                map[string]string // what a trigger is told of its table
@@ -211,10 +212,6 @@ func (l *loader) addFunction(_ string, row codeRow) {
 
 func (l *loader) addAttachedCode(oid string, row codeRow) {
 	table, code := l.table(oid), l.read(row)
-	if row.Policy {
-		table.Policies = table.Policies.With(code)
-		return
-	}
 	table.Triggers = table.Triggers.With(code)
 	if row.MakesRow {
 		table.Triggers.Assigns = sqltext.AddNewFields(table.Triggers.Assigns, row.Body, sqltext.Mode{})
@@ -228,6 +225,13 @@ func (l *loader) addAttachedCode(oid string, row codeRow) {
 	if row.OnTruncate {
 		table.OnTruncate = table.OnTruncate.With(code)
 	}
+}
+
+func (l *loader) addCondition(oid string, condition catalog.Condition) {
+	table := l.table(oid)
+	condition.SQL = l.texts.text(condition.SQL)
+	table.Conditions = append(table.Conditions, condition)
+	table.Policies = table.Policies.With(l.read(codeRow{Language: "sql", Body: condition.SQL}))
 }
 
 type impliedRow struct {

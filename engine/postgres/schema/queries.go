@@ -160,7 +160,7 @@ LEFT JOIN (SELECT oprcode, array_agg(oprname) FROM pg_operator WHERE oid >= 1638
 LEFT JOIN (SELECT prosrc, min(proname) FROM pg_proc WHERE oid < 16384 AND provolatile <> 'i' GROUP BY prosrc) builtin(symbol, name) ON symbol = p.prosrc
 WHERE p.oid >= 16384 AND (n.nspname = 'pg_catalog' OR ` + userSchema + `)`
 
-// attachedCodeSQL reads triggers, rules and policies. Riffle's own triggers are left out.
+// attachedCodeSQL reads triggers and rules. Riffle's own triggers are left out.
 var attachedCodeSQL = `
 SELECT g.tgrelid, json_build_object('Name', p.proname, 'Language', l.lanname, 'Volatility', p.provolatile, 'Body', p.prosrc,
   'OnTruncate', g.tgtype & 32 <> 0, 'Deferred', g.tgdeferrable, 'Arguments', string_to_array(encode(g.tgargs, 'escape'), '\000'),
@@ -173,12 +173,17 @@ WHERE NOT g.tgisinternal AND g.tgenabled <> 'D' AND n.nspname <> 'riffle'
 UNION ALL
 SELECT ev_class, json_build_object('Language', 'sql', 'Volatility', 'v',
   'Deparsed', ` + deparsed("pg_rewrite", "r.oid", "r.ev_action, r.is_instead", "substring(pg_get_ruledef(r.oid) FROM ' DO (.*)')") + `)
-FROM pg_rewrite r WHERE oid >= 16384 AND rulename <> '_RETURN'
-UNION ALL
-SELECT polrelid, json_build_object('Policy', true, 'Language', 'sql',
-  'Deparsed', ` + deparsed("pg_policy", "y.oid", "polqual, ' ', polwithcheck",
-	"concat_ws(' ', pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid))") + `)
-FROM pg_policy y`
+FROM pg_rewrite r WHERE oid >= 16384 AND rulename <> '_RETURN'`
+
+// policiesSQL reads the conditions that are in force. A policy without WITH CHECK checks new rows by its USING.
+var policiesSQL = `
+SELECT polrelid, json_build_object('Policy', polname,
+  'Verbs', CASE polcmd WHEN 'r' THEN '{select}' WHEN 'a' THEN '{insert}' WHEN 'w' THEN '{update}' WHEN 'd' THEN '{delete}' ELSE c.verbs END,
+  'SQL', ` + deparsed("pg_policy", "y.oid", "c.tree", "pg_get_expr(c.tree, polrelid)") + `)
+FROM pg_policy y JOIN pg_class t ON t.oid = polrelid AND t.relrowsecurity,
+  LATERAL (VALUES (1, polqual, '{select,update,delete}'::text[]), (2, polwithcheck, '{insert,update}'),
+    (3, CASE WHEN polcmd = '*' AND polwithcheck IS NULL THEN polqual END, '{insert}')) c(place, tree, verbs)
+WHERE c.tree IS NOT NULL ORDER BY polname, c.place`
 
 const eventTriggersSQL = `
 SELECT 0, to_json(proname) FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid WHERE evtenabled <> 'D' ORDER BY proname`
