@@ -66,12 +66,10 @@ func (w *writing) keyedWrite(partsOf partFinder) *RowWrite {
 		return nil
 	}
 	head, tail = head+" WHERE (", ")"+tail+clause("", w.source(stmt.ReturningClause))
-	if len(columns) > keys || w.query.OrderBy != nil {
+	if rows.newValues = len(columns) - keys; w.query.OrderBy != nil {
 		rows.maxRows = 1
-		w.setText(rows, "", []string{head + and(match...)}, tail)
-	} else {
-		w.setText(rows, head, []string{"(" + and(match...) + ")"}, tail)
 	}
+	w.setText(rows, head, []string{"(" + and(match...) + ")"}, tail)
 	lock := ""
 	// A lock would bring in the policies of an UPDATE.
 	if len(w.relations) == 1 && !w.usesOf(w.query).home() && (stmt.Verb != "delete" || !r.table.RowSecurity) {

@@ -1,6 +1,7 @@
 package sqlrewrite
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -87,5 +88,18 @@ func isAmong(table *catalog.Table, tables []*catalog.Table) bool {
 	})
 }
 
-// FitsOneStatement reports whether a shard gets this many Existing rows at once.
-func (w *RowWrite) FitsOneStatement(rows int) bool { return rows <= w.maxRows }
+// FitsOneStatement reports whether a shard is sure to get this many Existing rows at once.
+func (w *RowWrite) FitsOneStatement(rows int) bool {
+	return rows <= 1 || rows <= w.maxRows && w.newValues == 0
+}
+
+// takeSameValues reports whether one SET serves two rows.
+func (w *RowWrite) takeSameValues(rows *NewRows, a, b int) bool {
+	if w.newValues == 0 {
+		return true
+	}
+	from := len(rows.Carried.Types) - w.newValues
+	return slices.EqualFunc(rows.Fetched(a)[from:], rows.Fetched(b)[from:], func(x, y []byte) bool {
+		return (x == nil) == (y == nil) && bytes.Equal(x, y)
+	})
+}

@@ -59,6 +59,8 @@ type RowWrite struct {
 	keyColumns int
 	// hasChecksum says that the next one is a Checksum.
 	hasChecksum bool
+	// newValues is how many of its last columns go into the head, which is filled from a statement's first row.
+	newValues int
 	// maxRows bounds the rows of one statement, unless it is 0.
 	maxRows int
 	// binds says that every literal is sent as a parameter, so that the shard can keep the statement prepared.
@@ -176,15 +178,16 @@ func (w *RowWrite) Evaluated(rows *NewRows, cells []int, values db.Row) {
 
 // Render writes the statement for as many of the picked rows as it can hold, and returns how many that is.
 func (w *RowWrite) Render(q *db.Query, v *Values, rows *NewRows, picked []int) (count int, err error) {
-	supplied, size := len(v.Supplied), 0
-	most := batchBytes
+	supplied, most := len(v.Supplied), batchBytes
 	if w.ForwardKeys != nil {
 		most = wholeBytes
 	}
-	w.fillHead(q, v)
+	w.text.open(q, v)
+	size := w.fill(q, v, w.head, rows, picked[0])
 	for _, row := range picked {
 		if count > 0 {
-			if len(q.Args) > batchArgs && (w.Source != nil || len(v.frozen) > 0) || w.Source != nil && size+len(v.text) > most || count == w.maxRows {
+			if len(q.Args) > batchArgs && (w.Source != nil || len(v.frozen) > 0) || w.Source != nil && size+len(v.text) > most || count == w.maxRows ||
+				!w.takeSameValues(rows, picked[0], row) {
 				break
 			}
 			v.text = append(v.text, w.separator...)
@@ -199,20 +202,14 @@ func (w *RowWrite) Render(q *db.Query, v *Values, rows *NewRows, picked []int) (
 // RenderAsQuery writes an INSERT that selects one of its rows.
 func (w *RowWrite) RenderAsQuery(q *db.Query, v *Values, rows *NewRows, row int) error {
 	supplied := len(v.Supplied)
-	w.fillHead(q, v)
+	w.text.open(q, v)
+	w.fill(q, v, w.head, rows, row)
 	v.text = append(v.text[:len(v.text)-len(valuesWord)], " SELECT"...)
 	bracket := len(v.text)
 	w.fillRow(q, v, rows, row)
 	v.text[bracket] = ' '
 	v.text, v.Supplied = append(v.text[:len(v.text)-len(")")], " FROM DUAL"...), v.Supplied[:supplied]
 	return w.finish(q, v, rows)
-}
-
-func (w *RowWrite) fillHead(q *db.Query, v *Values) {
-	w.text.open(q, v)
-	for _, p := range w.head {
-		w.text.fill(q, v, p)
-	}
 }
 
 func (w *RowWrite) finish(q *db.Query, v *Values, rows *NewRows) error {
@@ -226,14 +223,18 @@ func (w *RowWrite) finish(q *db.Query, v *Values, rows *NewRows) error {
 	return w.text.finish(q, v)
 }
 
-// fillRow returns the size of the fetched values that it binds.
 func (w *RowWrite) fillRow(q *db.Query, v *Values, rows *NewRows, row int) (size int) {
-	t, pieces := w.text, w.rows[0]
+	if w.Source != nil {
+		return w.fill(q, v, w.rows[0], rows, row)
+	}
+	return w.fill(q, v, w.rows[row], rows, row)
+}
+
+// fill writes pieces with a row's values, and returns the size of the fetched ones that it binds.
+func (w *RowWrite) fill(q *db.Query, v *Values, pieces []piece, rows *NewRows, row int) (size int) {
 	var source db.Row
 	if w.Source != nil {
 		source = rows.Fetched(row)
-	} else {
-		pieces = w.rows[row]
 	}
 	for _, p := range pieces {
 		switch at := p.ref.Index; p.ref.Kind {
@@ -245,7 +246,7 @@ func (w *RowWrite) fillRow(q *db.Query, v *Values, rows *NewRows, row int) (size
 			w.fillText(q, v, p.text+carried.Restore(v.Supply(load(carried, source[at]))))
 			size += 2 * len(source[at])
 		default:
-			t.fill(q, v, p)
+			w.text.fill(q, v, p)
 		}
 	}
 	return size
