@@ -161,7 +161,7 @@ func (r *run) typesSurvive(c *sqlrewrite.Change, in *sqlrewrite.Input, types []*
 	for i, t := range types {
 		if slices.ContainsFunc(c.UsesOf(in, i), func(use sqlrewrite.Use) bool {
 			carriage, err := use.Carry(r.values.Dialect, "", t, r.values.Mode, r.inspectForWrite)
-			return err != nil || !carriage.Inlines && (carriage.Expr != "" || carriage.Check != nil)
+			return err != nil || !carriage.Inlines && (carriage.Expr != "" || carriage.Check != nil || carriage.Around != nil)
 		}) {
 			return false
 		}

@@ -74,10 +74,26 @@ func (k *cut) splitAggregates() {
 	if len(m.columns) == 0 && k.extremes != nil {
 		m.Limit, k.in.Compared = oneRow, []int{0} // it is read only for having a row
 	}
+	if len(m.columns) == 1 && k.isExtremeFloat(b) {
+		k.in.extremeOf = b.query
+	}
 	if arguments != nil {
 		k.in.Arguments = NewTemplate(k.with(k.inner, k.usesOf(b.query), b.sel.Span, "")+
 			"SELECT "+named(arguments, "c", 0)+" FROM "+m.from+" LIMIT 0", k.traits)
 	}
+}
+
+// isExtremeFloat reports whether b gives just the minimum or maximum of a float column, which is in the same order as a DOUBLE.
+func (p *planner) isExtremeFloat(b *block) bool {
+	if len(b.outputs) != 1 || len(b.sel.GroupBy) > 0 || b.sel.Having != nil || !slices.Equal(b.aggregates, []*ast.Expr{b.outputs[0].expr}) {
+		return false
+	}
+	e := b.aggregates[0]
+	if !isExtreme(e.Op) || len(e.Args) != 1 {
+		return false
+	}
+	column := p.columnOf(e.Args[0]).tableColumn()
+	return column != nil && (strings.HasPrefix(column.Type, "float") || strings.HasPrefix(column.Type, "double"))
 }
 
 // combine gathers the partial results of an aggregate, and writes what combines them.

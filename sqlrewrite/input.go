@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"riffle/internal/ast"
 	"riffle/internal/db"
 	"riffle/internal/sqltext"
 )
@@ -52,7 +53,8 @@ type Input struct {
 	filters       []string
 	listed        []listing
 	aggregates    []combination
-	untyped       []int // see untypedExtreme
+	untyped       []int      // see untypedExtreme
+	extremeOf     *ast.Query // see isExtremeFloat
 	argumentTypes byVariant[[]*db.Type]
 }
 

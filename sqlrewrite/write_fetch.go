@@ -41,6 +41,8 @@ type Carriage struct {
 	// Exact and Check, if set, take the place of those of Expr's type.
 	Exact string
 	Check func(cell []byte) error
+	// Around, if set, goes round the Restore of that type.
+	Around func(restored string) string
 	// Inlines says that the value's own Restore would serve too, unless its type Doubts it.
 	Inlines bool
 }
@@ -89,6 +91,9 @@ func (f *Fetch) Carried(variant uint64, inspect func(*Template) ([]*db.Type, err
 func (c Carriage) column(t db.Type) (string, *db.Type) {
 	if c.Check != nil {
 		t.Check = c.Check
+	}
+	if restore := t.Restore; c.Around != nil {
+		t.Restore = func(placeholder string) string { return c.Around(restore(placeholder)) }
 	}
 	switch {
 	case c.Exact != "":

@@ -36,6 +36,7 @@ const (
 	Chosen          // one of the values from which CASE or its like picks that
 	Calculated      // a number from which a numeric column's value is worked out
 	Spelt           // read as text
+	Embedded        // what JSON_EXTRACT gives, as an argument of a function that builds a document
 )
 
 func storedIn(column *catalog.Column) Use {
@@ -75,6 +76,7 @@ var (
 	choosers      = strings.Fields("coalesce ifnull if")
 	rounders      = strings.Fields("round truncate floor ceil ceiling abs")
 	concatenators = strings.Fields("concat concat_ws")
+	jsonBuilders  = strings.Fields("json_set json_insert json_replace json_array_append json_array_insert json_array json_object json_merge_patch json_merge_preserve")
 )
 
 // useOf tells what the statement does with the column, call or subquery at this place in its text.
@@ -117,6 +119,10 @@ func (w *writing) operandUse(e *ast.Expr, use Use, operand *ast.Expr) Use {
 	case e.Kind == ast.Compare:
 		other := e.Args[1-slices.Index(e.Args, operand)]
 		return Use{Role: Comparand, Target: w.columnOf(other).tableColumn()}
+	case e.Kind == ast.Case && operand == e.Args[0] && switchesOnStrings(e):
+		return Use{Role: Comparand, Target: anyText}
+	case e.Kind == ast.Call && slices.Contains(jsonBuilders, e.Op) && operand.Bare().Kind == ast.Call && operand.Bare().Op == "json_extract":
+		return Use{Role: Embedded}
 	case e.Kind == ast.Between, e.Kind == ast.In:
 		return Use{Role: Comparand}
 	case e.Kind == ast.Call && slices.Contains(concatenators, e.Op):
@@ -127,6 +133,23 @@ func (w *writing) operandUse(e *ast.Expr, use Use, operand *ast.Expr) Use {
 		return Use{Role: Chosen, Target: use.Target}
 	}
 	return Use{}
+}
+
+// anyText stands for a string literal as a Target.
+var anyText = &catalog.Column{Type: "text", Class: catalog.Text}
+
+// switchesOnStrings reports whether a CASE compares its first operand with string literals, and with nothing else.
+func switchesOnStrings(e *ast.Expr) bool {
+	arms := e.Args[1:]
+	if e.Op == "else" {
+		arms = arms[:len(arms)-1]
+	}
+	for i := 0; i < len(arms); i += 2 {
+		if arms[i].Kind != ast.Literal && arms[i].Kind != ast.Marker || arms[i].Ref.Kind != sqltext.String {
+			return false
+		}
+	}
+	return len(arms)%2 == 0
 }
 
 func isArithmetic(e *ast.Expr) bool {
@@ -156,12 +179,17 @@ type inputColumn struct {
 	index int
 }
 
-// inputUses finds the uses of those input columns that stand for a table's column, or for all of a subquery.
+// inputUses finds the uses of those input columns that stand for a table's column, or for a subquery's value.
 func (w *writing) inputUses(spread *context) map[inputColumn][]Use {
 	uses := map[inputColumn][]Use{}
 	for q, whole := range w.wholeInputs {
 		if whole.input != nil && len(whole.input.names) == 1 {
 			uses[inputColumn{whole.input, 0}] = []Use{w.useOf(q.Span)}
+		}
+	}
+	for _, in := range w.inputs {
+		if in.extremeOf != nil {
+			uses[inputColumn{in, 0}] = []Use{w.useOf(in.extremeOf.Span)}
 		}
 	}
 	for e, column := range w.refs {

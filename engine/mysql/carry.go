@@ -121,6 +121,8 @@ func (*Engine) Carry(expr string, t *db.Type, use sqlrewrite.Use, mode sqltext.M
 	case t.Peculiarity == sortkey.Address && into&^texts != 0 && typeName(use.Target) != t.Signature:
 	case t.Peculiarity == sortkey.Labelled && use.Role == sqlrewrite.Calculated:
 		return sqlrewrite.Carriage{Expr: "(" + expr + ") + 0e0"}, nil
+	case t.Peculiarity == sortkey.JSONText && use.Role == sqlrewrite.Embedded: // or it would be quoted as a string
+		return sqlrewrite.Carriage{Expr: expr, Around: func(text string) string { return "JSON_EXTRACT(" + text + ", '$')" }}, nil
 	case t.Peculiarity == sortkey.Year && ways.asText.allows(use) && into != 0:
 		asText.Check = refusing("0000", func() error { return refuseCarrying(t, use) })
 		return asText, nil
@@ -154,5 +156,5 @@ func refuseCarrying(t *db.Type, use sqlrewrite.Use) error {
 	}
 	return sqlerr.Refuse("cannot use this "+string(t.Peculiarity)+" value from another shard in an expression with the row that is written",
 		"it would arrive as another type, which may give another result",
-		"convert it first, as in CONCAT(label), CAST(ratio AS DOUBLE) or JSON_EXTRACT(CONCAT(doc), path), or join by the shard key")
+		"convert it first, as in CONCAT(label), CAST(ratio AS DOUBLE) or JSON_EXTRACT(doc, '$'), or join by the shard key")
 }

@@ -57,3 +57,30 @@ INSERT INTO tokens (id, raw) SELECT id + 2, u FROM drafts -- refused
 INSERT INTO tokens (id, raw) SELECT id + 2, CAST(u AS BINARY) FROM drafts
 SELECT * FROM tokens ORDER BY id
 DROP TABLE drafts, tokens
+
+# mysql: a change switches on another shard's label, and embeds a part of its document
+CREATE TABLE drafts (id bigint PRIMARY KEY, doc json, label enum('10','2','a'), g float)
+CREATE TABLE tokens (id bigint PRIMARY KEY, x int, doc json, g float)
+INSERT INTO drafts VALUES (#{customer 1}, '{"b": [1,  2]}', '10', 1.1), (#{customer 2}, '{"b": "1"}', '2', 2.2), (#{customer 3}, '{"b": null}', 'a', 0), (#{customer 4}, '{}', NULL, NULL)
+INSERT INTO tokens SELECT id + 1, 3, '{"a": 0}', 1.1 FROM drafts
+UPDATE tokens t JOIN drafts d ON d.id = t.id - 1 SET t.x = CASE d.label WHEN '1' THEN 0 WHEN '2' THEN t.x + 1 WHEN 'A' THEN t.x + 2 ELSE t.x END
+SELECT * FROM tokens ORDER BY id
+UPDATE tokens t JOIN drafts d ON d.id = t.id - 1 SET t.x = CASE d.label WHEN 'a' THEN 0 WHEN 2 THEN t.x END -- refused
+UPDATE tokens t JOIN drafts d ON d.id = t.id - 1 SET t.doc = json_set(t.doc, '$.a', json_extract(d.doc, '$.b')), t.x = if(d.g > t.g, 1, 2)
+SELECT * FROM tokens ORDER BY id
+UPDATE tokens t JOIN drafts d ON d.id = t.id - 1 SET t.doc = json_array(t.x, json_extract(d.doc, '$.*'), json_extract(d.doc, '$'))
+SELECT * FROM tokens ORDER BY id
+DROP TABLE drafts, tokens
+
+# mysql: many rows take the extreme or the sum of other shards' columns
+CREATE TABLE drafts (id bigint PRIMARY KEY, label enum('10','2','a'), g float, f float(7,2), y year)
+CREATE TABLE tokens (id bigint PRIMARY KEY, x double, s varchar(40))
+INSERT INTO drafts VALUES (#{customer 1}, '2', 1.1, 1.1, 1999), (#{customer 2}, '10', 2.2, 2.2, 2001), (#{customer 3}, NULL, NULL, NULL, NULL)
+INSERT INTO tokens SELECT id, 1, '' FROM timeline ORDER BY id LIMIT 900
+UPDATE tokens SET x = x * (SELECT max(g) FROM drafts) + (SELECT min(f) FROM drafts)
+UPDATE tokens SET x = x + (SELECT sum(g) FROM drafts), s = concat((SELECT max(g) FROM drafts), (SELECT min(f) FROM drafts), (SELECT max(label) FROM drafts))
+UPDATE tokens SET s = (SELECT max(g) FROM drafts) -- refused
+SELECT * FROM tokens ORDER BY id
+UPDATE tokens SET x = (SELECT max(label) FROM drafts)
+SELECT * FROM tokens ORDER BY id
+DROP TABLE drafts, tokens
