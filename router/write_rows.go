@@ -294,6 +294,9 @@ func (r *run) writeShard(w *sqlrewrite.RowWrite, shard int, result *writeResult)
 				end = i
 			}
 		}
+		if w.UpsertsNull && !r.Settings().Strict {
+			end = 1 // the NULL fails a query's row or a lone one, and is made a default among several rows of VALUES
+		}
 		q, isLater := r.newQuery(r.options.Format), r.fresh.Mark != 0
 		count, err := w.Render(q, &r.values, &r.fresh, left[:end])
 		if err == nil && count < len(left) && !isLater && w.MeetsRowsOnce() {

@@ -35,6 +35,8 @@ type RowWrite struct {
 	Counted bool
 	// Conflicts says that a row which meets another is no error; Ignores, that such a row is dropped.
 	Conflicts, Ignores bool
+	// UpsertsNull says that the rows are a query's, and that its upsert may assign NULL to a NOT NULL column.
+	UpsertsNull bool
 	// Returns says that it has RETURNING; Skips, that some rows may return nothing.
 	Returns, Skips bool
 

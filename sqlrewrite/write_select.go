@@ -127,6 +127,7 @@ func (w *writing) insertQuery(q *ast.Query, width int) {
 	in.rows.Source = w.newFetch(with, " FROM riffle_source", w.everyRow(), columns)
 	in.rows.Counted = in.rows.Counted || q.OrderBy != nil && in.rows.Returns
 	in.checkConflictReadsNoSource()
+	in.rows.UpsertsNull = in.mayUpsertNull()
 	in.finish([]string{"(" + strings.Join(cells, ", ") + ")"})
 }
 

@@ -82,3 +82,27 @@ func (in *inserting) checkConflictReadsNoSource() {
 		})
 	}
 }
+
+// mayUpsertNull reports whether ON DUPLICATE KEY UPDATE, or a trigger that it fires, may give NULL to a NOT NULL column.
+func (in *inserting) mayUpsertNull() bool {
+	if in.stmt.Conflict == nil || in.traits.ExcludedRow {
+		return false
+	} else if table := in.target.table; table == nil || table.Triggers != nil && len(table.Triggers.Assigns) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(in.assignments(), func(a assignment) bool {
+		column := a.base.tableColumn()
+		return column == nil || column.NotNull && !in.isNeverNull(a.value)
+	})
+}
+
+func (in *inserting) isNeverNull(e *ast.Expr) bool {
+	switch e = e.Bare(); {
+	case e.Kind == ast.Column:
+		column := in.columnOf(e).tableColumn()
+		return column != nil && column.NotNull
+	case isArithmetic(e) && e.Op != "/", e.Kind == ast.Call && (e.Op == "values" || e.Op == "value"):
+		return every(e.Args, in.isNeverNull)
+	}
+	return (e.Kind == ast.Literal || e.Kind == ast.Marker) && isNumberLiteral(e.Ref.Kind) || clockCall.MatchString(in.source(e.Span))
+}

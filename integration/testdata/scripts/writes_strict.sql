@@ -64,6 +64,18 @@ COMMIT
 SET sql_mode = 'STRICT_ALL_TABLES'
 INSERT INTO wallets (id, coins) VALUES (?{customer 33}, 1), (?{customer 34}, NULL) -- error
 
+# mysql: without strict mode, the upsert of a query's rows may not assign NULL
+SET sql_mode = ''
+INSERT INTO wallets (id, coins) SELECT id + 0, 1 FROM customers ON DUPLICATE KEY UPDATE coins = NULL -- error
+INSERT INTO wallets (id, coins) SELECT id + 0, 0 FROM customers ON DUPLICATE KEY UPDATE coins = coins / VALUES(coins) -- error
+INSERT INTO wallets (id, coins) SELECT id + 0, 1 FROM customers ON DUPLICATE KEY UPDATE coins = coins + ?{NULL} -- error
+INSERT INTO wallets (id, coins) SELECT id + 0, 1 FROM customers ON DUPLICATE KEY UPDATE coins = VALUES(memo) -- error
+INSERT INTO wallets (id, coins) SELECT id + 0, NULL FROM customers ON DUPLICATE KEY UPDATE coins = greatest(coins, 7)
+SELECT * FROM wallets ORDER BY id
+INSERT INTO wallets (id, coins) SELECT id + 0, NULL FROM customers ON DUPLICATE KEY UPDATE coins = coins * 2 + VALUES(coins), memo = NULL
+SELECT * FROM wallets ORDER BY id
+INSERT IGNORE INTO wallets (id, coins) SELECT id + 0, 1 FROM customers ON DUPLICATE KEY UPDATE coins = NULL
+
 # mysql: an upsert sets LAST_INSERT_ID on one shard only
 INSERT INTO wallets (id, coins) VALUES (?{customer 2}, 1) ON DUPLICATE KEY UPDATE coins = last_insert_id(coins + 1)
 SELECT last_insert_id()
