@@ -33,7 +33,8 @@ func (w *writing) tieBetweenRows() (cause string) {
 		if !isAmong(other, written) {
 			continue
 		}
-		if other.Triggers != nil && slices.ContainsFunc(w.triggerCode(other).code.Used, func(read *catalog.Table) bool { return isAmong(read, written) }) {
+		fired := w.code(other.Name.Name, changeTriggers(other), other)
+		if slices.ContainsFunc(fired.code.Used, func(read *catalog.Table) bool { return isAmong(read, written) }) {
 			return "a trigger would see it half done"
 		}
 		if updates && slices.ContainsFunc(other.Indexes, func(index catalog.Index) bool {
@@ -48,6 +49,10 @@ func (w *writing) tieBetweenRows() (cause string) {
 		}
 	})
 	return cause
+}
+
+func changeTriggers(table *catalog.Table) *catalog.Function {
+	return cmp.Or(table.OnChange, table.Triggers)
 }
 
 // cascadesTo lists the tables that foreign keys may make the change write to, or wait on. The target is one only if they lead back to it.
@@ -74,7 +79,7 @@ func (w *writing) mayAssign(names []string) bool {
 	table := w.target.table
 	return table == nil || slices.ContainsFunc(names, func(name string) bool {
 		column := table.Column(name)
-		return column == nil || column.Computed || table.Triggers != nil && slices.Contains(table.Triggers.Assigns, name) ||
+		return column == nil || column.Computed || table.Triggers != nil && slices.Contains(changeTriggers(table).Assigns, name) ||
 			slices.ContainsFunc(w.assignments(), func(a assignment) bool {
 				return a.base.column == name && (a.value == nil || w.columnOf(a.value) != a.written)
 			})

@@ -60,6 +60,8 @@ type Table struct {
 	Triggers, Policies *Function
 	// OnTruncate, if not nil, is the part of Triggers that TRUNCATE fires.
 	OnTruncate *Function
+	// OnChange, if not nil, is the part that an UPDATE or a DELETE may fire. Otherwise all of Triggers may be.
+	OnChange *Function
 	// Deferred, if not nil, is the part that may wait for the commit.
 	Deferred    *Function
 	RowSecurity bool

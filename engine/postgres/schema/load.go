@@ -169,6 +169,7 @@ type codeRow struct {
 	Operators            []string
 	OnTruncate           bool
 	Deferred             bool
+	SparesChanges        bool              // no UPDATE or DELETE fires it
 	MakesRow             bool              // the row that the trigger returns is the one that is stored
 	Facts                map[string]string // what a trigger is told of its table
 	Arguments            []string          // a trigger's
@@ -212,12 +213,10 @@ func (l *loader) addFunction(_ string, row codeRow) {
 
 func (l *loader) addAttachedCode(oid string, row codeRow) {
 	table, code := l.table(oid), l.read(row)
-	table.Triggers = table.Triggers.With(code)
-	if row.MakesRow {
-		table.Triggers.Assigns = sqltext.AddNewFields(table.Triggers.Assigns, row.Body, sqltext.Mode{})
-	}
-	if row.MakesRow && row.Language == "c" { // such triggers are told their columns
-		table.Triggers.Assigns = slices.Compact(slices.Sorted(slices.Values(append(table.Triggers.Assigns, row.Arguments...))))
+	if table.Triggers = row.addTrigger(table.Triggers, code); !row.SparesChanges {
+		table.OnChange = row.addTrigger(table.OnChange, code)
+	} else if table.OnChange == nil {
+		table.OnChange = &catalog.Function{}
 	}
 	if row.Deferred {
 		table.Deferred = table.Deferred.With(code)
@@ -232,6 +231,18 @@ func (l *loader) addCondition(oid string, condition catalog.Condition) {
 	condition.SQL = l.texts.text(condition.SQL)
 	table.Conditions = append(table.Conditions, condition)
 	table.Policies = table.Policies.With(l.read(codeRow{Language: "sql", Body: condition.SQL}))
+}
+
+// addTrigger folds the row's code into that of other triggers, which may be nil.
+func (row codeRow) addTrigger(others *catalog.Function, code catalog.Function) *catalog.Function {
+	all := others.With(code)
+	if row.MakesRow {
+		all.Assigns = sqltext.AddNewFields(all.Assigns, row.Body, sqltext.Mode{})
+	}
+	if row.MakesRow && row.Language == "c" { // such triggers are told their columns
+		all.Assigns = slices.Compact(slices.Sorted(slices.Values(append(all.Assigns, row.Arguments...))))
+	}
+	return all
 }
 
 type impliedRow struct {

@@ -161,9 +161,11 @@ LEFT JOIN (SELECT prosrc, min(proname) FROM pg_proc WHERE oid < 16384 AND provol
 WHERE p.oid >= 16384 AND (n.nspname = 'pg_catalog' OR ` + userSchema + `)`
 
 // attachedCodeSQL reads triggers and rules. Riffle's own triggers are left out.
+// An UPDATE that moves a row to another partition fires the row triggers for INSERT there.
 var attachedCodeSQL = `
 SELECT g.tgrelid, json_build_object('Name', p.proname, 'Language', l.lanname, 'Volatility', p.provolatile, 'Body', p.prosrc,
   'OnTruncate', g.tgtype & 32 <> 0, 'Deferred', g.tgdeferrable, 'Arguments', string_to_array(encode(g.tgargs, 'escape'), '\000'),
+  'SparesChanges', g.tgtype & 24 = 0 AND (g.tgtype & 1 = 0 OR (SELECT relkind <> 'p' AND NOT relispartition FROM pg_class WHERE oid = g.tgrelid)),
   'MakesRow', g.tgtype & 1 <> 0 AND g.tgtype & 66 <> 0 AND g.tgtype & 20 <> 0,
   'Facts', (SELECT json_build_object('tg_table_name', relname, 'tg_relname', relname, 'tg_table_schema', nspname)
     FROM pg_class c JOIN pg_namespace s ON s.oid = relnamespace WHERE c.oid = g.tgrelid),
