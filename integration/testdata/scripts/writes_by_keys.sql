@@ -31,6 +31,38 @@ UPDATE drafts SET n = t.id * 4 - 6 FROM tokens t WHERE t.id = drafts.token -- re
 DROP TABLE replies, tokens, drafts
 DROP FUNCTION balanced
 
+# postgres: a trigger for INSERT does not see a change's parts, unless a row moves to its partition
+CREATE TABLE tokens (id int PRIMARY KEY, n int)
+INSERT INTO tokens SELECT i, i % 7 FROM generate_series(1, 20100) i
+CREATE TABLE replies (draft_id bigint, id int, n int, place int, PRIMARY KEY (draft_id, id), UNIQUE (draft_id, place) DEFERRABLE)
+CREATE FUNCTION placed() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.place := (SELECT count(*) FROM replies WHERE draft_id = NEW.draft_id AND id < 1000); RETURN NEW; END$$
+CREATE TRIGGER placed BEFORE INSERT ON replies FOR EACH ROW EXECUTE FUNCTION placed()
+INSERT INTO replies SELECT #{customer 1}, i FROM generate_series(1, 300) i
+UPDATE replies SET n = t.n FROM tokens t WHERE t.id = replies.id
+DELETE FROM replies WHERE id + 50 IN (SELECT id FROM tokens) AND id > 20
+SELECT * FROM replies
+CREATE TRIGGER replaced BEFORE INSERT OR UPDATE ON replies FOR EACH ROW EXECUTE FUNCTION placed()
+UPDATE replies SET n = t.n FROM tokens t WHERE t.id = replies.id -- refused
+DROP TABLE replies
+CREATE TABLE replies (draft_id bigint, id int, n int, place int, PRIMARY KEY (draft_id, id, n)) PARTITION BY LIST (n)
+CREATE TABLE replies_new PARTITION OF replies FOR VALUES IN (-1)
+CREATE TABLE replies_old PARTITION OF replies DEFAULT
+CREATE TRIGGER placed BEFORE INSERT ON replies_old FOR EACH ROW EXECUTE FUNCTION placed()
+INSERT INTO replies SELECT #{customer 1}, i, -1 FROM generate_series(1, 20) i
+UPDATE replies SET n = t.n FROM tokens t WHERE t.id = replies.id -- refused
+DROP TABLE replies, tokens
+DROP FUNCTION placed
+
+# rows that take the same values from other shards, beside rows that take NULL or an empty string
+CREATE TABLE tokens (id int PRIMARY KEY, word varchar(9))
+INSERT INTO tokens SELECT n, CASE WHEN n % 30 < 10 THEN 'a' WHEN n % 30 < 20 THEN '' END FROM (SELECT row_number() OVER (ORDER BY id) AS n FROM timeline ORDER BY id LIMIT 1100) t
+CREATE TABLE replies (draft_id bigint, id int, word varchar(9), PRIMARY KEY (draft_id, id))
+INSERT INTO replies SELECT #{customer 1}, id, 'b' FROM tokens
+postgres: UPDATE replies SET word = t.word FROM tokens t WHERE t.id = replies.id RETURNING replies.*
+mysql: UPDATE replies JOIN tokens t ON t.id = replies.id SET replies.word = t.word
+SELECT * FROM replies
+DROP TABLE replies, tokens
+
 # rows that others lack are found as on one database
 postgres: DELETE FROM stock WHERE sku NOT IN (SELECT min(sku) FROM stock GROUP BY units % 3) RETURNING sku
 DELETE FROM wallets WHERE NOT EXISTS (SELECT 1 FROM stock WHERE units = coins) AND coins % 2 = 0
