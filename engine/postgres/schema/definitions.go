@@ -4,6 +4,7 @@ import "riffle/internal/catalog"
 
 // definitionsSQL gives Catalog.Definitions. What an extension brings is stamped with its version, and its closer
 // overloads are taken to agree with the built-in ones. The reg types are listed too, since their values are looked up in the schema.
+// A user's function is stamped if its body is a string of SQL or PL/pgSQL that names none of the server's own tables.
 const definitionsSQL = `
 WITH callable(class, oid, name, space, args, loose, body) AS NOT MATERIALIZED (
   SELECT tableoid, oid, proname, pronamespace, proargtypes::oid[], provariadic <> 0 OR pronargdefaults > 0, prosrc FROM pg_proc
@@ -27,6 +28,8 @@ defined(class, oid, name, space, of_table, stamp, body, hides, fits) AS (
   FROM pg_type y JOIN pg_type e ON e.oid = COALESCE(NULLIF(y.typelem, 0), y.oid)
   WHERE y.oid >= 16384 OR y.typname ~ '^_?reg(?!config|dictionary)'
   UNION ALL
+  SELECT tableoid, oid, relname, relnamespace, true, NULL, '', false, false FROM pg_class WHERE relkind = 'S'
+  UNION ALL
   SELECT tableoid, oid, collname, collnamespace, false, md5((to_jsonb(l) - '{oid,collnamespace,collowner,collversion}'::text[])::text), '',
     EXISTS (SELECT FROM pg_collation b WHERE b.collname = l.collname AND b.oid < 16384), false
   FROM pg_collation l WHERE oid >= 16384
@@ -42,10 +45,16 @@ defined(class, oid, name, space, of_table, stamp, body, hides, fits) AS (
   SELECT 0, 0, '', 'pg_catalog'::regnamespace::oid, false, md5(string_agg(concat_ws(' ', maptokentype, dictname, dictinitoption), ','
     ORDER BY maptokentype, mapseqno)) || mapcfg::regconfig::text, '', false, false
   FROM pg_ts_config_map JOIN pg_ts_dict t ON t.oid = mapdict WHERE mapcfg >= 16384 OR mapdict >= 16384 GROUP BY mapcfg)
-SELECT 0, json_build_object('Name', name, 'Schema', nspname, 'OfTable', of_table, 'Stamp', stamp, 'Hides', hides, 'Fits', fits) FROM (
-  SELECT DISTINCT name, n.nspname, of_table, COALESCE(stamp, x.extversion || md5(body)) AS stamp, hides, fits
+SELECT 0, json_build_object('Name', name, 'Schema', nspname, 'OfTable', of_table, 'Stamp', stamp, 'HasBody', has_body, 'Hides', hides, 'Fits', fits) FROM (
+  SELECT DISTINCT name, n.nspname, of_table, COALESCE(stamp, x.extversion || md5(body), f.digest) AS stamp, f.digest IS NOT NULL AS has_body, hides, fits
   FROM defined d JOIN pg_namespace n ON n.oid = space
   LEFT JOIN pg_depend m ON m.classid = class AND m.objid = d.oid AND m.deptype = 'e' LEFT JOIN pg_extension x ON x.oid = m.refobjid
+  LEFT JOIN LATERAL (
+    SELECT md5(ROW(prosrc, pg_get_function_arguments(p.oid), pg_get_function_result(p.oid), lanname,
+      provolatile, proisstrict, prosecdef, proconfig, proowner::regrole, proacl)::text)
+    FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+    WHERE p.tableoid = class AND p.oid = d.oid AND x.oid IS NULL AND lanname IN ('sql', 'plpgsql') AND prosqlbody IS NULL
+      AND concat(prosrc, ' ', proconfig) !~* '[[:<:]]pg_(?!catalog|temp[,}"])|information_schema') f(digest) ON true
   WHERE n.nspname = 'pg_catalog' OR ` + userSchema + `) listed
 ORDER BY name, nspname, of_table, stamp, hides, fits`
 
