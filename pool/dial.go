@@ -23,10 +23,14 @@ func (p *Pool) connect(cancel <-chan struct{}) (*Lease, error) {
 		case <-ctx.Done():
 		}
 	}()
-	p.mu.Lock()
-	era := p.era
-	p.mu.Unlock()
+	era := p.presentEra()
 	conn, err := p.dial(ctx)
+	var defaults int64
+	if err == nil && era == p.presentEra() {
+		if defaults, err = p.versionOf(conn.LoginDefaults()); err != nil {
+			conn.Close()
+		}
+	}
 	p.mu.Lock()
 	if err == nil && era != p.era {
 		p.mu.Unlock()
@@ -43,10 +47,16 @@ func (p *Pool) connect(cancel <-chan struct{}) (*Lease, error) {
 		return nil, err
 	}
 	conn.TakeUsage() // logging in is no statement's doing
-	lease := &Lease{Conn: conn, pool: p, era: era}
+	lease := &Lease{Conn: conn, pool: p, era: era, defaults: defaults, retiresAt: timeToRetire()}
 	p.leases[lease] = struct{}{}
 	p.counts.Opened++
 	return lease, nil
+}
+
+func (p *Pool) presentEra() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.era
 }
 
 // dial opens the breaker if the primary is unreachable.

@@ -98,6 +98,7 @@ func (h *health) watch(ctx context.Context) {
 			h.markUp()
 		}
 		for _, pool := range h.pools.ofShard(h.shard) {
+			pool.retireOld(time.Since(origin))
 			if pool.trim(keepIdle); stalled && pool.key.tier != Replica {
 				pool.sever()
 			}

@@ -18,6 +18,8 @@ const (
 	reserveAfter, reserveEvery = 2 * time.Millisecond, 500 * time.Millisecond
 	// lookBack is how many idle connections are searched for one with the same settings.
 	lookBack = 16
+	// noEra is that of a connection which has been retired by itself.
+	noEra = -1
 )
 
 // The pools' clock counts from here, which makes reading it half as costly as time.Now.
@@ -31,7 +33,7 @@ type Pool struct {
 
 	mu      sync.Mutex
 	size    int
-	era     int // it ends when the server changes, and older connections are not lent again
+	era     int // it ends when the server or the login changes, and older connections are not lent again
 	open    int // lent, idle or being opened
 	idle    []*Lease
 	leases  map[*Lease]struct{}
@@ -47,8 +49,13 @@ type Lease struct {
 
 	pool      *Pool
 	era       int
+	defaults  int64
 	idleSince time.Duration
+	retiresAt time.Duration
 }
+
+// Defaults is the User.Defaults that it logged in with.
+func (l *Lease) Defaults() int64 { return l.defaults }
 
 // Shard is the index of the shard that it leads to.
 func (l *Lease) Shard() int { return l.pool.shard }
@@ -276,8 +283,12 @@ func (p *Pool) trim(age time.Duration) {
 func (p *Pool) retire() {
 	p.mu.Lock()
 	p.era++
+	old := p.idle
+	p.idle = nil
 	p.mu.Unlock()
-	p.trim(0)
+	for _, lease := range old {
+		lease.Discard()
+	}
 }
 
 // sever closes every connection, which fails the statements that wait on them.

@@ -57,6 +57,7 @@ type Pools struct {
 	groups    map[groupKey]*Group
 	replicas  map[groupKey]*Pool
 	passwords map[string]string
+	users     map[string]*User
 }
 
 type groupKey struct {
@@ -68,7 +69,7 @@ type groupKey struct {
 // New starts watching the shards. Connections are opened as they are needed.
 func New(options Options) *Pools {
 	ctx, stop := context.WithCancel(context.Background())
-	p := &Pools{options: options, stop: stop, groups: map[groupKey]*Group{}, replicas: map[groupKey]*Pool{}, passwords: map[string]string{}}
+	p := &Pools{options: options, stop: stop, groups: map[groupKey]*Group{}, replicas: map[groupKey]*Pool{}, passwords: map[string]string{}, users: map[string]*User{}}
 	p.limits.Store(&options.Limits)
 	for shard := range options.Shards {
 		p.health = append(p.health, &health{dialing: make(chan struct{}, maxDialing), pools: p, shard: shard, nudge: make(chan struct{}, 1), meters: newMeters(options.Shards[shard].Name)})

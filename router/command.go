@@ -287,6 +287,8 @@ func (r *commandRun) relayFrom(shard int, scope txn.Scope, purpose txn.Purpose, 
 	}
 	if r.Kind == ast.Show {
 		use.TakesNoSnapshot()
+	} else if r.proxy.listsVariables(r.query.SQL) {
+		use.NeedsWiped()
 	}
 	conn, err := use.Conn(shard)
 	if err != nil {

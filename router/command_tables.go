@@ -67,6 +67,8 @@ func (r *commandRun) onTables() (db.Rows, error) {
 		_ = r.txn.UnlockTables() // on the shards that had granted the locks; there is nothing to commit
 	} else if r.Pins {
 		r.noteTableLocks(schema, shards)
+	} else if r.ChangesLogins {
+		r.announce(true)
 	}
 	return reply, err
 }

@@ -2,6 +2,7 @@ package router
 
 import (
 	"slices"
+	"strings"
 
 	"riffle/internal/catalog"
 	"riffle/internal/client"
@@ -36,4 +37,9 @@ func (r *run) listEffects() catalog.Effects {
 		own &^= catalog.ListsCursors
 	}
 	return own | r.reach.Effects
+}
+
+// listsVariables reports whether a statement may read the names that other clients have left on a connection.
+func (p *Proxy) listsVariables(sql string) bool {
+	return p.traits.VariableView != "" && strings.Contains(strings.ToLower(sql), p.traits.VariableView)
 }

@@ -72,7 +72,11 @@ func (r *commandRun) changeSchema() (db.Rows, error) {
 	if c.conns, err = c.use.Conns(nil, shards); err != nil {
 		return nil, c.use.End(err)
 	}
+	changesLogins := r.ChangesLogins || slices.ContainsFunc(c.steps, func(step *schemaChange) bool { return step.ChangesLogins })
 	if atomic {
+		if changesLogins {
+			c.use.ChangesLogins()
+		}
 		reply, err := c.inTransaction()
 		return reply, c.use.End(err)
 	}
@@ -80,10 +84,19 @@ func (r *commandRun) changeSchema() (db.Rows, error) {
 	err = c.use.End(err)
 	feedErr := c.reattachFeed()
 	// Even a statement that failed may have left something, such as an invalid index.
-	if announceErr := r.proxy.cluster.SchemaChanged(); announceErr != nil {
-		slog.Warn("cannot announce a change of the schema", "error", announceErr)
-	}
+	r.announce(changesLogins)
 	return reply, cmp.Or(err, feedErr)
+}
+
+// announce tells every Riffle of a change that has committed.
+func (r *commandRun) announce(changesLogins bool) {
+	announce := r.proxy.cluster.SchemaChanged
+	if changesLogins {
+		announce = r.proxy.cluster.LoginsChanged
+	}
+	if err := announce(); err != nil {
+		slog.Warn("cannot announce a change of the schema", "error", err)
+	}
 }
 
 func (r *commandRun) changeTemporary() (db.Rows, error) {

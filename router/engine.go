@@ -37,6 +37,8 @@ type Engine interface {
 	// and the router then asks a shard for its own words.
 	Command(st *sqltext.Statement, mode sqltext.Mode) (*ast.Command, error)
 
+	// MaySearch reports whether the session may look for names in a schema of its path, and whether it does.
+	MaySearch(conn db.Conn, schema string) (allowed, searches bool, err error)
 	// ServerName is the same for two connections only if one server has both their databases.
 	ServerName(conn db.Conn) (string, error)
 	// MirrorTemporary lets another connection Stage rows like those of one's own temporary table. The name is SQL text.

@@ -72,6 +72,8 @@ type planned struct {
 	key     string
 	request sqlrewrite.Request
 	reach   catalog.Reach
+	// listsVariables is that of the Proxy.
+	listsVariables bool
 	// feedQuery is set if it reads the change feed.
 	feedQuery *feed.Query
 	// epoch is the db.Query.Epoch of its statements.
@@ -148,6 +150,7 @@ func (s *session) makePlan(st *sqltext.Statement, schema *shardmap.Schema) (*pla
 	key, settings := string(s.planKey(st, schema)), s.Settings()
 	p := &planned{key: key, epoch: schema.Epoch ^ xxhash.Sum64String(settings.PlanKey), request: sqlrewrite.Request{
 		Shape: key[len(key)-len(st.Shape):], Schema: schema, Settings: settings, Dialect: s.proxy.engine, Console: &console}}
+	p.listsVariables = s.proxy.listsVariables(p.request.Shape)
 	if temporary := maps.Clone(s.temporary); len(temporary) > 0 {
 		p.request.IsTemporary = func(name string) bool { return temporary[name] }
 	}
@@ -184,7 +187,7 @@ func (p *planned) variant(options sqlrewrite.Options) (*planned, error) {
 	if v := p.variants[options]; v != nil {
 		return v, nil
 	}
-	v := &planned{epoch: p.epoch, request: p.request}
+	v := &planned{epoch: p.epoch, request: p.request, listsVariables: p.listsVariables}
 	v.request.Options = options
 	if err := v.make(); err != nil {
 		return nil, err

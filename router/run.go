@@ -209,6 +209,9 @@ func (r *run) begin(scope txn.Scope) (err error) {
 	if r.use.Effects(r.Effects, r.Assigns); r.sharesInsertID() {
 		r.use.Prime(r.lendInsertID())
 	}
+	if r.listsVariables {
+		r.use.NeedsWiped()
+	}
 	if r.Locks {
 		r.use.LocksRows()
 	} else if scope == txn.Read && r.beginsNoTransaction() {

@@ -1,6 +1,8 @@
 package router
 
 import (
+	"errors"
+
 	"riffle/internal/client"
 	"riffle/internal/db"
 	"riffle/internal/sqltext"
@@ -46,6 +48,9 @@ func (s *session) Run(st *sqltext.Statement, o client.Options) (db.Rows, error) 
 	}
 	if st.Plannable {
 		rows, err := s.runPlannable(st, o)
+		if err != nil && s.followsDefaults(err) {
+			rows, err = s.runPlannable(st, o)
+		}
 		return s.started(rows, err, o)
 	}
 	rows, err := s.runCommand(st, nil, o)
@@ -63,6 +68,12 @@ func (s *session) ready(st *sqltext.Statement) error {
 	if s.proxy.draining.Load() && !s.txn.HasBegun() {
 		return errDraining
 	}
+	if s.txn.FollowLogins(); s.Settings().HiddenSchemas != nil {
+		if err := s.checkHiddenSchemas(st); err != nil {
+			s.txn.Fail(err)
+			return err
+		}
+	}
 	if s.txn.UnderTableLocks() {
 		if err := s.txn.UseTableLocks(s.lockUse(st)); err != nil {
 			return err
@@ -72,6 +83,15 @@ func (s *session) ready(st *sqltext.Statement) error {
 		return s.txn.Usable()
 	}
 	return nil
+}
+
+// followsDefaults reports whether a statement failed only for a change of its login's defaults, and can run again under the new ones.
+func (s *session) followsDefaults(err error) bool {
+	if !errors.Is(err, txn.ErrDefaultsChanged) || s.txn.InTransaction() || s.txn.Usable() != nil {
+		return false
+	}
+	s.txn.FollowLogins()
+	return true
 }
 
 // started comes after every statement's start. It counts a failure, and holds a reply that may outlive its transaction.
@@ -121,6 +141,9 @@ func (p *preparedStatement) Run(args []db.Value, o client.Options) (db.Rows, err
 		return p.session.started(rows, err, o)
 	}
 	rows, err := p.Prepared.Run(args, o)
+	if err != nil && p.statement.Plannable && p.session.followsDefaults(err) {
+		rows, err = p.Prepared.Run(args, o)
+	}
 	return p.session.started(rows, err, o)
 }
 

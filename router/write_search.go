@@ -147,7 +147,7 @@ func (e *explicitIDs) searchShard(shard int, column sqlrewrite.TargetColumn, byO
 	found, err := db.Strings(conn, engine.Latest(query, e.Settings().Mode))
 	mayHide := (e.target.Table.RowSecurity || e.txn.Isolation() >= db.RepeatableRead) && !e.txn.Altered()
 	if again := engine.Unhidden(e.table(), query); err == nil && found == nil && mayHide && again != nil {
-		found, err = e.searchAside(shard, again)
+		found, err = e.searchAside(shard, e.target.Table, again)
 	}
 	if found != nil {
 		return repeatedValue(e.target, column, found[0][0])
@@ -162,13 +162,16 @@ func (e *explicitIDs) searchShard(shard int, column sqlrewrite.TargetColumn, byO
 const lockNotAvailable = "55P03"
 
 // searchAside runs the statements of WriteEngine.Unhidden, and returns the rows of the last.
-func (r *run) searchAside(shard int, statements []string) (found [][]string, err error) {
+func (r *run) searchAside(shard int, table *catalog.Table, statements []string) (found [][]string, err error) {
 	err = r.proxy.cluster.AdminUnless(r.use.Cancelled(), shard, func(conn db.Conn) (err error) {
 		conn.Queue("BEGIN")
 		for _, sql := range statements[:len(statements)-1] {
 			conn.Queue(sql)
 		}
-		found, err = db.Strings(conn, statements[len(statements)-1])
+		var worth bool
+		if worth, err = r.proxy.cluster.WorthReading(conn, table); worth {
+			found, err = db.Strings(conn, statements[len(statements)-1])
+		}
 		_, undoErr := db.Exec(conn, "ROLLBACK")
 		return cmp.Or(err, undoErr)
 	})

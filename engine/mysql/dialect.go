@@ -18,6 +18,7 @@ import (
 // Traits implements sqlrewrite.Dialect.
 func (*Engine) Traits() db.Traits {
 	return db.Traits{
+		VariableView: "user_variables",
 		BeginCommits: true, SessionTableLocks: true, SavepointsReplace: true, SetsNextTransaction: true, ClockPerStatement: true, PinsClock: true,
 		NullsSortLow: true, NamesFromText: true, LooseGrouping: true, AliasesInExpressions: true,
 		NullGeneratesID: true, ClientsCountIDs: true, IndexesHoldPrimaryKey: true, ForcesIndexes: true, QuotientsHideDigits: true,

@@ -103,9 +103,20 @@ func (*Engine) PrepareObstacle(conn db.Conn) (cause, fix string, err error) {
 }
 
 // MissingPrivileges lists what the login needs in order to see lock waits.
-func (*Engine) MissingPrivileges(conn db.Conn, _ bool) ([]string, error) {
+func (*Engine) MissingPrivileges(conn db.Conn, _ []string) ([]string, error) {
 	if _, err := db.Exec(conn, "SELECT count(*) FROM information_schema.INNODB_TRX"); err == nil || conn.Broken() {
 		return nil, err
 	}
 	return []string{"PROCESS, to find deadlocks across shards"}, nil
+}
+
+// AllLoginDefaults is empty, since only an administrator may list the default roles.
+func (*Engine) AllLoginDefaults(db.Conn) (string, error) { return "", nil }
+
+// MaySearch is always true: a name is looked for in the session's database, whatever its grants.
+func (*Engine) MaySearch(db.Conn, string) (allowed, searches bool, err error) { return true, true, nil }
+
+// FiltersRows is always false, since there is no row security.
+func (*Engine) FiltersRows(db.Conn, catalog.Name) (filtered, empty bool, err error) {
+	return false, false, nil
 }

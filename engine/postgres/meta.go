@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"riffle/internal/catalog"
@@ -35,11 +36,11 @@ func (*Engine) HasOwnTable(conn db.Conn, _, name string) (bool, error) {
 	return len(rows) > 0, err
 }
 
-// SetUpAdmin overrides the defaults that a DBA may have chosen for applications.
+// SetUpAdmin overrides the defaults that a DBA may have chosen for applications. A read that a policy would filter fails.
 func (*Engine) SetUpAdmin(conn db.Conn) error {
 	_, err := db.Exec(conn, `SELECT pg_catalog.set_config(name, value, false) FROM (VALUES
 		('default_transaction_isolation', 'read committed'), ('default_transaction_read_only', 'off'),
-		('statement_timeout', '0'), ('lock_timeout', '0'), ('idle_session_timeout', '0'), ('client_encoding', 'UTF8'),
+		('statement_timeout', '0'), ('lock_timeout', '0'), ('idle_session_timeout', '0'), ('client_encoding', 'UTF8'), ('row_security', 'off'),
 		('synchronous_commit', coalesce(nullif(pg_catalog.current_setting('synchronous_commit'), 'off'), 'local'))
 	) AS wanted(name, value)`)
 	return err
@@ -94,17 +95,46 @@ func (*Engine) PrepareObstacle(conn db.Conn) (cause, fix string, err error) {
 }
 
 // MissingPrivileges lists what the login needs in order to look after other logins' transactions.
-func (*Engine) MissingPrivileges(conn db.Conn, hasOtherLogins bool) (missing []string, err error) {
-	if !hasOtherLogins {
+func (*Engine) MissingPrivileges(conn db.Conn, otherLogins []string) (missing []string, err error) {
+	if len(otherLogins) == 0 {
 		return nil, nil
 	}
-	rows, err := db.Strings(conn, `SELECT need FROM (VALUES
-		(pg_catalog.pg_has_role('pg_read_all_stats', 'USAGE'), 'pg_read_all_stats, to find deadlocks across shards among other logins'),
-		(pg_catalog.current_setting('is_superuser') = 'on',
-			'SUPERUSER or membership of each login in users, to finish the prepared transactions that they leave')
-	) AS needs(met, need) WHERE NOT met`)
+	names, _ := json.Marshal(otherLogins) // strings never fail
+	rows, err := db.Strings(conn, `SELECT 'pg_read_all_stats, to find deadlocks across shards among other logins'
+		WHERE NOT pg_catalog.pg_has_role('pg_read_all_stats', 'USAGE')
+		UNION ALL SELECT 'SUPERUSER or membership of ' || pg_catalog.string_agg(rolname, ', ' ORDER BY rolname) || ', to finish the prepared transactions that they leave'
+		FROM pg_catalog.pg_roles WHERE $1::pg_catalog.jsonb ? rolname::text AND NOT pg_catalog.pg_has_role(oid, 'MEMBER') HAVING pg_catalog.count(*) > 0`, string(names))
 	for _, row := range rows {
 		missing = append(missing, row[0])
 	}
 	return missing, err
+}
+
+// AllLoginDefaults sums up what ALTER ROLE and ALTER DATABASE have set, and the grants that decide which schemas are searched.
+func (*Engine) AllLoginDefaults(conn db.Conn) (string, error) {
+	rows, err := db.AllStrings(conn.Start(&db.Query{Keep: true, SQL: `SELECT pg_catalog.sum(pg_catalog.hashtextextended(fact, 0)) FROM (
+		SELECT s::text FROM pg_catalog.pg_db_role_setting s
+		WHERE setdatabase IN (0, (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()))
+		UNION ALL SELECT m::text FROM pg_catalog.pg_auth_members m
+		UNION ALL SELECT oid::text || nspacl::text FROM pg_catalog.pg_namespace WHERE nspname <> 'riffle') facts(fact)`}))
+	if err != nil {
+		return "", err
+	}
+	return rows[0][0], nil
+}
+
+// MaySearch gives two answers, since a server may not work its path out anew when a role gains a member.
+func (*Engine) MaySearch(conn db.Conn, schema string) (allowed, searches bool, err error) {
+	rows, err := db.Strings(conn, `SELECT nspname = ANY (pg_catalog.current_schemas(false)) FROM pg_catalog.pg_namespace
+		WHERE nspname = $1 AND pg_catalog.has_schema_privilege(oid, 'USAGE')`, schema)
+	return len(rows) > 0, len(rows) > 0 && rows[0][0] == "t", err
+}
+
+// FiltersRows takes a table for empty if neither it nor any heir has a page.
+func (e *Engine) FiltersRows(conn db.Conn, table catalog.Name) (filtered, empty bool, err error) {
+	rows, err := db.Strings(conn, `WITH RECURSIVE family(member) AS (
+			SELECT $1::pg_catalog.regclass::pg_catalog.oid UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = member)
+		SELECT NOT EXISTS (SELECT FROM family JOIN pg_catalog.pg_class ON oid = member WHERE relkind = 'f' OR pg_catalog.pg_relation_size(member) > 0)
+		WHERE pg_catalog.row_security_active($1::pg_catalog.regclass)`, e.QuoteTable(table))
+	return len(rows) > 0, len(rows) > 0 && rows[0][0] == "t", err
 }

@@ -57,6 +57,8 @@ func (s shards) aggregate(t *catalog.Table, expression string) ([]int64, error) 
 	return values, s.Each(func(shard int, conn db.Conn) error {
 		if s.Catalogs[shard].Tables[t.Name] == nil {
 			return nil
+		} else if worth, err := s.WorthReading(shard, s.Catalogs[shard].Tables[t.Name]); !worth {
+			return err
 		}
 		rows, err := db.Strings(conn, "SELECT "+expression+" FROM "+s.engine.QuoteTable(t.Name))
 		if err != nil {

@@ -94,7 +94,7 @@ func (c *checker) checkAccess(ctx context.Context) {
 		if cause != "" && len(c.Conns) > 1 {
 			c.warn(fmt.Sprintf("shard %s cannot prepare a transaction, so writes to several shards will be refused: %s", name, cause), fix)
 		}
-		missing, err := c.engine.MissingPrivileges(conn, len(c.cfg.Users) > 0)
+		missing, err := c.engine.MissingPrivileges(conn, c.cfg.UserNames())
 		c.report(err)
 		for _, privilege := range missing {
 			c.warn(fmt.Sprintf("on shard %s, %s lacks a privilege", name, c.cfg.Admin.Name), "grant "+privilege)

@@ -67,6 +67,8 @@ type Command struct {
 	DefaultStorage bool
 	// OnServer says that it changes what all the databases of a server share, such as a role.
 	OnServer bool
+	// ChangesLogins says that it changes who may log in, or rights or defaults that a session keeps.
+	ChangesLogins bool
 	// Unsteady says that it fills existing rows with values that may differ from shard to shard.
 	Unsteady bool
 	// Stamps are the columns that it adds and may fill from the statement's time, which does not make it Unsteady.

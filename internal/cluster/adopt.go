@@ -27,7 +27,7 @@ func (c *Cluster) adopt(s *shard, conn db.Conn, m, former *shardmap.Map) (copySu
 			continue
 		}
 		if err = c.checkTable(s, conn, schema, t, was); err == nil && is != nil && is.Placement == shardmap.Reference {
-			sums[t.Name], err = sumCopy(conn, c.keysQuery(t))
+			sums[t.Name], err = c.sumCopy(conn, t, c.keysQuery(t))
 		}
 		if err != nil {
 			return nil, err
@@ -64,6 +64,9 @@ func describePlacement(t *shardmap.Table) string {
 }
 
 func (c *Cluster) requireEmpty(conn db.Conn, t *catalog.Table, otherwise string) error {
+	if worth, err := c.WorthReading(conn, t); !worth {
+		return err
+	}
 	rows, err := db.Strings(conn, "SELECT 1 FROM "+c.engine.QuoteTable(t.Name)+" LIMIT 1")
 	if len(rows) > 0 {
 		return fmt.Errorf("it has rows of %s, but %s", t.Name, otherwise)
@@ -81,6 +84,9 @@ func (c *Cluster) checkPlacement(s *shard, conn db.Conn, m *shardmap.Map, t *cat
 		if columns[i] == nil || rules[i] == shardmap.Bits && columns[i].Max < m.Layout.MaxID() {
 			return nil // Schema.Check says what is wrong with the column
 		}
+	}
+	if worth, err := c.WorthReading(conn, t); !worth {
+		return err
 	}
 	key, id := c.engine.QuoteColumn(names[0]), c.engine.QuoteColumn(names[1])
 	query := fmt.Sprintf("SELECT %s, %s FROM %s", key, id, c.engine.QuoteTable(t.Name))

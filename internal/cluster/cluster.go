@@ -47,6 +47,11 @@ type Engine interface {
 	// StateSQL reads by (name), inserts (name, value) unless the name exists, and swaps (new value, name, old value).
 	StateSQL(table string) (read, insert, swap string)
 
+	// FiltersRows reports whether row security applies to conn's reads of a table and, if so, whether that is sure to be empty.
+	FiltersRows(conn db.Conn, table catalog.Name) (filtered, empty bool, err error)
+	// AllLoginDefaults sums up what sessions get from their logins, or is "" if that cannot be listed.
+	AllLoginDefaults(db.Conn) (string, error)
+
 	// ServerRole says whether a server is a primary.
 	ServerRole(db.Conn) (db.Role, error)
 	// IsDemoted reports a server that is meant to take no writes, but would take this connection's.
@@ -55,7 +60,7 @@ type Engine interface {
 	// PrepareObstacle returns why the server cannot take part in a two-phase commit and the fix, or two empty strings.
 	PrepareObstacle(db.Conn) (cause, fix string, err error)
 	// MissingPrivileges describes what the login lacks for features that can be done without.
-	MissingPrivileges(conn db.Conn, hasOtherLogins bool) ([]string, error)
+	MissingPrivileges(conn db.Conn, otherLogins []string) ([]string, error)
 }
 
 // Setup creates another package's tables on a shard. It may have run before, here or on another Riffle,
@@ -81,6 +86,7 @@ type Cluster struct {
 
 	followMu  sync.Mutex
 	followers []Follower
+	mark      int64 // of the last change of logins that they were told of
 
 	setupMu sync.RWMutex // held for reading while a shard is admitted
 	setups  []Setup

@@ -17,6 +17,7 @@ import (
 type copySums map[catalog.Name]copySum
 
 type copySum struct {
+	table      *catalog.Table
 	query      string
 	rows, hash uint64
 }
@@ -33,9 +34,12 @@ func (c *Cluster) keysQuery(t *catalog.Table) string {
 	return "SELECT " + list + " FROM " + c.engine.QuoteTable(t.Name)
 }
 
-func sumCopy(conn db.Conn, query string) (copySum, error) {
-	sum, digest := copySum{query: query}, xxhash.New()
+func (c *Cluster) sumCopy(conn db.Conn, t *catalog.Table, query string) (copySum, error) {
+	sum, digest := copySum{table: t, query: query}, xxhash.New()
 	conn.SetDeadline(time.Time{})
+	if worth, err := c.WorthReading(conn, t); !worth {
+		return sum, err
+	}
 	_, err := db.Each(conn.Start(&db.Query{SQL: query}), func(row db.Row) error {
 		digest.Reset()
 		for _, cell := range row {
@@ -54,7 +58,7 @@ func (c *Cluster) compareCopies(sums copySums, model *shard, conn db.Conn, known
 		own := sums[name]
 		other, ok := known[name]
 		if !ok {
-			if other, err = sumCopy(conn, own.query); err != nil {
+			if other, err = c.sumCopy(conn, own.table, own.query); err != nil {
 				return model.blame(err)
 			}
 		}

@@ -132,6 +132,11 @@ func (e *Examination) RepeatedID(schema *shardmap.Schema, t *catalog.Table) erro
 	return e.cluster.findRepeatedID(e.Conns, schema, t)
 }
 
+// WorthReading is Cluster.WorthReading on a shard.
+func (e *Examination) WorthReading(shard int, t *catalog.Table) (bool, error) {
+	return e.cluster.WorthReading(e.Conns[shard], t)
+}
+
 // Copy sums up a shard's rows of a table. Two are equal if the rows are, in any order.
 type Copy struct{ Rows, Hash uint64 }
 
@@ -142,6 +147,6 @@ func (e *Examination) Copy(shard int, t *catalog.Table) (Copy, error) {
 		name := engine.QuoteColumn(column.Name)
 		list = append(list, name, name+" IS NULL")
 	}
-	sum, err := sumCopy(e.Conns[shard], "SELECT "+strings.Join(list, ", ")+" FROM "+engine.QuoteTable(t.Name))
+	sum, err := e.cluster.sumCopy(e.Conns[shard], t, "SELECT "+strings.Join(list, ", ")+" FROM "+engine.QuoteTable(t.Name))
 	return Copy{sum.rows, sum.hash}, err
 }

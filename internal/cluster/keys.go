@@ -77,5 +77,5 @@ func (c *Cluster) publishKeys(first db.Conn, change func(keys [][]byte) [][]byte
 	if _, err := c.learn(next); err != nil {
 		return 0, err
 	}
-	return len(next.Keys), c.announce()
+	return len(next.Keys), c.announce(raised)
 }

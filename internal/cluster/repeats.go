@@ -76,6 +76,11 @@ func (c *Cluster) mergeIDs(conns []db.Conn, t *catalog.Table, column string) err
 			continue
 		}
 		conn.SetDeadline(time.Time{})
+		if worth, err := c.WorthReading(conn, t); err != nil {
+			return c.shards[i].blame(err)
+		} else if !worth {
+			continue
+		}
 		rows := conn.Start(query)
 		defer func() { _ = rows.Close() }() // its errors have shown in Next
 		if err := refill(&idStream{shard: c.shards[i], rows: rows}); err != nil {

@@ -94,7 +94,13 @@ func (c *Cluster) Reload() (*shardmap.Schema, error) {
 
 // SchemaChanged is called after DDL has committed. When it returns, no Riffle plans from the old catalog.
 func (c *Cluster) SchemaChanged() error {
-	err := c.announce()
+	return c.changed(raised)
+}
+
+func raised(version int64) int64 { return version + 1 }
+
+func (c *Cluster) changed(next func(version int64) int64) error {
+	err := c.announce(next)
 	announced := now()
 	c.loader.changes.Add(1)
 	err = cmp.Or(err, c.loadUnlessLocked(announced))
@@ -105,13 +111,13 @@ func (c *Cluster) SchemaChanged() error {
 // Changes grows with every schema change, even one that the catalog does not show, and whenever a shard returns.
 func (c *Cluster) Changes() uint64 { return c.loader.changes.Load() }
 
-// announce raises the version on every shard that is up, so that a poll of any one finds it.
-func (c *Cluster) announce() error {
+// announce changes the version on every shard that is up, so that a poll of any one finds it.
+func (c *Cluster) announce(next func(version int64) int64) error {
 	c.announceMu.Lock()
 	defer c.announceMu.Unlock()
 	return cmp.Or(c.onLiveShards(func(_ int, conn db.Conn) error {
 		_, err := Update(c, conn, versionName, func(version *int64) error {
-			*version++
+			*version = next(*version)
 			return nil
 		})
 		return err

@@ -61,6 +61,8 @@ type Follower interface {
 	Reached(shard int)
 	// DropReplica says that a server has stopped answering, or has left the config.
 	DropReplica(url string)
+	// LoginsChanged says that open connections may have rights or defaults that a new one would not get.
+	LoginsChanged()
 }
 
 // Follow tells f of each shard's primary, now and whenever that changes.

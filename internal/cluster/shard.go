@@ -20,6 +20,9 @@ type shard struct {
 
 	// version is the catalog version that was last read. It belongs to the shard's watcher.
 	version string
+	// defaults, which are the watcher's too, are the Engine.AllLoginDefaults that were last read.
+	defaults     string
+	defaultsRead moment
 	// unverified, which is also the watcher's, says that the primary has changed.
 	unverified bool
 

@@ -93,7 +93,7 @@ func (st startup) agree(lead int) error {
 		return err
 	}
 	if before != nil || slices.ContainsFunc(st.records, record.outdated) {
-		if err := st.announce(); err != nil {
+		if err := st.announce(raised); err != nil {
 			return err
 		}
 		time.Sleep(Lease)

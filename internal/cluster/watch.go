@@ -65,11 +65,11 @@ func (c *Cluster) poll(s *shard, conn db.Conn) error {
 		if err != nil {
 			return err
 		}
-		s.version = version
+		c.setVersion(s, version)
 		c.noticeChange()
 	}
 	c.lease.renew(asked)
-	return nil
+	return c.pollDefaults(s, conn)
 }
 
 // verify checks a shard that was down, or that has never been seen.
@@ -133,10 +133,12 @@ func (c *Cluster) admit(s *shard, conn db.Conn) (err error) {
 		}
 	}
 	c.allowTime(conn)
-	if s.version, err = c.state.text(conn, versionName); err != nil {
+	version, err := c.state.text(conn, versionName)
+	if err != nil {
 		return err
 	}
-	missing, err := c.engine.MissingPrivileges(conn, len(c.cfg.Users) > 0)
+	c.setVersion(s, version)
+	missing, err := c.engine.MissingPrivileges(conn, c.cfg.UserNames())
 	if err != nil {
 		return err
 	}

@@ -185,3 +185,11 @@ func (c *Config) Password(user string) (password string, known bool) {
 	}
 	return "", false
 }
+
+// UserNames lists the further logins.
+func (c *Config) UserNames() (names []string) {
+	for _, user := range c.Users {
+		names = append(names, user.Name)
+	}
+	return names
+}

@@ -154,6 +154,9 @@ type Conn interface {
 	// Traces names the settings whose past use shows in the session, whatever is reset. The list must not be modified.
 	Traces() []string
 
+	// LoginDefaults sums up what the server gave the session at login, as far as answers may depend on it.
+	LoginDefaults() string
+
 	// LoadCatalog reads the schema as this connection sees it, in a transaction or outside.
 	LoadCatalog() (*catalog.Catalog, error)
 

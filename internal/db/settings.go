@@ -23,8 +23,10 @@ type Settings struct {
 	Mode       sqltext.Mode
 	Charset    string   // the client's
 	SearchPath []string // the schemas in which a bare name is looked for, in order
-	Isolation  Isolation
-	ReadOnly   bool
+	// HiddenSchemas were left out of it, since the session was not allowed to search them.
+	HiddenSchemas []string
+	Isolation     Isolation
+	ReadOnly      bool
 	// Role is the one whose rights the session has now, on engines where that may be another than its login.
 	Role string
 
@@ -35,6 +37,8 @@ type Settings struct {
 	ZeroGeneratesID bool
 	// Strict says that a write fails where a query would only warn.
 	Strict bool
+	// Recorded says that the server keeps the statements on their connection, for the client to look at.
+	Recorded bool
 	// IDStep, if above 1, says that generated ids are IDOffset plus a multiple of it. Clients count on that to find an INSERT's ids.
 	IDStep, IDOffset int
 }

@@ -61,6 +61,8 @@ type Traits struct {
 	TemporarySchema string
 	// PreparedView, if there is one, is the system view of a connection's own prepared statements.
 	PreparedView string
+	// VariableView, if there is one, lists the name of every user variable that a connection has had.
+	VariableView string
 	// CursorView, if there is one, is that of its cursors. CursorQuery stands in for it; its %s is a JSON array of client.Cursor.
 	CursorView, CursorQuery string
 	// BigintLimits: LIMIT and OFFSET take a bigint, and NULL for none. Otherwise they take any unsigned number of 64 bits.

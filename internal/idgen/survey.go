@@ -90,7 +90,7 @@ func (c errand) survey(table *catalog.Table, column *catalog.Column, again bool)
 		return l, err
 	}
 	if err != nil && !l.Surveyed {
-		if sqlerr.Is(err, sqlerr.ShardDown) {
+		if sqlerr.Is(err, sqlerr.ShardDown) || sqlerr.Is(err, sqlerr.Unsupported) {
 			return l, err
 		}
 		return l, sqlerr.New(sqlerr.From(err).SQLState, "cannot find the highest %s in %s, above which its ids must start", column.Name, table.Name).
@@ -154,6 +154,12 @@ func (c *counter) readHighest(conn db.Conn, table *catalog.Table, column *catalo
 	sequence, _ := strconv.ParseInt(text, 10, 64) // 0 if there is none, and the largest int64 beyond that
 	s, name, from := &c.scheme, c.engine.QuoteColumn(column.Name), c.engine.QuoteTable(c.key.table)
 	highest, lastTick := s.tickOf(sequence, column), s.lastTick(column)
+	// The shard itself sees a repeat of an id that has a slot. So the sequence will do for those, as on one database.
+	if worth, err := c.cluster.WorthReading(conn, table); !s.dense && sqlerr.Is(err, sqlerr.Unsupported) {
+		return highest, nil
+	} else if !worth {
+		return highest, err
+	}
 	largestUpTo := func(bound int64) (int64, error) {
 		return queryInteger(conn, fmt.Sprintf("SELECT max(%[1]s) FROM %s WHERE %[1]s <= %[3]d", name, from, bound))
 	}

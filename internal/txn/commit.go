@@ -21,7 +21,7 @@ const detachTime = 100 * time.Millisecond
 // commit ends the transaction. If it fails, the transaction was rolled back, unless the error says otherwise.
 func (s *Session) commit() error {
 	t := &s.tx
-	altered, afterCommit := t.altered, t.afterCommit
+	altered, changesLogins, afterCommit := t.altered, t.changesLogins, t.afterCommit
 	var writers []int
 	for _, shard := range t.joined {
 		if l := &s.links[shard]; l.wrote || l.altered {
@@ -48,7 +48,11 @@ func (s *Session) commit() error {
 	s.abort()
 	if altered {
 		s.m.loginSettings.InvalidateAll()
-		if changeErr := s.m.Cluster.SchemaChanged(); changeErr != nil && err == nil {
+		announce := s.m.Cluster.SchemaChanged
+		if changesLogins {
+			announce = s.m.Cluster.LoginsChanged
+		}
+		if changeErr := announce(); changeErr != nil && err == nil {
 			s.warn("01000", "the change is committed, but is not in effect yet: "+changeErr.Error())
 		}
 	}

@@ -73,7 +73,8 @@ func (st *Statement) mayShare(shard int, q *db.Query) bool {
 	for i := range q.Args {
 		size += len(q.Args[i].Data)
 	}
-	return size <= maxSeatBytes && st.s.standsAlone() && st.s.links[shard].lease == nil && st.replicasFrom.IsZero() && st.s.trace == nil
+	return size <= maxSeatBytes && st.s.standsAlone() && st.s.links[shard].lease == nil && st.replicasFrom.IsZero() && st.s.trace == nil &&
+		!st.s.settings.Recorded
 }
 
 // share returns no reply and no error if the lookup must go alone.

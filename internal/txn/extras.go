@@ -30,7 +30,7 @@ func (st *Statement) privateConn(shard int) (db.Conn, error) {
 	if lease == nil && err == nil {
 		lease, err = reserve.Get(s.settings.Key, s.cancel)
 	}
-	if lease, err = s.ownTraces(lease, err); err != nil {
+	if lease, err = s.checkLease(lease, err); err != nil {
 		return nil, err
 	}
 	s.hold(lease)
@@ -50,7 +50,7 @@ func (st *Statement) Scratch() (db.Conn, error) { return st.ScratchOn(st.s.first
 // ScratchOn is Scratch on a given shard, for a query that reads what no other holds. The first call decides the shard.
 func (st *Statement) ScratchOn(shard int) (db.Conn, error) {
 	if s := st.s; st.scratch == nil {
-		lease, err := s.ownTraces(s.m.Pools.Group(s.login, pool.Scratch)[shard].Get(s.settings.Key, s.cancel))
+		lease, err := s.checkLease(s.m.Pools.Group(s.login, pool.Scratch)[shard].Get(s.settings.Key, s.cancel))
 		if err != nil {
 			return nil, err
 		}

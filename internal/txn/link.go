@@ -53,7 +53,7 @@ func (s *Session) connect(shard int) (*link, error) {
 		if s.tx.extent >= oneBatch && len(s.tx.joined) > 0 || slices.ContainsFunc(s.links[shard:], func(l link) bool { return l.lease != nil }) {
 			get = (*pool.Pool).GetUrgently
 		}
-		lease, err := s.ownTraces(get(s.pools[shard], s.settings.Key, s.cancel))
+		lease, err := s.checkLease(get(s.pools[shard], s.settings.Key, s.cancel))
 		if err != nil {
 			return nil, err
 		}

@@ -53,7 +53,7 @@ type Manager struct {
 	cuts     cuts
 	logins   atomic.Pointer[[]db.Login] // all that there have been
 
-	loginSettings *otter.Cache[loginKey, *db.Settings]
+	loginSettings *otter.Cache[loginKey, reading]
 
 	mu       sync.Mutex
 	sessions map[*Session]struct{}
@@ -64,11 +64,6 @@ type Manager struct {
 
 	// awaiting has a token for each call of AwaitCommits that is at work.
 	awaiting chan struct{}
-}
-
-type loginKey struct {
-	login   db.Login
-	startup string
 }
 
 // NewManager creates its tables on the shards, and starts the background work.
@@ -90,9 +85,9 @@ func NewManager(o Options) (*Manager, error) {
 		awaiting: make(chan struct{}, maxAwaiting),
 		stop:     stop,
 		stopping: ctx.Done(),
-		loginSettings: otter.Must(&otter.Options[loginKey, *db.Settings]{
+		loginSettings: otter.Must(&otter.Options[loginKey, reading]{
 			MaximumSize:      1024,
-			ExpiryCalculator: otter.ExpiryWriting[loginKey, *db.Settings](loginSettingsLast),
+			ExpiryCalculator: otter.ExpiryWriting[loginKey, reading](loginSettingsLast),
 		}),
 	}
 	m.logins.Store(&o.Logins)

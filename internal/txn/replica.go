@@ -38,7 +38,7 @@ func (st *Statement) connectReplica(shard int) {
 	if url == "" || s.links[shard].lease != nil {
 		return
 	}
-	if lease, _ := s.ownTraces(s.m.Pools.Replica(s.login, shard, url).TryGet(s.settings.Key, s.cancel)); lease != nil { // else the primary serves
+	if lease, _ := s.checkLease(s.m.Pools.Replica(s.login, shard, url).TryGet(s.settings.Key, s.cancel)); lease != nil { // else the primary serves
 		s.links[shard].lease, st.onReplica = lease, true
 		s.hold(lease)
 		replicaReads.Inc()

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"riffle/internal/bug"
 	"riffle/internal/client"
 	"riffle/internal/db"
 	"riffle/internal/netbuf"
@@ -31,6 +30,11 @@ type Session struct {
 	// lastWrite is a time after the session's latest commit, which a replica must have reached.
 	lastWrite time.Time
 
+	user *pool.User
+	// userChanges and defaults are the user's, as they were when the settings were read.
+	userChanges, defaults int64
+
+	startup           []db.Setting
 	atLogin, settings *db.Settings
 	traces            []string // see db.Conn.Traces
 	autocommit        bool
@@ -77,48 +81,18 @@ func (m *Manager) Open(login db.Login, hello client.Hello, meter netbuf.Meter) (
 		m: m, login: login, pools: m.Pools.Group(login, pool.Main), socket: hello.Socket, listener: hello.Listener, meter: meter,
 		favourite: serial % m.shardCount(), number: int64(serial), autocommit: true,
 		links: make([]link, m.shardCount()), cancel: make(chan struct{}),
+		user: m.Pools.User(login.User), startup: hello.Startup,
 	}
-	asked := m.Engine.StartupSettings(hello.Startup)
-	key := loginKey{login, settingsKey(asked)}
-	settings, known := m.loginSettings.GetIfPresent(key)
-	if !known {
-		var err error
-		if settings, err = s.readLoginSettings(asked); err != nil {
-			return nil, err
-		}
-		m.loginSettings.Set(key, settings)
+	s.userChanges = s.user.Changes()
+	read, err := s.loginSettings(m.Engine.StartupSettings(s.startup), s.userChanges, true)
+	if err != nil {
+		return nil, err
 	}
-	s.atLogin, s.settings = settings, settings
+	s.atLogin, s.settings, s.defaults = read.settings, read.settings, read.defaults
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.sessions[s] = struct{}{}
 	return s, nil
-}
-
-// readLoginSettings asks the first shard that has a connection free, so that a login need not wait for a busy one.
-func (s *Session) readLoginSettings(asked *db.Settings) (settings *db.Settings, err error) {
-	for _, get := range []func(*pool.Pool, string, <-chan struct{}) (*pool.Lease, error){(*pool.Pool).TryGet, (*pool.Pool).Get} {
-		for i := range s.pools {
-			var lease *pool.Lease
-			if lease, err = get(s.pools[(s.firstUp(0)+i)%len(s.pools)], settingsKey(asked), nil); lease != nil {
-				err = bug.Catch(func() (err error) {
-					lease.Conn.Adopt(asked)
-					settings, err = lease.Conn.Capture(asked, nil)
-					return err
-				})
-				if err == nil {
-					lease.Settings = settings.Key
-					lease.Release()
-					return settings, nil
-				}
-				lease.Discard()
-			}
-			if err != nil && !sqlerr.Is(err, sqlerr.ShardDown) {
-				return nil, err
-			}
-		}
-	}
-	return nil, err
 }
 
 func settingsKey(settings *db.Settings) string {

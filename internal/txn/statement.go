@@ -65,6 +65,7 @@ type Statement struct {
 	wrote   bool
 	muted   bool
 	locks   bool // the rows that it reads
+	wipes   bool // the connections that it leases
 	// early says that it may come before its transaction's snapshot.
 	early bool
 	// handsOver says that it runs a procedure that may begin or end the transaction.
@@ -125,6 +126,9 @@ func (st *Statement) prime(lease *pool.Lease) {
 
 // LocksRows declares a locking read, before the first connection is asked for.
 func (st *Statement) LocksRows() { st.locks = true }
+
+// NeedsWiped has the connections that the session does not hold yet wiped first.
+func (st *Statement) NeedsWiped() { st.wipes = true }
 
 // TakesNoSnapshot declares, before the first connection is asked for, that a server would run it without one.
 func (st *Statement) TakesNoSnapshot() { st.early = true }
@@ -265,12 +269,15 @@ func (st *Statement) use(shard int) error {
 	if err := st.admit(shard); err != nil {
 		return err
 	}
+	wipes := st.wipes && s.links[shard].lease == nil
 	if !st.replicasFrom.IsZero() {
 		st.connectReplica(shard)
 	}
 	l, err := s.connect(shard)
 	if err != nil {
 		return err
+	} else if wipes {
+		l.lease.Conn.Taint()
 	}
 	l.users++
 	st.shards = append(st.shards, shard)

@@ -36,9 +36,10 @@ type transaction struct {
 	// lost is why the transaction is gone from the shards, although its client has not ended it.
 	lost error
 
-	cut     bool // its snapshots are open, so that no other shard may join
-	locked  bool // it holds locks that block readers
-	altered bool // it changed the schema
+	cut           bool // its snapshots are open, so that no other shard may join
+	locked        bool // it holds locks that block readers
+	altered       bool // it changed the schema
+	changesLogins bool
 	// afterCommit runs, in order, once it has committed.
 	afterCommit []func()
 

@@ -40,9 +40,11 @@ func (c *Conn) capture(before *db.Settings, names []string) (*db.Settings, error
 	}
 	core := []string{sqlMode, charsetClient, charsetResults, c.canonical("transaction_isolation"), c.canonical("transaction_read_only"), "sql_select_limit",
 		"auto_increment_increment", "auto_increment_offset", "character_set_connection"}
-	read, err := c.readVariables(append(core, changed...))
+	read, role, err := c.readVariables(append(core, changed...))
 	if err != nil {
 		return nil, err
+	} else if role != c.defaults.role {
+		return nil, errRoleChanged()
 	}
 	for i, name := range changed {
 		if values[name] = read[len(core)+i].value; name[0] == '@' && values[name] == "NULL" {
@@ -72,6 +74,11 @@ func (c *Conn) capture(before *db.Settings, names []string) (*db.Settings, error
 		s.RowLimit, s.HasRowLimit = limit, true
 	}
 	return s, checkReadable(modes, charset, results, literals)
+}
+
+func errRoleChanged() error {
+	return sqlerr.Refuse("cannot keep the role that a routine has set", "the routine has run, but a role cannot follow its client to other connections",
+		"have the routine set the role back before it ends, or make it SQL SECURITY DEFINER")
 }
 
 func checkReadable(modes string, charsets ...string) error {
@@ -169,16 +176,17 @@ func (c *Conn) listVariables() ([]string, error) {
 // reading is a variable's value, as plain text and as a setting holds it.
 type reading struct{ text, value string }
 
-func (c *Conn) readVariables(names []string) ([]reading, error) {
+// readVariables reads the role too.
+func (c *Conn) readVariables(names []string) (_ []reading, role string, _ error) {
 	const perVariable = 4 // its type, bytes, character set and collation
 	var list []string
 	for _, name := range names {
 		v := variable(name)
 		list = append(list, "IF(0, "+v+", NULL)", "CAST("+v+" AS BINARY)", "CAST(CHARSET("+v+") AS BINARY)", "CAST(COLLATION("+v+") AS BINARY)")
 	}
-	columns, row, err := c.first("SELECT " + strings.Join(list, ", ") + " LIMIT 1")
+	columns, row, err := c.first("SELECT " + strings.Join(append(list, currentRole), ", ") + " LIMIT 1")
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	readings := make([]reading, len(names))
 	for i, name := range names {
@@ -186,7 +194,7 @@ func (c *Conn) readVariables(names []string) ([]reading, error) {
 		value := constantFor(name, columns[i*perVariable].Type, cells[1], string(cells[2]), string(cells[3]))
 		readings[i] = reading{text: string(cells[1]), value: value}
 	}
-	return readings, nil
+	return readings, string(row[len(list)]), nil
 }
 
 // constantFor writes an expression that gives a variable this value again, and a user variable this type too.

@@ -60,6 +60,7 @@ type Conn struct {
 	adopted  *db.Settings
 	quoting  wire.Quoting
 	tainted  bool
+	traces   []string
 	staged   []string
 	roomy    bool // see makeRoom
 }

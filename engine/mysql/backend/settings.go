@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"maps"
 	"slices"
@@ -51,20 +52,27 @@ type defaults struct {
 	timeoutRollsBack bool
 	foldTables       bool
 	sqlMode          string
+	role             string
 }
 
 func (c *Conn) readDefaults() error {
 	c.Queue(setStatement(baseline()))
-	_, row, err := c.first("SELECT @@max_allowed_packet, @@innodb_rollback_on_timeout, @@lower_case_table_names, @@sql_mode, @@global.autocommit LIMIT 1")
+	_, row, err := c.first("SELECT @@max_allowed_packet, @@innodb_rollback_on_timeout, @@lower_case_table_names, @@sql_mode, @@global.autocommit, " + currentRole + " LIMIT 1")
 	if err != nil {
 		return err
 	}
 	maxPacket, _ := strconv.Atoi(string(row[0]))
-	c.defaults = defaults{maxPacket, isOn(string(row[1])), isOn(string(row[2])), string(row[3])}
+	c.defaults = defaults{maxPacket, isOn(string(row[1])), isOn(string(row[2])), string(row[3]), string(row[5])}
 	c.server.Mode, c.server.ManualCommit = c.defaultMode(), !isOn(string(row[4]))
 	c.setAdopted(nil)
 	return nil
 }
+
+// currentRole reads the same in every character set.
+const currentRole = "CAST(CURRENT_ROLE() AS BINARY)"
+
+// LoginDefaults implements db.Conn.
+func (c *Conn) LoginDefaults() string { return c.defaults.role }
 
 func isOn(value string) bool { return value != "0" && value != "OFF" }
 
@@ -126,7 +134,7 @@ func newSettings(values map[string]string) *db.Settings {
 			hash.Write(wire.AppendString(wire.AppendString(nil, name), value))
 		}
 	}
-	if len(s.Changed) > 0 {
+	if s.Recorded = recordsStatements(values); len(s.Changed) > 0 {
 		s.Key = string(hash.Sum(nil))
 	}
 	return s
@@ -184,6 +192,9 @@ func (c *Conn) defaultValue(name string) string {
 
 func (c *Conn) setAdopted(s *db.Settings) {
 	c.adopted, c.quoting.Charset = s, baseCharset
+	if s != nil && s.Recorded && c.traces == nil {
+		c.traces = []string{"statements " + rand.Text()}
+	}
 	if s == nil || !s.Mode.Backticks {
 		c.quoting.Mode = c.defaultMode()
 		return
@@ -231,12 +242,34 @@ func (c *Conn) wipe() {
 	values := baseline()
 	values[sqlMode] = c.defaultValue(sqlMode)
 	err := c.post(queued, proto.COM_RESET_CONNECTION, "")
-	if err = cmp.Or(err, c.exec(setStatement(values))); err != nil {
+	c.Queue(setStatement(values))
+	if err = cmp.Or(err, c.restoreRole()); err != nil {
 		_ = c.fail(err) // the next request reports it
 	}
 	c.tainted, c.roomy, c.statements, c.steady, c.staged = false, false, nil, nil, nil
 	c.setAdopted(nil)
 }
 
-// Traces implements db.Conn. A variable that is reset leaves none.
-func (c *Conn) Traces() []string { return nil }
+// restoreRole undoes a routine's SET ROLE, which outlasts a reset.
+func (c *Conn) restoreRole() error {
+	_, row, err := c.first("SELECT " + currentRole + " LIMIT 1")
+	role := c.defaults.role // MySQL gives it as SQL
+	if err != nil || string(row[0]) == role {
+		return err
+	} else if role == "" {
+		role = "NONE"
+	} else if c.server.Maria {
+		role = quoteName(role)
+	}
+	return c.exec("SET ROLE " + role)
+}
+
+// recordsStatements reports whether the server keeps a session's statements for SHOW PROFILES or the optimizer's trace.
+func recordsStatements(values map[string]string) bool {
+	profiling, set := values["profiling"]
+	return set && isOn(strings.Trim(profiling, "'")) || strings.Contains(values["optimizer_trace"], "enabled=on")
+}
+
+// Traces implements db.Conn. A variable that is reset leaves none. Recorded statements leave one that
+// no other connection has, and so keep this one for the client whose they are.
+func (c *Conn) Traces() []string { return c.traces }

@@ -32,7 +32,12 @@ func isLocal(st *sqltext.Statement) bool {
 
 var namesSession = regexp.MustCompile(`(?is)last_insert_id|found_rows|row_count|connection_id|identity|(warning|error)_count|[@(].*autocommit|autocommit.*[@(]`)
 
+var namesCount = regexp.MustCompile(`(?i)@@(session\.|local\.)?(warning|error)_count`)
+
 func mayReadSession(st *sqltext.Statement) bool {
+	if st.Verb == "select" {
+		return bytes.IndexByte(st.Shape, '@') >= 0 && namesCount.Match(st.Shape) && !isDiagnostic(st)
+	}
 	return (st.Verb == "set" || st.Verb == "do" || st.Verb == "call") && namesSession.Match(st.Shape)
 }
 
@@ -72,6 +77,9 @@ func (c *conn) runLocal(st *sqltext.Statement, args []db.Value, options client.O
 		return nil, err
 	}
 	if mayReadSession(st) {
+		if st.Verb == "select" && c.server.Maria {
+			c.diagnostics.makeWayFor(st, true) // it does so before it reads the counts
+		}
 		return c.runWithSessionValues(w.SessionValues(), args, options)
 	}
 	w.Next() // the verb

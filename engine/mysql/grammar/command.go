@@ -68,7 +68,7 @@ func (w *Words) command() (*ast.Command, error) {
 	case "rename":
 		return w.rename()
 	case "grant", "revoke":
-		return schemaChange(), nil
+		return loginChange(), nil
 	case "truncate":
 		w.Take("table")
 		return w.onTables(&ast.Command{Writes: true, Commits: true})
@@ -93,7 +93,7 @@ func (w *Words) command() (*ast.Command, error) {
 		if w.has("with", "read", "lock") || w.has("for", "export") {
 			return nil, sqlerr.Refuse("cannot run FLUSH with a lock", "the shards would stop at different moments", "read inside START TRANSACTION WITH CONSISTENT SNAPSHOT")
 		}
-		return &ast.Command{Kind: ast.OnTables, Commits: true}, nil
+		return &ast.Command{Kind: ast.OnTables, Commits: true, ChangesLogins: w.has("privileges")}, nil
 	case "load":
 		return w.loadData()
 	case "xa":

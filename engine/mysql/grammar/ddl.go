@@ -8,6 +8,10 @@ import (
 
 func schemaChange() *ast.Command { return &ast.Command{Kind: ast.Schema, Commits: true} }
 
+func loginChange() *ast.Command {
+	return &ast.Command{Kind: ast.Schema, Commits: true, ChangesLogins: true}
+}
+
 // skipAttributes steps over what may stand between CREATE or ALTER and the kind of object.
 func (w *Words) skipAttributes() {
 	for {
@@ -36,9 +40,14 @@ func (w *Words) otherObject(verb string) (*ast.Command, error) {
 		if verb == "DROP" {
 			return nil, refuse("DROP DATABASE", "Riffle's connections and its record of the shards depend on the database", "drop its tables, or "+onEachShard)
 		}
+		if verb == "ALTER" {
+			return loginChange(), nil // a connection keeps its database's character set
+		}
+	case w.Is("user", "role"):
+		return loginChange(), nil
 	case w.Is("server", "tablespace", "undo", "logfile", "instance", "resource", "spatial", "package"):
 		return nil, refuseAdministration(verb + " " + w.peek(0))
-	case !w.Is("function", "procedure", "trigger", "user", "role", "sequence"):
+	case !w.Is("function", "procedure", "trigger", "sequence"):
 		return nil, w.Unexpected()
 	}
 	return schemaChange(), nil

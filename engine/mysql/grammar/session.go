@@ -26,10 +26,15 @@ func (t Template) Fill(values []string) string {
 func (w Words) SessionValues() (t Template) {
 	w.at = 0
 	isSet, copied := w.Is("set"), 0
+	previous, depth, alias := "", 0, ""
+	inList := false // of a query's columns
 	cut := func(start int, expr string) {
-		t.Pieces, t.Holes, copied = append(t.Pieces, w.text[copied:start]), append(t.Holes, expr), start+len(expr)
+		t.Pieces, t.Holes, copied = append(t.Pieces, alias+w.text[copied:start]), append(t.Holes, expr), start+len(expr)
+		if alias = ""; inList && depth == 0 && (previous == "select" || previous == ",") && (w.Done() || w.Is(",", "from", "limit", "union")) {
+			alias = "AS " + w.mode.QuoteName(expr) + " " // the column keeps its name
+		}
 	}
-	for previous, depth := "", 0; !w.Done(); {
+	for !w.Done() {
 		token, word := w.token(0), strings.ToLower(w.Next())
 		name := word[strings.LastIndexAny(word, "@.")+1:]
 		isSystem := token.Kind == sqltext.Variable && strings.HasPrefix(word, "@@") && !strings.HasPrefix(word, "@@global.")
@@ -39,6 +44,8 @@ func (w Words) SessionValues() (t Template) {
 			depth++
 		case word == ")":
 			depth--
+		case depth == 0 && slices.Contains([]string{"select", "from", "into", "order", "group"}, word):
+			inList = word == "select"
 		case isTarget && name == "autocommit" && (isSystem || token.Kind == sqltext.Word) && w.TakeAny("=", ":="):
 			start, kind := w.token(0).Start, w.Kind()
 			if value := w.Until(","); kind != sqltext.String && strings.ContainsAny(value, "@(") {
@@ -53,6 +60,6 @@ func (w Words) SessionValues() (t Template) {
 		}
 		previous = word
 	}
-	t.Pieces = append(t.Pieces, w.text[copied:])
+	t.Pieces = append(t.Pieces, alias+w.text[copied:])
 	return t
 }

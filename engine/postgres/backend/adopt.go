@@ -11,6 +11,8 @@ import (
 
 // sessionState is what a connection knows of the settings of its server session.
 type sessionState struct {
+	loginDefaults string
+
 	wanted  *db.Settings
 	pending bool // wanted has yet to be compared with adopted
 

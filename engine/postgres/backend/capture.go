@@ -120,6 +120,9 @@ func (c *Conn) readNamed(before *db.Settings, names []string) (*reading, error) 
 		replies[i] = c.Start(&db.Query{SQL: "SHOW " + quoteName(name)})
 	}
 	state := &reading{changed: slices.Clone(before.Changed), current: map[string]string{}}
+	if !slices.ContainsFunc(names, changesIdentity) {
+		state.hiddenSchemas = before.HiddenSchemas
+	}
 	for _, name := range names {
 		if name, reset := strings.CutPrefix(name, grammar.ToDefault); reset {
 			state.changed = afterReset(state.changed, name)
@@ -140,6 +143,11 @@ func (c *Conn) readNamed(before *db.Settings, names []string) (*reading, error) 
 		}
 	}
 	return state, firstErr
+}
+
+func changesIdentity(name string) bool {
+	name = strings.TrimPrefix(name, grammar.ToDefault)
+	return name == settingRole || name == settingUser
 }
 
 func isReset(name string) bool { return strings.HasPrefix(name, grammar.ToDefault) }

@@ -60,7 +60,11 @@ func (d *Dialer) dial(ctx context.Context, target db.Target) (*Conn, error) {
 	if err != nil {
 		return nil, dialError(err)
 	}
-	if err := login.SyncConn(ctx); err != nil {
+	defaults, err := login.Exec(ctx, loginDefaultsSQL).ReadAll()
+	if err == nil {
+		err = login.SyncConn(ctx)
+	}
+	if err != nil {
 		_ = login.Close(ctx)
 		return nil, dialError(err)
 	}
@@ -72,10 +76,20 @@ func (d *Dialer) dial(ctx context.Context, target db.Target) (*Conn, error) {
 	taken.Frontend = nil // its buffers are no longer needed
 	c := &Conn{dialer: d, target: target, login: taken, net: netbuf.New(taken.Conn), status: taken.TxStatus}
 	taken.Conn = c.net.Socket()
-	c.session.known = true
+	c.session.known, c.session.loginDefaults = true, string(defaults[0].Rows[0][0])
 	c.net.TimeWaits(&c.usage.Waited)
 	return c, nil
 }
+
+// loginDefaultsSQL lists the settings that ALTER ROLE and ALTER DATABASE give the session, but for those that change no answer.
+const loginDefaultsSQL = `SELECT pg_catalog.array_agg(item ORDER BY setrole <> 0, setdatabase <> 0, item)
+FROM pg_catalog.pg_db_role_setting, pg_catalog.unnest(setconfig) item
+WHERE setdatabase IN (0, (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()))
+AND setrole IN (0, (SELECT oid FROM pg_catalog.pg_roles WHERE rolname = SESSION_USER))
+AND pg_catalog.split_part(item, '=', 1) !~ '^(log_[^.]*|enable_[^.]*|jit[^.]*|[^.]*(_timeout|_mem|_cost|_per_gather))$'`
+
+// LoginDefaults implements db.Conn.
+func (c *Conn) LoginDefaults() string { return c.session.loginDefaults }
 
 // connectWithPassword spells the password as the server has stored it. Under SCRAM that is SASLprep's spelling, in which ² is 2,
 // and pgconn's own differs. The older methods take it as it is.

@@ -60,8 +60,13 @@ func newSettings(startup []db.Setting, state *reading, reported map[string]strin
 		user = reported[settingUser]
 	}
 	s.Role = user
-	s.SearchPath = slices.DeleteFunc(splitSearchPath(state.current[settingSearchPath], user),
-		func(schema string) bool { return slices.Contains(state.hiddenSchemas, schema) })
+	for _, schema := range splitSearchPath(state.current[settingSearchPath], user) {
+		if slices.Contains(state.hiddenSchemas, schema) {
+			s.HiddenSchemas = append(s.HiddenSchemas, schema)
+		} else {
+			s.SearchPath = append(s.SearchPath, schema)
+		}
+	}
 
 	forPlans := slices.DeleteFunc(slices.Clone(s.Changed), func(s db.Setting) bool {
 		return !slices.Contains(planSettings, s.Name) || s == db.Setting{Name: settingEncoding, Value: "UTF8"}

@@ -16,7 +16,7 @@ import (
 
 // schemaChange classifies DDL. What is not listed here is refused.
 func schemaChange(node *pg.Node, st *sqltext.Statement) (*ast.Command, error) {
-	cmd := &ast.Command{Kind: ast.Schema, OnServer: isOnServer(node)}
+	cmd := &ast.Command{Kind: ast.Schema, OnServer: isOnServer(node), ChangesLogins: changesLogins(node)}
 	switch n := node.Node.(type) {
 	case *pg.Node_CreateStmt:
 		creates(cmd, n.CreateStmt.Relation)
@@ -108,6 +108,21 @@ func isOnServer(node *pg.Node) bool {
 		return isShared(n.GrantStmt.Objtype)
 	case *pg.Node_CommentStmt:
 		return isShared(n.CommentStmt.Objtype)
+	}
+	return false
+}
+
+// changesLogins counts the right to search a schema, which Riffle keeps with a session's settings. The server keeps no other right.
+func changesLogins(node *pg.Node) bool {
+	switch n := node.Node.(type) {
+	case *pg.Node_AlterRoleStmt, *pg.Node_AlterRoleSetStmt, *pg.Node_DropRoleStmt, *pg.Node_GrantRoleStmt, *pg.Node_ReassignOwnedStmt, *pg.Node_DropOwnedStmt:
+		return true
+	case *pg.Node_RenameStmt:
+		return n.RenameStmt.RenameType == pg.ObjectType_OBJECT_ROLE
+	case *pg.Node_GrantStmt:
+		return n.GrantStmt.Objtype == pg.ObjectType_OBJECT_SCHEMA || n.GrantStmt.Objtype == pg.ObjectType_OBJECT_DATABASE
+	case *pg.Node_AlterOwnerStmt:
+		return n.AlterOwnerStmt.ObjectType == pg.ObjectType_OBJECT_SCHEMA || n.AlterOwnerStmt.ObjectType == pg.ObjectType_OBJECT_DATABASE
 	}
 	return false
 }
