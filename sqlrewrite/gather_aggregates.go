@@ -23,7 +23,7 @@ func (k *cut) canSplitAggregates() bool {
 	}
 	return !slices.ContainsFunc(b.aggregates, func(e *ast.Expr) bool {
 		byValue := e.Distinct && (e.Filter != nil || e.Op == "grouping")
-		return !k.combines(e) || byValue || e.Sorted || k.needsHiddenDigits(b, e) && !k.canSeekExtreme(e) ||
+		return !k.combines(e) || byValue || e.Sorted || k.roundsPartialSum(e) || k.needsHiddenDigits(b, e) && !k.canSeekExtreme(e) ||
 			(e.Op == "avg" || strings.HasPrefix(e.Op, "bit_") && k.quirks.BitwiseStrings || k.untypedExtreme(e) != nil) && k.Options.Cautious || !k.canEvaluate(e.Args...)
 	})
 }

@@ -102,8 +102,9 @@ func (p *planner) hidesDigits(root *ast.Expr) (hides bool) {
 	root.Walk(func(e *ast.Expr) bool {
 		if o := p.innerColumn(p.refs[e]); o != nil {
 			hides = hides || p.hidesDigits(o.expr)
-		} else if e.Kind == ast.Operator && e.Op == "/" {
-			hides = hides || !slices.Contains(exactDivisors, p.source(e.Args[1].Span)) && !slices.ContainsFunc(e.Args, p.isFloatColumn)
+		} else if e.Kind == ast.Operator {
+			hides = hides || p.hidesFloatDigits(e, false) ||
+				e.Op == "/" && !slices.Contains(exactDivisors, p.source(e.Args[1].Span)) && !slices.ContainsFunc(e.Args, p.isFloatColumn)
 		}
 		rounds := e.Kind == ast.Cast || e.Kind == ast.Compare || isRounding(e)
 		return !rounds

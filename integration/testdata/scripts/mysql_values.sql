@@ -85,3 +85,25 @@ UPDATE wallets SET coins = last_insert_id(0) WHERE id = ?{customer 31}
 SELECT last_insert_id()
 DROP TRIGGER counted
 DROP TRIGGER noted
+
+# mysql: sums keep the digits that FLOAT(M,D) and DOUBLE(M,D) do not show
+CREATE TABLE drafts (id bigint PRIMARY KEY, f float(10,2), d double(8,2), e double(8,2))
+INSERT INTO drafts VALUES (#{customer 0}, 65536.29, 1.25, 1.25), (#{customer 1}, 65536.07, 0.75, 1.75), (#{customer 2}, 65536.34, 2.25, 2.25), (#{customer 3}, 65536.59, 0.25, 0.25)
+SELECT sum(f), sum(f) + 0e0, avg(f) FROM drafts
+SELECT sum(d * e), avg(d * e) FROM drafts
+SELECT sum(d), sum(d * 2), sum(CASE WHEN f > 0 THEN d END) FROM drafts
+SELECT sum(f) FROM drafts
+SELECT sum(d * e) FROM drafts
+SELECT sum(d * 1.19) FROM drafts
+SELECT sum(d / 1000) FROM drafts
+SELECT round(sum(f + 0e0), 2) FROM drafts
+SELECT d > 0, sum(coalesce(f, 0)) FROM drafts GROUP BY 1
+SELECT sum(x), sum(y) FROM (SELECT f AS x, d * e AS y FROM drafts) t
+SELECT y * 100 FROM (SELECT id, d * e AS y FROM drafts) t JOIN drafts b ON t.id > b.id
+SELECT id, d * e FROM drafts ORDER BY d * e DESC, id LIMIT 3
+SELECT max(d * e) * 100 FROM drafts
+SELECT id FROM drafts WHERE d * e >= (SELECT max(d * e) FROM drafts)
+mariadb: UPDATE drafts SET e = (SELECT max(y) * 100 FROM (SELECT d * e AS y FROM drafts LIMIT 9) t)
+UPDATE drafts a JOIN drafts b ON a.d = b.d + 1 SET a.f = b.f * 1.5
+SELECT sum(a.d * b.e), sum(a.d * a.e), sum(b.f) FROM drafts a JOIN drafts b ON a.d <= b.e
+DROP TABLE drafts
