@@ -253,6 +253,9 @@ func TestMySQLSessionsLeaveNothingBehind(t *testing.T) {
 		if r.Rows[0][1] != "0" || r.Columns[1].Name != "@@warning_count" {
 			t.Errorf("another client's warnings: %v, %v", r.Columns, r.Rows)
 		}
+		if r = next.Must("SELECT DISTINCT @@warning_count + 1, @@error_count e", testbed.Plain); r.Columns[0].Name != "@@warning_count + 1" || r.Columns[1].Name != "e" {
+			t.Errorf("the columns are named %+v", r.Columns)
+		}
 		c.WantValue("SELECT 1, @@warning_count > 0 AS warned", "1")
 	})
 }

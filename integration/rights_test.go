@@ -45,11 +45,18 @@ func TestPoliciesMissNoRows(t *testing.T) {
 			all           = "SELECT count(*) FROM wallets"
 			first, second = all + " WHERE id = #{customer 0}", all + " WHERE id = #{customer 2}"
 			isMember      = "EXISTS (SELECT FROM members WHERE nick = current_user)"
+			tenant        = "current_setting('app.tenant')::bigint"
 			refused       = "0A000"
 		)
+		teller.Exec("SET app.tenant = #{customer 2}")
 		for _, test := range []struct{ condition, first, second, all string }{
 			{"id IN (SELECT id FROM members WHERE nick = current_user)", "0", "1", "1"},
 			{"NOT EXISTS (SELECT FROM members m WHERE m.id = wallets.id AND nick = current_user)", "1", "0", "1"},
+			{"id = ANY (ARRAY(SELECT id FROM members WHERE nick = current_user))", "0", "1", "1"},
+			{"id = " + tenant + " AND EXISTS (SELECT FROM members WHERE id = " + tenant + ")", "0", "1", "1"},
+			{"id = " + tenant + " AND belongs(" + tenant + ")", "0", "1", refused},
+			{"id = " + tenant + " OR belongs(" + tenant + ")", refused, refused, refused},
+			{"id <> ALL (ARRAY(SELECT id FROM members)) AND id = ALL (ARRAY(SELECT id FROM members))", refused, refused, refused},
 			{"id = mine()", "0", "1", refused},
 			{"coins = 9 OR id = (SELECT mine())", "0", "1", refused},
 			{"NOT belongs(id)", "1", "0", refused},
@@ -74,6 +81,8 @@ func TestPoliciesMissNoRows(t *testing.T) {
 			teller.WantState(sql, refused)
 		}
 		admin.WantValue(all, "2")
+		admin.Exec("ALTER FUNCTION held SECURITY DEFINER", "ALTER FUNCTION held OWNER TO teller")
+		admin.WantState("SELECT held() FROM members WHERE id = #{customer 0}", refused)
 		teller.WantValue("SELECT count(*) FROM owned WHERE id = #{customer 0}", "1")
 		admin.Exec("BEGIN", "SET LOCAL ROLE teller")
 		if r := admin.Run(first, testbed.Plain); r.State != refused {
@@ -139,6 +148,8 @@ func TestViewsKeepTheirRights(t *testing.T) {
 		} {
 			teller.WantState(sql, denied)
 		}
+		admin.Exec("CREATE VIEW dated AS SELECT nick, now() AS seen, CAST(now() AS date) AS today FROM members", "GRANT SELECT ON dated"+to)
+		teller.WantValue("SELECT nick FROM dated ORDER BY today, now()", "teller") // which is not written out
 		admin.Exec("GRANT SELECT (memo) ON totals" + to)
 		teller.WantValue("SELECT memo FROM totals", "teller")
 		teller.WantState("SELECT memo FROM totals WHERE coins > 0", denied)

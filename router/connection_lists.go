@@ -41,5 +41,9 @@ func (r *run) listEffects() catalog.Effects {
 
 // listsVariables reports whether a statement may read the names that other clients have left on a connection.
 func (p *Proxy) listsVariables(sql string) bool {
-	return p.traits.VariableView != "" && strings.Contains(strings.ToLower(sql), p.traits.VariableView)
+	if p.traits.VariableView == "" {
+		return false
+	}
+	sql = strings.ToLower(sql)
+	return strings.Contains(sql, p.traits.VariableView) && (strings.Contains(sql, "information_schema") || strings.Contains(sql, "show"))
 }

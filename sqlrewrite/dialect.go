@@ -21,7 +21,7 @@ type Dialect interface {
 	TimeFromMillis(expr string) string
 	// ClockQuery asks for the instants of a Clock.
 	ClockQuery() string
-	// AtTime gives what a call would answer at its instants, with its type, or "" if the function does not just tell the time.
+	// AtTime gives what a call would answer at its instants, with its type, or "" if the function does not just tell the time of day.
 	AtTime(Clock) string
 	// SumOfCounts adds up partial counts, with the type of count(); over no rows it gives 0.
 	SumOfCounts(expr string) string
@@ -35,7 +35,8 @@ type Dialect interface {
 	UnlessAmong(relation, alias string, names []string) string
 
 	// PolicyApplies is a query that has a row if a table's policy binds the session's role or, given a view, that view's owner.
-	PolicyApplies(table catalog.Name, policy string, view catalog.Name) string
+	// inCode adds the owners of the functions that run with their owner's rights.
+	PolicyApplies(table catalog.Name, policy string, view catalog.Name, inCode bool) string
 
 	// NoteSetting wraps the computed name in a call that changes a setting, so that db.Conn.Capture will know it.
 	// It returns "" if there is no need.

@@ -2,6 +2,7 @@ package sqlrewrite
 
 import (
 	"slices"
+	"strings"
 
 	"riffle/internal/ast"
 	"riffle/internal/catalog"
@@ -22,20 +23,32 @@ func (p *planner) fixClocks() (changes edits) {
 	if !p.Options.OneClock {
 		return nil
 	}
-	fix := func(e *ast.Expr) bool {
-		if text := p.fixedClock(e); text != "" {
-			changes.replace(e.Span, text)
+	found := p.clocksInKeys()
+	// A list's calls change together, since GROUP BY and DISTINCT match expressions by their text.
+	fix := func(list ...*ast.Expr) {
+		if !slices.ContainsFunc(list, func(e *ast.Expr) bool {
+			return slices.ContainsFunc(found, func(call *ast.Expr) bool { return e.Holds(call.Span) })
+		}) {
+			return
 		}
-		return true
+		for _, root := range list {
+			root.Walk(func(e *ast.Expr) bool {
+				if text := p.fixedClock(e); text != "" {
+					changes.replace(e.Span, text)
+				}
+				return true
+			})
+		}
 	}
-	p.usesOf(p.root)
 	for q := range p.queryUses {
-		for _, e := range ownExprs(q) {
-			e.Walk(fix)
-		}
+		fix(ownExprs(q)...)
 	}
 	for _, r := range p.relations {
-		r.source.Call.Walk(fix)
+		if call := r.source.Call; call != nil {
+			if fix(call); slices.Contains(found, call) && r.source.Alias == "" {
+				changes.insert(r.source.End, p.as(call.Op))
+			}
+		}
 	}
 	return changes
 }
@@ -51,23 +64,34 @@ func (p *planner) fixedClock(e *ast.Expr) string {
 	return p.Dialect.AtTime(clock)
 }
 
-// clockSearch finds the values that depend on the time, other than by comparing with it.
+// clockSearch finds the calls on whose exact time some values depend.
 type clockSearch struct {
 	*planner
-	cleared map[*ast.Expr]bool
+	visited map[*ast.Expr]bool
+	found   []*ast.Expr
 }
 
-func (p *planner) searchClock() clockSearch { return clockSearch{p, map[*ast.Expr]bool{}} }
+// clocksIn lists those of these expressions.
+func (p *planner) clocksIn(exprs ...*ast.Expr) []*ast.Expr {
+	s := &clockSearch{planner: p, visited: map[*ast.Expr]bool{}}
+	s.inExprs(exprs...)
+	return s.found
+}
 
-// keysByClock reports whether the rows of several shards are sorted or told apart by such a value.
-func (p *planner) keysByClock() bool {
-	s := p.searchClock()
+// clocksInKeys lists those by which the rows of several shards are sorted or told apart.
+func (p *planner) clocksInKeys() []*ast.Expr {
+	if p.usesOf(p.root).effects&catalog.Clock == 0 {
+		return nil
+	}
+	s := &clockSearch{planner: p, visited: map[*ast.Expr]bool{}}
 	for q, u := range p.queryUses {
-		if u.split && (s.inExprs(p.keyExprs(q)...) || comparesRows(q) && s.inColumns(q)) {
-			return true
+		if !u.split {
+			continue
+		} else if s.inExprs(p.keyExprs(q)...); comparesRows(q) {
+			s.inColumns(q)
 		}
 	}
-	return false
+	return s.found
 }
 
 func (p *planner) keyExprs(q *ast.Query) []*ast.Expr {
@@ -89,44 +113,66 @@ func comparesRows(q *ast.Query) bool {
 	return q.OrderBy != nil || q.Left != nil && (q.SetOp != "union" || !q.All)
 }
 
-func (s clockSearch) inColumns(q *ast.Query) bool {
+func (s *clockSearch) inColumns(q *ast.Query) {
 	if b := s.blocks[q]; b != nil && b.sel != nil {
-		return slices.ContainsFunc(b.outputs, s.inOutput)
+		for i := range b.outputs {
+			s.inOutput(&b.outputs[i])
+		}
+		return
 	}
-	return s.inExprs(q.Values...) || slices.ContainsFunc(parts(q), s.inColumns)
+	s.inExprs(q.Values...)
+	for _, part := range parts(q) {
+		s.inColumns(part)
+	}
 }
 
-func (s clockSearch) inOutput(o output) bool {
+func (s *clockSearch) inOutput(o *output) {
 	if o.expr == nil {
-		return s.inRef(o.ref)
+		s.inRef(o.ref)
 	}
-	return s.inExprs(o.expr)
+	s.inExprs(o.expr)
 }
 
-func (s clockSearch) inRef(r ref) bool {
+func (s *clockSearch) inRef(r ref) {
 	switch inner := s.innerColumn(r); {
 	case r.output != nil:
-		return s.inOutput(*r.output)
+		s.inOutput(r.output)
 	case inner != nil:
-		return s.inOutput(*inner)
+		s.inOutput(inner)
 	case r.relation == nil:
-		return false
-	case r.relation.query != nil:
-		return s.usesOf(r.relation.query).effects&catalog.Clock != 0 && s.inColumns(r.relation.query)
+	case r.relation.query == nil:
+		s.inExprs(r.relation.source.Call)
+	case s.usesOf(r.relation.query).effects&catalog.Clock != 0:
+		s.inColumns(r.relation.query)
 	}
-	return s.inExprs(r.relation.source.Call)
 }
 
-func (s clockSearch) inExprs(exprs ...*ast.Expr) (found bool) {
+func (s *clockSearch) inExprs(exprs ...*ast.Expr) {
 	for _, root := range exprs {
 		root.Walk(func(e *ast.Expr) bool {
-			if found || s.cleared[e] || e.Kind == ast.Compare || e.Kind == ast.Between {
+			if s.visited[e] || isCoarse(e) {
 				return false
 			}
-			s.cleared[e] = true // any find ends the search
-			found = s.fixedClock(e) != "" || s.inRef(s.refs[e]) || e.Query != nil && s.inColumns(e.Query)
+			if s.visited[e] = true; s.fixedClock(e) != "" {
+				s.found = append(s.found, e)
+			} else if e.Query != nil {
+				s.inColumns(e.Query)
+			}
+			s.inRef(s.refs[e])
 			return true
 		})
 	}
-	return found
+}
+
+var calendarFunctions = strings.Fields("date datediff to_days year quarter month week yearweek day dayofmonth dayofweek dayofyear weekday last_day")
+
+// isCoarse reports a truth or a day, in which a moment's difference between the shards' clocks does not show.
+func isCoarse(e *ast.Expr) bool {
+	switch e.Kind {
+	case ast.Compare, ast.Between, ast.In, ast.Any:
+		return true
+	case ast.Cast:
+		return e.Op == "date"
+	}
+	return e.Kind == ast.Call && slices.Contains(calendarFunctions, e.Op)
 }

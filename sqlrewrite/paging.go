@@ -150,7 +150,7 @@ func (p *planner) readPaging(b *block, first *ast.Expr) *Paging {
 	for _, e := range b.sel.GroupBy {
 		g.claimed = append(g.claimed, pagingColumn(e))
 	}
-	if (g.Has(CursorColumn) || g.Condition == After || g.Condition == Before) && p.searchClock().inExprs(orderExprs(q)...) {
+	if (g.Has(CursorColumn) || g.Condition == After || g.Condition == Before) && p.clocksIn(orderExprs(q)...) != nil {
 		p.refusePaging(first, "the sort key moves with the time, so pages would overlap or skip rows",
 			"sort by the column itself, or give every page the same time as a value")
 	}

@@ -172,7 +172,7 @@ func Make(request Request) (*Plan, error) {
 	if p.traits.SessionNumbers {
 		plan.Offset = p.bound(unwrapped(p.root).Offset)
 	}
-	plan.KeysByClock = u.effects&catalog.Clock != 0 && p.keysByClock()
+	plan.KeysByClock = p.clocksInKeys() != nil
 	if u.split || u.paged {
 		if plan.Refusal = p.oneShardOnly(plan, u); plan.Refusal == nil {
 			plan.Read, plan.Refusal = p.planRead()

@@ -51,12 +51,12 @@ func (p *planner) spreadsPolicies(table *catalog.Table, policies *uses) bool {
 
 // policyGates refuse the statement if an untied condition applies to it. Only a shard knows the roles that decide that.
 func (p *planner) policyGates() (gates []Check) {
-	add := func(table *catalog.Table, view catalog.Name, verbs ...string) {
+	add := func(table *catalog.Table, view catalog.Name, inCode bool, verbs ...string) {
 		for _, c := range table.Conditions {
 			if !slices.ContainsFunc(c.Verbs, func(verb string) bool { return slices.Contains(verbs, verb) }) || p.tieOf(table, c.SQL) != untied {
 				continue
 			}
-			sql := p.Dialect.PolicyApplies(table.Name, c.Policy, view)
+			sql := p.Dialect.PolicyApplies(table.Name, c.Policy, view, inCode)
 			if !slices.ContainsFunc(gates, func(gate Check) bool { return gate.SQL == sql }) {
 				gates = append(gates, Check{sql, sqlerr.Refuse("cannot apply the policy "+c.Policy+" of "+table.Name.Name,
 					"it reads sharded rows that may lie on another shard than the row that it judges",
@@ -73,16 +73,16 @@ func (p *planner) policyGates() (gates []Check) {
 		if i := slices.IndexFunc(owned, func(view *relation) bool { return view.query.Holds(r.source.Span) }); i >= 0 {
 			within = owned[i].table.Name
 		}
-		add(r.table, within, p.verbsOn(r)...)
+		add(r.table, within, false, p.verbsOn(r)...)
 	}
 	for _, use := range p.usedByCode {
 		verbs := []string{"select"}
 		if use.writes {
 			verbs = append(verbs, "insert", "update", "delete")
 		}
-		add(use.table, catalog.Name{}, verbs...)
+		add(use.table, catalog.Name{}, true, verbs...)
 		for _, view := range owned {
-			add(use.table, view.table.Name, verbs...)
+			add(use.table, view.table.Name, false, verbs...)
 		}
 	}
 	return gates
@@ -113,8 +113,10 @@ func (p *planner) tieOf(table *catalog.Table, condition string) tie {
 	}
 	request := &Request{Schema: p.Schema, Settings: &db.Settings{Mode: p.mode.OfViews()}, Dialect: p.Dialect, inPolicy: true}
 	c, err := read(request, "SELECT 1 FROM "+p.quoteTable(table.Name)+" WHERE "+condition)
-	if err == nil {
-		c, err = read(request, c.splice(c.whole(), c.dropKeyCasts()))
+	for _, plainer := range []func(*planner) edits{(*planner).dropKeyCasts, (*planner).spellArraysAsIn, (*planner).nameEquatedKey} {
+		if err == nil {
+			c, err = read(request, c.splice(c.whole(), plainer(c)))
+		}
 	}
 	if err != nil || c.unread != nil {
 		return untied
@@ -151,6 +153,39 @@ func (p *planner) dropKeyCasts() (changes edits) {
 	for _, cast := range p.casts {
 		if key := p.keyOf(p.columnOf(cast.Args[0])).column; key != nil && !key.PadSpace && cast.End <= p.end && slices.Contains(keptBy[key.Class], cast.Op) {
 			changes.replace(cast.Span, p.source(cast.Args[0].Span))
+		}
+	}
+	return changes
+}
+
+// spellArraysAsIn rewrites = ANY (ARRAY(SELECT …)).
+func (p *planner) spellArraysAsIn() (changes edits) {
+	p.root.Select.Where.Walk(func(e *ast.Expr) bool {
+		if e.Kind == ast.Any && e.Op == "=" && len(e.Args) == 2 {
+			if array := e.Args[1].Bare(); array.Kind == ast.Subquery && array.Op == "array" {
+				changes.replace(e.Span, p.source(e.Args[0].Span)+" IN ("+p.source(array.Query.Span)+")")
+			}
+		}
+		return true
+	})
+	return changes
+}
+
+// nameEquatedKey puts the row's key in the place of a value that the whole condition needs it to equal, such as a setting.
+func (p *planner) nameEquatedKey() (changes edits) {
+	b := p.blocks[p.root]
+	for _, c := range b.conditions {
+		test := c.expr.Bare()
+		for i := 0; test.Kind == ast.Compare && test.Op == "=" && i < len(test.Args); i++ {
+			key, value := test.Args[i], test.Args[1-i].Bare()
+			if u := p.exprUses(value); !p.isKeyOf(b.relations[0], key) || u.free != nil || u.volatile() || u.split || u.hiddenSplit != "" {
+				continue
+			}
+			for _, e := range slices.Concat(p.calls, p.casts) {
+				if e != value && e.End <= p.end && p.source(e.Span) == p.source(value.Span) {
+					changes.replace(e.Span, p.qualified(p.columnOf(key)))
+				}
+			}
 		}
 	}
 	return changes

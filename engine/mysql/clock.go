@@ -23,8 +23,6 @@ func (*Engine) AtTime(clock sqlrewrite.Clock) string {
 	switch clock.Function {
 	case "now", "current_timestamp", "localtime", "localtimestamp", "utc_timestamp":
 		return time
-	case "curdate", "current_date", "utc_date":
-		return "DATE(" + time + ")"
 	case "curtime", "current_time", "utc_time":
 		return "TIME(" + time + ")"
 	case "unix_timestamp":

@@ -161,4 +161,4 @@ func (*Engine) AppendInteger(dst []byte, n int64, column db.Column) []byte {
 func (*Engine) UnlessAmong(relation, _ string, _ []string) string { return relation }
 
 // PolicyApplies is never called: there is no row security.
-func (*Engine) PolicyApplies(catalog.Name, string, catalog.Name) string { return "" }
+func (*Engine) PolicyApplies(catalog.Name, string, catalog.Name, bool) string { return "" }

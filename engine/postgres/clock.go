@@ -9,7 +9,7 @@ func (*Engine) ClockQuery() string {
 }
 
 var clockTypes = map[string]string{"now": "timestamptz", "transaction_timestamp": "timestamptz", "statement_timestamp": "timestamptz",
-	"current_timestamp": "timestamptz", "localtimestamp": "timestamp", "current_time": "timetz", "localtime": "time", "current_date": "date"}
+	"current_timestamp": "timestamptz", "localtimestamp": "timestamp", "current_time": "timetz", "localtime": "time"}
 
 // AtTime implements sqlrewrite.Dialect.
 func (*Engine) AtTime(clock sqlrewrite.Clock) string {

@@ -142,7 +142,7 @@ func (*Engine) UnlessAmong(relation, alias string, names []string) string {
 }
 
 // PolicyApplies spells out every operator, since the session's search path may be the client's to choose.
-func (*Engine) PolicyApplies(table catalog.Name, policy string, view catalog.Name) string {
+func (*Engine) PolicyApplies(table catalog.Name, policy string, view catalog.Name, inCode bool) string {
 	const is = " OPERATOR(pg_catalog.=) "
 	name := func(text string) string {
 		return fmt.Sprintf("pg_catalog.convert_from(pg_catalog.decode('%x', 'hex'), 'UTF8')::pg_catalog.name", text)
@@ -154,6 +154,10 @@ func (*Engine) PolicyApplies(table catalog.Name, policy string, view catalog.Nam
 	role := "r.rolname" + is + "CURRENT_USER"
 	if view.Name != "" {
 		role = "r.oid" + is + "(SELECT v.relowner FROM " + relation(view) + " v)"
+	}
+	if inCode {
+		role = "(" + role + " OR r.oid" + is + "ANY (SELECT f.proowner FROM pg_catalog.pg_proc f JOIN pg_catalog.pg_namespace n ON n.oid" + is +
+			"f.pronamespace WHERE f.prosecdef AND NOT n.nspname" + is + "'riffle'))"
 	}
 	return "SELECT 1 FROM " + relation(table) + " t JOIN pg_catalog.pg_policy y ON y.polrelid" + is + "t.oid, pg_catalog.pg_roles r" +
 		" WHERE y.polname" + is + name(policy) + " AND " + role + " AND NOT (r.rolsuper OR r.rolbypassrls)" +

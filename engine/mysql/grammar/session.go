@@ -21,18 +21,18 @@ func (t Template) Fill(values []string) string {
 	return text
 }
 
+var afterColumns = []string{"from", "into", "where", "group", "having", "order", "limit", "union"}
+
 // SessionValues cuts out what a shard's shared connection must not evaluate: the functions and variables that describe
 // the client's session, and an expression that is assigned to autocommit. A query can be asked for their values.
 func (w Words) SessionValues() (t Template) {
 	w.at = 0
 	isSet, copied := w.Is("set"), 0
-	previous, depth, alias := "", 0, ""
-	inList := false // of a query's columns
+	previous, depth, piece := "", 0, ""
+	column := -1 // where the present one of a query starts
 	cut := func(start int, expr string) {
-		t.Pieces, t.Holes, copied = append(t.Pieces, alias+w.text[copied:start]), append(t.Holes, expr), start+len(expr)
-		if alias = ""; inList && depth == 0 && (previous == "select" || previous == ",") && (w.Done() || w.Is(",", "from", "limit", "union")) {
-			alias = "AS " + w.mode.QuoteName(expr) + " " // the column keeps its name
-		}
+		t.Pieces, t.Holes = append(t.Pieces, piece+w.text[copied:start]), append(t.Holes, expr)
+		piece, copied = "", start+len(expr)
 	}
 	for !w.Done() {
 		token, word := w.token(0), strings.ToLower(w.Next())
@@ -44,8 +44,8 @@ func (w Words) SessionValues() (t Template) {
 			depth++
 		case word == ")":
 			depth--
-		case depth == 0 && slices.Contains([]string{"select", "from", "into", "order", "group"}, word):
-			inList = word == "select"
+		case depth == 0 && (word == "select" || column >= 0 && slices.Contains([]string{",", "all", "distinct"}, word)):
+			column = w.token(0).Start
 		case isTarget && name == "autocommit" && (isSystem || token.Kind == sqltext.Word) && w.TakeAny("=", ":="):
 			start, kind := w.token(0).Start, w.Kind()
 			if value := w.Until(","); kind != sqltext.String && strings.ContainsAny(value, "@(") {
@@ -58,8 +58,16 @@ func (w Words) SessionValues() (t Template) {
 				cut(token.Start, w.text[token.Start:end])
 			}
 		}
-		previous = word
+		if previous = word; column >= 0 && depth == 0 && (w.Done() || w.Is(",") || w.Is(afterColumns...)) {
+			// A column that has been cut keeps its name, unless it may end in an alias.
+			if last := w.token(-1); copied > column && (last.End == copied || word == ")" || word[0] >= '0' && word[0] <= '9') {
+				piece, copied = piece+w.text[copied:last.End]+" AS "+w.mode.QuoteName(w.text[column:last.End]), last.End
+			}
+			if !w.Is(",") {
+				column = -1
+			}
+		}
 	}
-	t.Pieces = append(t.Pieces, alias+w.text[copied:])
+	t.Pieces = append(t.Pieces, piece+w.text[copied:])
 	return t
 }

@@ -86,7 +86,7 @@ const loginDefaultsSQL = `SELECT pg_catalog.array_agg(item ORDER BY setrole <> 0
 FROM pg_catalog.pg_db_role_setting, pg_catalog.unnest(setconfig) item
 WHERE setdatabase IN (0, (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()))
 AND setrole IN (0, (SELECT oid FROM pg_catalog.pg_roles WHERE rolname = SESSION_USER))
-AND pg_catalog.split_part(item, '=', 1) !~ '^(log_[^.]*|enable_[^.]*|jit[^.]*|[^.]*(_timeout|_mem|_cost|_per_gather))$'`
+AND pg_catalog.split_part(item, '=', 1) !~ '^(application_name|client_min_messages|log_[^.]*|enable_[^.]*|jit[^.]*|[^.]*(_timeout|_mem|_cost|_per_gather))$'`
 
 // LoginDefaults implements db.Conn.
 func (c *Conn) LoginDefaults() string { return c.session.loginDefaults }

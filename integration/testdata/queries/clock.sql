@@ -10,6 +10,7 @@ postgres: SELECT id FROM (SELECT *, now() - date_trunc('year', sent_at) AS waite
 postgres: WITH t AS (SELECT now() AS at) SELECT id FROM parcels, t ORDER BY t.at - date_trunc('year', sent_at), id DESC LIMIT 20
 postgres: SELECT id FROM parcels, (VALUES (now())) t (at) ORDER BY at, id DESC LIMIT 20
 postgres: SELECT count(*) FROM parcels JOIN generate_series(now() - interval '2 days', now(), '1 day') day ON price > 1 GROUP BY day
+postgres: SELECT count(*), now IS NULL FROM parcels, now() GROUP BY now
 postgres: SELECT id, rank() OVER (ORDER BY now() + weight * interval '1 s') FROM parcels
 postgres: SELECT DISTINCT ON (now() - date_trunc('year', sent_at)) id FROM parcels ORDER BY now() - date_trunc('year', sent_at), id DESC
 mysql: SELECT id FROM parcels ORDER BY timestampdiff(MICROSECOND, makedate(year(sent_at), 1), now(6)), id DESC LIMIT ?{30}
