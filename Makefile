@@ -10,7 +10,7 @@ INSTALL_SERVERS := go run ./internal/localdb/install
 LINT_VERSION := v2.15.0
 LINT := $(or $(shell command -v golangci-lint),bin/golangci-lint)
 
-.PHONY: build clients dist demo test soak fuzz bench lint tools
+.PHONY: build clients dist demo test test-postgres test-mysql test-packages soak fuzz bench lint tools
 
 build: tools
 	go build -o bin/riffle ./cmd/riffle
@@ -27,7 +27,14 @@ clients:
 
 test: tools clients
 	@$(INSTALL_SERVERS) postgres mysql sysbench prometheus
-	go test -count=1 -timeout 20m $(ARGS) ./...
+	@$(MAKE) --no-print-directory -j3 --keep-going test-packages $(addprefix test-,$(or $(RIFFLE_TEST_ENGINE),postgres mysql))
+
+# These go side by side, since they spend much of their time waiting.
+test-postgres test-mysql:
+	RIFFLE_TEST_ENGINE=$(@:test-%=%) go test -count=1 -timeout 20m $(ARGS) ./integration
+
+test-packages:
+	go test -count=1 -timeout 20m -p 1 $(ARGS) $$(go list ./... | grep -vx riffle/integration)
 
 soak: tools
 	@$(INSTALL_SERVERS) $(ENGINE)
