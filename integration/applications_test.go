@@ -35,6 +35,10 @@ func TestPreparedStatementsFollowAnotherRifflesSchemaChange(t *testing.T) {
 			want(2)
 			migrator.Exec(bed.Engine.Pick("ALTER TABLE drafts ALTER pages TYPE int USING pages::int", "ALTER TABLE drafts MODIFY pages int"))
 		}
+		keyed := must(reader.Prepare(newKey() + "UPDATE drafts SET pages = pages + " + bed.Engine.Pick("$1", "?")))(t)
+		migrator.Exec("ALTER TABLE drafts ADD note int")
+		must(keyed.Exec(1))(t)
+		migrator.WantValue("SELECT sum(pages) FROM drafts", "21")
 		migrator.Exec("DROP TABLE drafts")
 		if err := shortest.QueryRow(0).Scan(new(sql.NullString)); testbed.SQLState(err) != bed.Engine.Pick("42P01", "42S02") {
 			t.Errorf("after DROP TABLE: %v", err)

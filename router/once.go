@@ -64,7 +64,8 @@ func (s *session) runKeyed(st *sqltext.Statement, prepared client.Prepared, args
 			return nil, sqlerr.Refuse("Riffle cannot read this statement, so it cannot take an idempotency key", "its reply could not be stored",
 				"begin a transaction, and go on only if SELECT riffle_once('KEY') is true")
 		}
-		k.prepared = &preparedQuery{session: s, statement: k.statement, description: query.description, planned: query.planned}
+		keyless := *query
+		keyless.statement, k.prepared = k.statement, &keyless
 		args = k.typedArgs()
 	}
 	k.request = once.Fingerprint(st, args, s.Settings(), k.policySettings(), s.proxy.engine)
