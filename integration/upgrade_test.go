@@ -81,7 +81,7 @@ func TestUpgradeFromFormat1(t *testing.T) {
 			_, clerk := start(t, config)
 			clerk.WantState((&feedReader{t, clerk, position}).query(""), "72000")
 		})
-		t.Run("a table with a deferrable key can leave the feed", func(t *testing.T) {
+		t.Run("a table with a deferrable key stays on the feed", func(t *testing.T) {
 			if engine != testbed.Postgres {
 				return
 			}
@@ -89,11 +89,9 @@ func TestUpgradeFromFormat1(t *testing.T) {
 			for _, shard := range shards {
 				shard.Exec("ALTER TABLE wallets DROP CONSTRAINT wallets_pkey, ADD PRIMARY KEY (id) DEFERRABLE")
 			}
-			if _, err := b.TryRiffle(t, config); err == nil || !strings.Contains(err.Error(), "deferrable") {
-				t.Errorf("got %v, want a refusal that names the key", err)
-			}
-			c, _ := start(t, strings.Replace(config, "tables: [wallets]", "remove: [wallets]", 1))
-			(&feedReader{t, c, ""}).want("coins", "wallets insert 1", "wallets insert 2", "wallets update 3", "wallets update 4")
+			c, clerk := start(t, config)
+			c.Exec("ALTER TABLE wallets ADD note text", "DELETE FROM wallets WHERE id = 1")
+			(&feedReader{t, clerk, position}).want("coins", "wallets update 3", "wallets update 4", "wallets delete 4")
 		})
 		t.Run("a later format is refused", func(t *testing.T) {
 			config := loadFormat1(t, b.Cluster)
@@ -102,5 +100,36 @@ func TestUpgradeFromFormat1(t *testing.T) {
 				t.Errorf("got %v, want a refusal that names the format", err)
 			}
 		})
+	})
+}
+
+// Earlier builds of format 2 took any primary key, and its INCLUDE columns for a part of it.
+func TestUpgradeRenewsFeedFunctions(t *testing.T) {
+	onPostgres(t, func(t *testing.T) {
+		const config = "feed: {tables: [wallets, couriers, drafts]}"
+		redefine := func(table string) string {
+			return fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT %[1]s_pkey, ADD PRIMARY KEY (id) DEFERRABLE", table)
+		}
+		cluster := testbed.Private(t, testbed.Postgres, localdb.Options{})
+		earlier := cluster.StartRiffle(t, config)
+		c := earlier.Connect(t)
+		c.Exec("CREATE TABLE drafts (id bigint, coins int, PRIMARY KEY (id) INCLUDE (coins))", "INSERT INTO drafts VALUES (1, 1)")
+		r := fromNow(t, c)
+		c.Exec(addWallet(far(1), 2))
+		earlier.Stop(t)
+		for _, shard := range cluster.ConnectShards(t) {
+			mend := shard.Value("SELECT pg_get_functiondef('riffle.feed_mend'::regproc)")
+			shard.Exec(redefine("wallets"), redefine("couriers"), "ALTER TABLE riffle.feed_tables DROP IF EXISTS spared", "DROP FUNCTION riffle.feed_attach",
+				"CREATE FUNCTION riffle.feed_attach(excuses boolean) RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM riffle.feed_mend(false, $1)'",
+				strings.Replace(mend, "indkey[:indnkeyatts - 1]", "indkey", 1), "SELECT riffle.feed_attach(true)")
+		}
+
+		if log := cluster.StartRiffle(t, config).Log(t); !strings.Contains(log, "deferrable") {
+			t.Errorf("the upgrade does not warn of the keys:\n%s", log)
+		}
+		r.conn = cluster.StartRiffle(t, config).Connect(t)
+		r.conn.WantState(redefine("drafts"), "0A000")
+		r.conn.Exec("UPDATE drafts SET coins = 3", "DELETE FROM wallets")
+		r.want("coins", "wallets insert 2", "drafts update 3", "wallets delete 2")
 	})
 }

@@ -14,7 +14,7 @@ import (
 const feedVacuumSQL = `(autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = false)`
 
 // feedTablesSQL makes the tables. Row security with no policy hides them from all but their owner.
-// upgraded is the table that had the label in format 1, and so has the era 0.
+// upgraded is the table that had the label in format 1, and so has the era 0. spared is set by feedRenewalSQL.
 const feedTablesSQL = `
 CREATE SEQUENCE riffle.feed_order;
 CREATE TABLE %[1]s (n bigint PRIMARY KEY, era bigint NOT NULL, table_name text NOT NULL, operation text NOT NULL,
@@ -23,7 +23,8 @@ CREATE TABLE %[2]s (seq bigint PRIMARY KEY, listed_at timestamptz NOT NULL DEFAU
   era bigint NOT NULL, table_name text NOT NULL, operation text NOT NULL, row_data json NOT NULL);
 CREATE TABLE %[3]s (id int PRIMARY KEY, head bigint NOT NULL, trimmed bigint NOT NULL, stamp bigint NOT NULL, torn int NOT NULL);
 INSERT INTO %[3]s VALUES (1, 0, 0, 0, 0);
-CREATE TABLE riffle.feed_tables (label text PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL, upgraded oid);
+CREATE TABLE riffle.feed_tables (label text PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL, upgraded oid,
+  spared boolean NOT NULL DEFAULT false);
 ALTER TABLE %[1]s ENABLE ROW LEVEL SECURITY;
 ALTER TABLE %[2]s ENABLE ROW LEVEL SECURITY;
 ALTER TABLE %[3]s ENABLE ROW LEVEL SECURITY;
@@ -64,13 +65,17 @@ func (e *Engine) CheckFed(admin db.Conn, table db.FedTable) error {
 		(relkind NOT IN ('r', 'p'), 'it is not a table', 'name the tables that hold its rows'),
 		(EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid), 'it is a part of another table', 'name that table'),
 		(relpersistence <> 'p', 'it is unlogged, so a crash would empty it unrecorded', 'use ALTER TABLE … SET LOGGED'),
-		(EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate), '`+deferrableCause+`', '`+deferrableHint+`'),
-		(NOT pg_catalog.pg_has_role(relowner, 'USAGE'), 'the login of the shard URLs does not own it', 'grant that login the role of its owner')
+		(NOT pg_catalog.pg_has_role(relowner, 'USAGE'), 'the login of the shard URLs does not own it', 'grant that login the role of its owner'),
+		(EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate), '`+deferrableCause+`', '`+deferrableHint+`')
 	) faults(found, cause, hint) WHERE c.oid = pg_catalog.to_regclass($1) AND found`, e.QuoteTable(table.Name))
-	if len(rows) > 0 {
-		return sqlerr.Refuse("cannot record the changes of "+table.Label, rows[0][0], rows[0][1])
+	if len(rows) == 0 {
+		return err
+	} else if len(rows) == 1 && rows[0][0] == deferrableCause {
+		if spared, err := e.isSpared(admin, table); spared || err != nil {
+			return err
+		}
 	}
-	return err
+	return sqlerr.Refuse("cannot record the changes of "+table.Label, rows[0][0], rows[0][1])
 }
 
 // fedTablesSQL reads the JSON of db.FedTable values in $1.

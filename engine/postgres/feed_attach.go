@@ -32,8 +32,8 @@ BEGIN
 END $f$;
 REVOKE ALL ON FUNCTION riffle.feed_family, riffle.feed_unsealed FROM PUBLIC;`
 
-// deferrableFedSQL has the fed tables whose primary key is deferrable.
-const deferrableFedSQL = `riffle.feed_tables f JOIN pg_catalog.pg_namespace s ON s.nspname = f.schema_name::name
+// deferrableFedSQL has the fed tables whose primary key is deferrable, but for those that are spared.
+const deferrableFedSQL = `riffle.feed_tables f JOIN pg_catalog.pg_namespace s ON s.nspname = f.schema_name::name AND NOT f.spared
   JOIN pg_catalog.pg_class c ON c.relnamespace = s.oid AND c.relname = f.table_name::name
   JOIN pg_catalog.pg_index ON indrelid = c.oid AND indisprimary AND NOT indimmediate`
 

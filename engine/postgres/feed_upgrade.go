@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"log/slog"
 
 	"riffle/internal/db"
 )
@@ -28,13 +29,41 @@ INSERT INTO %[5]s SELECT relation, label, era, '' FROM riffle.feed_family() WHER
   SELECT count(*) FROM pg_catalog.pg_trigger WHERE tgrelid = relation AND tgenabled = 'A' AND tgname IN ('!riffle_feed', '!riffle_feed_record'));
 PERFORM riffle.feed_mend(false, true);`
 
+// feedRenewalSQL comes before the attacher is made anew. The tables that an earlier build recorded under
+// a deferrable key are spared, since refusing them would cost every reader of the feed its place.
+const feedRenewalSQL = `
+ALTER TABLE riffle.feed_tables ADD spared boolean NOT NULL DEFAULT false;
+UPDATE riffle.feed_tables SET spared = true WHERE label IN (SELECT label FROM ` + deferrableFedSQL + `);
+DROP FUNCTION IF EXISTS riffle.feed_attach(boolean), riffle.feed_mend(boolean, boolean), riffle.feed_locked();`
+
 // UpgradeFeed changes tables, functions and triggers in one transaction.
 func (e *Engine) UpgradeFeed(admin db.Conn, o db.FeedObjects, _ []db.FedTable) error {
-	if sealed, err := e.HasOwnTable(admin, "", "feed_seals"); sealed || err != nil {
+	if renewed, err := db.Strings(admin, `SELECT 1 FROM pg_catalog.pg_attribute
+		WHERE attrelid = 'riffle.feed_tables'::pg_catalog.regclass AND attname = 'spared'`); len(renewed) > 0 || err != nil {
 		return err
 	}
-	_, err := db.Exec(admin, fmt.Sprintf(`DO $$ DECLARE fed regclass; BEGIN`+
-		feedErasSQL+feedSequencerSQL+feedSpellerSQL+feedRecorderSQL+feedSealsSQL+feedAttacherSQL+feedFirstSealsSQL+
-		`END $$`, o.Pending, o.Log, o.Bounds, o.Sequencer, o.Seals))
+	steps := feedRenewalSQL + feedAttacherSQL
+	if sealed, err := e.HasOwnTable(admin, "", "feed_seals"); err != nil {
+		return err
+	} else if !sealed {
+		steps = feedErasSQL + feedSequencerSQL + feedSpellerSQL + feedRecorderSQL + feedSealsSQL + steps + feedFirstSealsSQL
+	}
+	if _, err := db.Exec(admin, fmt.Sprintf(`DO $$ DECLARE fed regclass; BEGIN`+steps+`END $$`, o.Pending, o.Log, o.Bounds, o.Sequencer, o.Seals)); err != nil {
+		return err
+	}
+	spared, err := db.Strings(admin, "SELECT label FROM riffle.feed_tables WHERE spared")
+	for _, row := range spared {
+		slog.Warn("a table stays on the feed although "+deferrableCause, "table", row[0], "fix", deferrableHint)
+	}
 	return err
+}
+
+// isSpared reports whether a table is spared, or will be by UpgradeFeed, before which there is no such column.
+func (e *Engine) isSpared(admin db.Conn, table db.FedTable) (bool, error) {
+	if listed, err := e.HasOwnTable(admin, "", "feed_tables"); !listed {
+		return false, err
+	}
+	rows, err := db.Strings(admin, `SELECT 1 FROM riffle.feed_tables f
+		WHERE label = $1 AND pg_catalog.to_jsonb(f) ->> 'spared' IS DISTINCT FROM 'false'`, table.Label)
+	return len(rows) > 0, err
 }

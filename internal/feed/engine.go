@@ -11,8 +11,8 @@ import (
 type Engine interface {
 	// CreateFeed makes the feed's objects, unless they exist. No other login may read or write them.
 	CreateFeed(admin db.Conn, o db.FeedObjects) error
-	// UpgradeFeed brings objects of format 1 to the present one, and otherwise does nothing. Writers may go on meanwhile,
-	// and it may be cut off and run again. The tables that are being recorded, and all changes so far, get the era 0.
+	// UpgradeFeed brings an earlier build's objects up to date, and otherwise does nothing. Writers may go on meanwhile,
+	// and it may be cut off and run again. The tables that format 1 is recording, and all its changes, get the era 0.
 	UpgradeFeed(admin db.Conn, o db.FeedObjects, tables []db.FedTable) error
 	// CheckFed refuses a table whose changes cannot all be recorded. One that does not exist passes.
 	CheckFed(admin db.Conn, table db.FedTable) error

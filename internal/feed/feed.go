@@ -191,7 +191,12 @@ func (f *Feed) configure(cfg config.Feed) (changed bool, err error) {
 		} else if schema.Catalog.Tables[table.Name] == nil {
 			slog.Warn("a table of the feed does not exist yet", "table", table.Label)
 		}
-		if err := f.onLiveShards(func(_ *shard, admin db.Conn) error { return f.engine.CheckFed(admin, table) }); err != nil {
+		if err := f.onLiveShards(func(s *shard, admin db.Conn) error {
+			if slices.Contains(v.Tables, table) && !slices.Contains(v.tablesOn(s.index), table) {
+				return nil // another shard records it, and knows on what terms
+			}
+			return f.engine.CheckFed(admin, table)
+		}); err != nil {
 			return false, err
 		}
 	}
