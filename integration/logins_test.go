@@ -202,10 +202,13 @@ func TestForcedRowSecurity(t *testing.T) {
 		if message := c.WantState(insert(2, "500"), "0A000"); !strings.Contains(message, "BYPASSRLS") {
 			t.Errorf("the refusal says: %s", message)
 		}
+		config += "feed: {tables: [docs]}\n"
+		connect().Exec(as(2), insert(2, "DEFAULT"))
 		for _, shard := range shards {
 			shard.Exec("ALTER ROLE owner BYPASSRLS")
 		}
 		c.WantState(insert(2, "500"), "23505")
+		(&feedReader{t, c, ""}).want("", "docs insert")
 	})
 }
 

@@ -55,7 +55,7 @@ const feedTurningSQL = `
         WHERE strpos(body, lower(relname)) > 0 OR lanname NOT IN ('sql', 'plpgsql') OR body ~ '[[:<:]]execute[[:>:]]')),`
 
 // feedAttacherSQL makes the triggers agree with riffle.feed_tables, seals the tables, and returns those that have a hole:
-// a broken seal, or no seal and rows that are older than the triggers.
+// a broken seal, or no seal and rows that are older than the triggers. Where row security forbids reading them, any rows count.
 // Triggers fire in the order of their names. A partition gets its row triggers from its parent; an heir needs its own.
 //
 // Clients' DDL calls feed_attach, which reports to nobody. Riffle has checked the seals just before that DDL, so what has
@@ -118,7 +118,9 @@ BEGIN
     ORDER BY broken DESC
   LOOP
     missed := t.hole;
-    IF NOT t.broken AND t.relkind = 'r' THEN
+    IF NOT t.broken AND t.relkind = 'r' AND row_security_active(t.relation) AND NOT current_setting('row_security')::boolean THEN
+      missed := pg_relation_size(t.relation) > 0;
+    ELSIF NOT t.broken AND t.relkind = 'r' THEN
       EXECUTE format('SELECT EXISTS (SELECT FROM ONLY %%s WHERE age(xmin) >= age($1) OR $2)', t.relation::regclass) INTO missed
         USING t.made_by, age(t.made_by) <= 0;
       missed := missed OR reports AND age(t.made_by) <= 0 AND pg_relation_size(t.relation) > 0;
