@@ -110,12 +110,22 @@ func TestPostgresLoginChangesReachPooledConnections(t *testing.T) {
 		shards[1].Exec("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'clerk'")
 		old.WantValue(countWallets, "4")
 		for _, shard := range shards {
+			shard.Exec("ALTER DATABASE shop SET app.most = '8'")
+		}
+		shards[1].Exec("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'clerk'")
+		old.Exec(newKey() + "UPDATE wallets SET memo = 'x'")
+		for _, shard := range shards {
 			shard.Exec("ALTER DATABASE shop SET app.most = '0'")
 		}
 		testbed.Eventually(t, "the change is noticed", func() bool { return old.Value(countWallets) == "2" })
 
+		pinned := testbed.Connect(t, url)
+		pinned.Exec("SELECT pg_advisory_lock(1)")
 		admin.Exec("ALTER ROLE clerk SET search_path = nowhere")
 		old.WantState(countWallets, "42P01")
+		if r := pinned.Run(countWallets, testbed.Plain); r.State != "40001" {
+			t.Errorf("a pinned session is not told why it cannot go on: %v, %v", r.Rows, r.Err)
+		}
 		admin.Exec("ALTER ROLE clerk NOLOGIN")
 		wantNoLogin(t, url)
 	})

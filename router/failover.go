@@ -56,6 +56,9 @@ func (s *session) retrying(err error, attempt func() (db.Rows, error)) (rows db.
 func (s *session) runKeyedSafely(st *sqltext.Statement, prepared client.Prepared, args []db.Value, o client.Options) (db.Rows, error) {
 	alone := o.Last && !s.txn.InTransaction() && !s.txn.AsksOfNext()
 	rows, err := s.runKeyed(st, prepared, args, o)
+	if err != nil && s.followsDefaults(err) {
+		rows, err = s.runKeyed(st, prepared, args, o)
+	}
 	if err == nil || !alone {
 		return rows, err
 	}

@@ -87,11 +87,7 @@ func (s *session) ready(st *sqltext.Statement) error {
 
 // followsDefaults reports whether a statement failed only for a change of its login's defaults, and can run again under the new ones.
 func (s *session) followsDefaults(err error) bool {
-	if !errors.Is(err, txn.ErrDefaultsChanged) || s.txn.InTransaction() || s.txn.Usable() != nil {
-		return false
-	}
-	s.txn.FollowLogins()
-	return true
+	return errors.Is(err, txn.ErrDefaultsChanged) && s.txn.FollowLogins()
 }
 
 // started comes after every statement's start. It counts a failure, and holds a reply that may outlive its transaction.

@@ -30,16 +30,12 @@ type reading struct {
 func (st *Statement) ChangesLogins() { st.s.tx.changesLogins = true }
 
 // FollowLogins comes before a statement is planned. If logins have changed, it reads the session's settings anew,
-// once the session holds no connection. If that fails the statement may go on, since checkLease guards it.
-func (s *Session) FollowLogins() {
-	if s.user.Changes() != s.userChanges {
-		s.rereadSettings()
-	}
-}
+// once the session holds no connection, and reports that it did. Otherwise the statement may go on, since checkLease guards it.
+func (s *Session) FollowLogins() bool { return s.user.Changes() != s.userChanges && s.rereadSettings() }
 
-func (s *Session) rereadSettings() {
+func (s *Session) rereadSettings() bool {
 	if s.tx.extent != noTransaction || s.open > 0 || len(s.held) > 0 {
-		return
+		return false
 	}
 	changes, waits := s.user.Changes(), s.user.Defaults() != s.defaults
 	atLogin, err := s.loginSettings(s.m.Engine.StartupSettings(s.startup), changes, waits)
@@ -47,9 +43,11 @@ func (s *Session) rereadSettings() {
 	if err == nil && own.settings != nil && s.settings != s.atLogin {
 		own, err = s.readSettings(s.settings, waits)
 	}
-	if err == nil && own.settings != nil && own.defaults == atLogin.defaults {
-		s.atLogin, s.settings, s.defaults, s.userChanges = atLogin.settings, own.settings, own.defaults, changes
+	if err != nil || own.settings == nil || own.defaults != atLogin.defaults {
+		return false
 	}
+	s.atLogin, s.settings, s.defaults, s.userChanges = atLogin.settings, own.settings, own.defaults, changes
+	return true
 }
 
 func (s *Session) loginSettings(asked *db.Settings, changes int64, waits bool) (r reading, err error) {
