@@ -86,6 +86,14 @@ func TestRepeatsGetTheFirstReply(t *testing.T) {
 		first.Exec("SET app.tenant = 'a'", "SET app.trace = 1", sql)
 		second.Exec("SET app.trace = 2", "BEGIN", "SET LOCAL app.Tenant = 'a'", sql, "COMMIT", "SET app.tenant = 'b'")
 		second.WantState(sql, "22023")
+		sql = newKey() + "UPDATE tenant_notes SET tenant = tenant"
+		first.Exec("RESET app.tenant", sql)
+		second.WantState(sql, "22023")
+
+		// A key that was spent under no policy is stored as earlier versions stored all.
+		sql = newKey() + "INSERT INTO tenant_notes VALUES ('b')"
+		second.Exec("ALTER TABLE tenant_notes DISABLE ROW LEVEL SECURITY", sql, "ALTER TABLE tenant_notes ENABLE ROW LEVEL SECURITY", sql)
+		second.WantValue("SELECT count(*) FROM tenant_notes", "1")
 	})
 }
 

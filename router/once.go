@@ -45,6 +45,8 @@ type keyedRun struct {
 
 	key     once.Key
 	request once.Request
+	// unbound, unless empty, is the request without its policies' settings, as earlier versions stored it.
+	unbound once.Request
 	// owns says that the transaction is the statement's own.
 	owns bool
 }
@@ -68,7 +70,10 @@ func (s *session) runKeyed(st *sqltext.Statement, prepared client.Prepared, args
 		keyless.statement, k.prepared = k.statement, &keyless
 		args = k.typedArgs()
 	}
-	k.request = once.Fingerprint(st, args, s.Settings(), k.policySettings(), s.proxy.engine)
+	k.request = once.Fingerprint(st, args, s.Settings(), nil, s.proxy.engine)
+	if ofPolicies := k.policySettings(); ofPolicies != nil {
+		k.request, k.unbound = once.Fingerprint(st, args, s.Settings(), ofPolicies, s.proxy.engine), k.request
+	}
 	if len(s.txn.Written()) == 0 {
 		s.pendingKeys = pendingKeys{}
 	}
@@ -82,10 +87,10 @@ func (s *session) runKeyed(st *sqltext.Statement, prepared client.Prepared, args
 	}
 }
 
-// policySettings are those of the session's settings that decide which rows the statement may see.
+// policySettings are the custom settings that decide which rows the statement may see. Those that the session has not set are empty.
 func (k *keyedRun) policySettings() (settings []db.Setting) {
-	isCustom := func(s db.Setting) bool { return strings.Contains(s.Name, ".") }
-	if !slices.ContainsFunc(k.Settings().Changed, isCustom) {
+	schema, err := k.schema()
+	if err != nil || !schema.Catalog.HasPolicies() {
 		return nil
 	}
 	p, err := k.plan(k.statement)
@@ -94,16 +99,21 @@ func (k *keyedRun) policySettings() (settings []db.Setting) {
 	}
 	var names []string
 	for _, table := range p.reach.Used {
-		if table.RowSecurity && table.Policies != nil {
+		if table.Policies != nil {
 			names = append(names, p.request.Schema.Catalog.Follow(table.Policies, table).Settings...)
 		}
 	}
-	for _, s := range k.Settings().Changed {
-		if isCustom(s) && s.Value != "" && slices.Contains(names, s.Name) {
-			settings = append(settings, s)
+	slices.Sort(names)
+	changed := k.Settings().Changed
+	for _, name := range slices.Compact(names) {
+		if !strings.Contains(name, ".") {
+			continue
+		} else if i := slices.IndexFunc(changed, func(s db.Setting) bool { return s.Name == name }); i >= 0 {
+			settings = append(settings, changed[i])
+		} else {
+			settings = append(settings, db.Setting{Name: name})
 		}
 	}
-	slices.SortFunc(settings, func(a, b db.Setting) int { return strings.Compare(a.Name, b.Name) })
 	return settings
 }
 

@@ -27,7 +27,7 @@ func (k *keyedRun) replay() (reply once.Reply, again bool, err error) {
 		return reply, true, sqlerr.Refuse("cannot repeat a statement whose idempotency key this transaction has spent",
 			"its reply is not at hand until the commit", "commit first")
 	}
-	if record.Request != k.request {
+	if record.Request != k.request && record.Request != k.unbound {
 		return reply, false, misusedKey()
 	}
 	if reply, err = once.DecodeReply(record.Reply, k.statement.Verb); err != nil {
