@@ -135,6 +135,17 @@ func TestBlindWritesMeetNoSelectPolicy(t *testing.T) {
 	})
 }
 
+func TestBlindWriteToReferenceTableSaysWhatToDo(t *testing.T) {
+	onPostgresWithTeller(t, func(t *testing.T, admin, _ *testbed.Conn) {
+		const update = "UPDATE couriers SET luck = random()"
+		admin.Exec("INSERT INTO couriers (name) VALUES ('a')", "ALTER TABLE couriers ENABLE ROW LEVEL SECURITY")
+		if message := admin.WantState(update, "0A000"); !strings.Contains(message, "row security") {
+			t.Errorf("the refusal says: %s", message)
+		}
+		admin.Exec(update+" WHERE id IS NOT NULL", update+" RETURNING id")
+	})
+}
+
 func TestViewsKeepTheirRights(t *testing.T) {
 	testbed.EachEngine(t, func(t *testing.T, engine testbed.Engine) {
 		admin, teller := withTeller(t, engine)

@@ -124,8 +124,11 @@ func (w *writing) changeCopies(c *Change, guards edits) {
 		return
 	}
 	if c.ByKeys = w.byKeys(); !steady {
-		c.OneShardOnly = sqlerr.Refuse("cannot change the reference table "+w.target.name+" like this",
-			"its copies could come to differ", "give the table a primary key, and leave other tables out of the statement")
+		hint := "give the table a primary key, and leave other tables out of the statement"
+		if w.addsSelectPolicies() {
+			hint = "under row security, name a column of the table in WHERE or RETURNING"
+		}
+		c.OneShardOnly = sqlerr.Refuse("cannot change the reference table "+w.target.name+" like this", "its copies could come to differ", hint)
 	}
 	if len(guards) > 0 {
 		c.ByKeys = nil
