@@ -90,11 +90,7 @@ func (r *commandRun) changeSchema() (db.Rows, error) {
 
 // announce tells every Riffle of a change that has committed.
 func (r *commandRun) announce(changesLogins bool) {
-	announce := r.proxy.cluster.SchemaChanged
-	if changesLogins {
-		announce = r.proxy.cluster.LoginsChanged
-	}
-	if err := announce(); err != nil {
+	if err := r.proxy.cluster.Altered(changesLogins); err != nil {
 		slog.Warn("cannot announce a change of the schema", "error", err)
 	}
 }

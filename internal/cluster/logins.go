@@ -18,9 +18,12 @@ const (
 // defaultsInterval is how long a change of logins' defaults that bypassed Riffle can go unnoticed.
 const defaultsInterval = time.Second
 
-// LoginsChanged is SchemaChanged for a change of what connections keep from their login.
-// When it returns, no Riffle lends a connection from before the change.
-func (c *Cluster) LoginsChanged() error {
+// Altered is SchemaChanged for DDL that may have changed what connections keep from their login.
+// If it has, no Riffle lends a connection from before the change once this returns.
+func (c *Cluster) Altered(changesLogins bool) error {
+	if !changesLogins {
+		return c.SchemaChanged()
+	}
 	mark := 1 + rand.Int64N(maxMark)
 	c.followMark(mark)
 	return c.changed(func(version int64) int64 { return mark<<markShift | raised(version)&(1<<markShift-1) })

@@ -48,11 +48,7 @@ func (s *Session) commit() error {
 	s.abort()
 	if altered {
 		s.m.loginSettings.InvalidateAll()
-		announce := s.m.Cluster.SchemaChanged
-		if changesLogins {
-			announce = s.m.Cluster.LoginsChanged
-		}
-		if changeErr := announce(); changeErr != nil && err == nil {
+		if changeErr := s.m.Cluster.Altered(changesLogins); changeErr != nil && err == nil {
 			s.warn("01000", "the change is committed, but is not in effect yet: "+changeErr.Error())
 		}
 	}
