@@ -256,25 +256,20 @@ func (l *Lexer) scanNumber() Kind {
 		}
 		return Exotic
 	}
-	l.skipWhile(isDigit)
+	l.skipDigits()
 	if l.peek(0) == '.' && (l.peek(1) != '.' || l.Backticks) {
 		l.at, kind = l.at+1, Decimal
-		l.skipWhile(isDigit)
+		l.skipDigits()
 	}
 	if l.seesExponent() {
 		l.at, kind = l.at+2, Float
-		l.skipWhile(isDigit)
+		l.skipDigits()
 	}
 	switch {
 	case l.Backticks && kind == Int32 && isNamePart(l.peek(0)):
 		l.skipName()
 		return Word
-	case !l.Backticks && l.peek(0) == '_':
-		l.skipWhile(func(c byte) bool { return isDigit(c) || c == '_' || c == '.' && kind == Int32 })
-		if l.seesExponent() {
-			l.at += 2
-			l.skipWhile(func(c byte) bool { return isDigit(c) || c == '_' })
-		}
+	case strings.IndexByte(l.text[start:l.at], '_') >= 0:
 		return Exotic
 	case kind == Int32 && l.at-start > 9:
 		if n, err := strconv.ParseInt(l.text[start:l.at], 10, 64); err != nil {
@@ -284,6 +279,11 @@ func (l *Lexer) scanNumber() Kind {
 		}
 	}
 	return kind
+}
+
+// skipDigits also passes the underscores by which Postgres groups them.
+func (l *Lexer) skipDigits() {
+	l.skipWhile(func(c byte) bool { return isDigit(c) || c == '_' && !l.Backticks })
 }
 
 func (l *Lexer) seesExponent() bool {
