@@ -32,6 +32,13 @@ const (
 
 func onWallet(sql string, n int) string { return fmt.Sprintf("%s WHERE id = #{customer %d}", sql, n) }
 
+func defaultRoleOfClerk(shard *testbed.Conn, role string) string {
+	if strings.Contains(shard.Value("SELECT version()"), "MariaDB") {
+		return "SET DEFAULT ROLE " + role + " FOR " + mysqlClerk
+	}
+	return "SET DEFAULT ROLE " + role + " TO " + mysqlClerk
+}
+
 func wantNoLogin(t *testing.T, url string) {
 	t.Helper()
 	if _, err := testbed.Dial(t, url); err == nil {
@@ -66,9 +73,8 @@ func TestMySQLLoginChangesReachPooledConnections(t *testing.T) {
 		old.WantValue(countWallets, "4")
 		old.Exec("COMMIT")
 
-		to := map[bool]string{true: " FOR ", false: " TO "}[strings.Contains(admin.Value("SELECT version()"), "MariaDB")]
 		for _, shard := range cluster.ConnectShards(t) {
-			shard.Exec("SET DEFAULT ROLE writer" + to + mysqlClerk)
+			shard.Exec(defaultRoleOfClerk(shard, "writer"))
 		}
 		admin.Exec("FLUSH PRIVILEGES")
 		testbed.Connect(t, url).Exec(update)
@@ -76,6 +82,33 @@ func TestMySQLLoginChangesReachPooledConnections(t *testing.T) {
 
 		admin.Exec("ALTER USER " + mysqlClerk + " ACCOUNT LOCK")
 		wantNoLogin(t, url)
+	})
+}
+
+func TestStatementRunAgainKeepsSetTransaction(t *testing.T) {
+	onlyOn(t, testbed.MySQL, func(t *testing.T) {
+		cluster, admin, url := withClerk(t, testbed.MySQL)
+		clerk, shards := testbed.Connect(t, url), cluster.ConnectShards(t)
+		for i, test := range []struct {
+			comment string
+			mode    testbed.Mode
+		}{{"", testbed.Plain}, {"", testbed.Prepared}, {newKey(), testbed.Plain}} {
+			update, role := test.comment+"UPDATE wallets SET memo = 'x'", fmt.Sprint("role", i)
+			clerk.Must("UPDATE wallets SET memo = 'x'", test.mode)
+			admin.Exec("UPDATE wallets SET memo = 'kept'")
+			clerk.Exec("SET TRANSACTION READ ONLY")
+			// Only a new connection shows the new role, when the statement has begun.
+			for _, shard := range shards {
+				shard.Exec("CREATE ROLE "+role, "GRANT "+role+" TO "+mysqlClerk, defaultRoleOfClerk(shard, role))
+				for _, row := range shard.Rows("SELECT id FROM information_schema.processlist WHERE user = 'clerk'") {
+					shard.Exec("KILL " + row[0])
+				}
+			}
+			if r := clerk.Run(update, test.mode); r.State != "25006" {
+				t.Errorf("%s (%v) in a read-only transaction gave %v", update, test.mode, r.Err)
+			}
+			admin.WantValue(countWallets+" WHERE memo = 'kept'", "4")
+		}
 	})
 }
 

@@ -54,7 +54,7 @@ func (s *session) retrying(err error, attempt func() (db.Rows, error)) (rows db.
 
 // runKeyedSafely is runKeyed, repeated if the statement is its own transaction: its key lets it take effect once only.
 func (s *session) runKeyedSafely(st *sqltext.Statement, prepared client.Prepared, args []db.Value, o client.Options) (db.Rows, error) {
-	alone := o.Last && !s.txn.InTransaction() && !s.txn.AsksOfNext()
+	alone := o.Last && !s.txn.InTransaction()
 	rows, err := s.runKeyed(st, prepared, args, o)
 	if err != nil && s.followsDefaults(err) {
 		rows, err = s.runKeyed(st, prepared, args, o)

@@ -130,6 +130,7 @@ func (k *keyedRun) typedArgs() []db.Value {
 
 // try makes one attempt. again says that it has left no trace, and that another may succeed.
 func (k *keyedRun) try() (reply once.Reply, again bool, err error) {
+	k.txn.NoteAttempt()
 	k.owns = k.txn.Enclose(k.options)
 	guarded := !k.owns && !k.proxy.traits.ErrorFailsTransaction
 	if guarded {

@@ -69,11 +69,12 @@ func (s *session) start(p *planned, st *sqltext.Statement, prepared *preparedQue
 		return nil, errMissingParam(len(args))
 	}
 	for mayRetry := o.Last && !s.txn.InTransaction(); ; mayRetry = false {
-		r, asked := s.newRun(p, st, prepared, args, o), s.txn.AsksOfNext()
-		repeatable := mayRetry && !asked && r.onlyReads()
+		s.txn.NoteAttempt()
+		r := s.newRun(p, st, prepared, args, o)
+		repeatable := mayRetry && r.onlyReads()
 		wasOvertaken := s.runner.overtaken
 		err := r.open()
-		s.runner.overtaken = s.runner.overtaken && !wasOvertaken && mayRetry && !asked && s.txn.Usable() == nil
+		s.runner.overtaken = s.runner.overtaken && !wasOvertaken && mayRetry && s.txn.Usable() == nil
 		if err == nil && repeatable && !o.Paused && !o.Hold {
 			err = r.awaitFirstRow()
 		}

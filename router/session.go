@@ -65,6 +65,7 @@ func (s *session) ready(st *sqltext.Statement) error {
 	if s.held != nil {
 		s.held.spool()
 	}
+	s.txn.NoteStatement()
 	if s.proxy.draining.Load() && !s.txn.HasBegun() {
 		return errDraining
 	}

@@ -25,7 +25,7 @@ func (st *Statement) PreferReplicas(lag time.Duration, o client.Options) {
 
 // standsAlone reports whether the open statement owes nothing to the session but its login and settings.
 func (s *Session) standsAlone() bool {
-	return !s.InTransaction() && s.open == 1 && !s.links[0].pinned && s.locks == nil && !s.AsksOfNext() && s.settings.Isolation != db.Serializable
+	return !s.InTransaction() && s.open == 1 && !s.links[0].pinned && s.locks == nil && s.next == db.TxOptions{} && s.settings.Isolation != db.Serializable
 }
 
 // UsedReplica reports whether the statement has been given a connection to a replica.
