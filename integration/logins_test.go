@@ -164,6 +164,22 @@ func TestPostgresLoginChangesReachPooledConnections(t *testing.T) {
 	})
 }
 
+func TestViewTextUnderLoginDefaults(t *testing.T) {
+	onPostgres(t, func(t *testing.T) {
+		_, admin, url := withClerk(t, testbed.Postgres)
+		admin.Exec("CREATE VIEW holed AS SELECT count(*), ('{NULL}'::text[])[1] IS NULL AS hole FROM wallets",
+			"CREATE VIEW priced AS SELECT count(*), '1.50'::money::numeric AS price FROM wallets", "GRANT SELECT ON holed, priced TO clerk")
+		clerk := testbed.Connect(t, url)
+		clerk.WantValue("SELECT hole FROM holed", "t")
+		clerk.WantValue("SELECT price FROM priced", "1.50")
+		admin.Exec("ALTER ROLE clerk SET array_nulls = off", "ALTER ROLE clerk SET lc_monetary = 'POSIX'")
+		clerk.WantState("SELECT hole FROM holed", "0A000")
+		clerk.WantState("SELECT price FROM priced", "0A000")
+		clerk.Exec("SET array_nulls = on")
+		clerk.WantValue("SELECT hole FROM holed", "t")
+	})
+}
+
 func TestSchemaGrantDuringSession(t *testing.T) {
 	onPostgres(t, func(t *testing.T) {
 		cluster, admin, url := withClerk(t, testbed.Postgres)

@@ -96,6 +96,12 @@ func (r *commandRun) noteTemporary() error {
 	} else if err := r.checkTemporaryCode(schema); err != nil {
 		return err
 	}
+	for _, parent := range r.Parents {
+		if len(schema.Map.Shards) > 1 && r.mayBeSpread(schema, parent) {
+			return sqlerr.Refuse("a temporary table cannot inherit from "+parent.Name, "its rows would be part of that table on the first shard alone",
+				"write (LIKE "+parent.Name+") to copy the columns")
+		}
+	}
 	for _, name := range r.Creates {
 		found := schema.Follow(&catalog.Function{Mentions: []string{name.Name}})
 		if found.IsSpread() || schema.Listed(r.qualify(schema, catalog.Name{Name: name.Name})) != nil {

@@ -241,6 +241,7 @@ func (p *planner) bindExpr(root *ast.Expr, s *scope, how lookup) {
 			p.casts = append(p.casts, e)
 		}
 		p.showsTypes = p.showsTypes || showsType(e)
+		p.noteOperandStars(e)
 		switch e.Kind {
 		case ast.Column:
 			p.bindColumn(e, s, how)

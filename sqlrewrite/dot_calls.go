@@ -26,7 +26,7 @@ func (p *planner) calledByDot(e *ast.Expr) string {
 // mayHaveField is exact for a whole row. Any other value is taken to have the fields that some type has.
 func (p *planner) mayHaveField(value *ast.Expr, name string) bool {
 	has := func(r *relation) bool { return slices.Contains(r.columns, name) }
-	if isWholeRow(value, p.refs[value]) {
+	if p.isWholeRow(value, p.refs[value]) {
 		return has(p.refs[value].relation)
 	}
 	return name == "*" || slices.Contains(p.Schema.Catalog.Fields, name) || slices.ContainsFunc(p.relations, has)

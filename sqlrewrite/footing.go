@@ -23,7 +23,7 @@ func (p *planner) footingOf(final string, u *uses) footing {
 		f.casts = append(f.casts, cast.Op)
 	}
 	for e, column := range p.refs {
-		if isWholeRow(e, column) && column.relation.table != nil {
+		if p.isWholeRow(e, column) && column.relation.table != nil {
 			f.casts = append(f.casts, column.relation.table.Name.Name)
 		}
 	}

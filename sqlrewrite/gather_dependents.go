@@ -25,7 +25,7 @@ func (p *planner) dependents(b *block) (columns []ref, determined bool) {
 			if slices.Contains(b.aggregates, e) || slices.Contains(groups, p.identity(e)) {
 				return false
 			}
-			if r := p.refs[e]; (isWholeRow(e, r) || isRowStar(e, r)) && r.relation.table != nil && !r.relation.nullable {
+			if r := p.refs[e]; (p.isWholeRow(e, r) || isRowStar(e, r)) && r.relation.table != nil && !r.relation.nullable {
 				for _, name := range r.relation.columns {
 					add(ref{relation: r.relation, column: name})
 				}
@@ -78,10 +78,10 @@ func (p *planner) groupsAsText(column ref) bool {
 		!p.readsUntypedRow(column.relation)
 }
 
-// readsUntypedRow reports whether r's rows are read whole in a way, such as f(r.*), that typedRow does not replace.
+// readsUntypedRow reports whether r's rows are read whole in a way, such as ROW(r.*), that typedRow does not replace.
 func (p *planner) readsUntypedRow(r *relation) bool {
 	for e, whole := range p.refs {
-		if whole == (ref{relation: r}) && !isWholeRow(e, whole) {
+		if whole == (ref{relation: r}) && !p.isWholeRow(e, whole) {
 			return true
 		}
 	}

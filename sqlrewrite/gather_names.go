@@ -14,16 +14,16 @@ var storageColumns = []string{"ctid", "tableoid", "xmin", "xmax", "cmin", "cmax"
 func (p *planner) restateColumns(c *context, r *relation) {
 	for e, column := range p.refs {
 		switch {
-		case column.relation != r || e.Kind != ast.Column:
+		case column.relation != r || e.Kind != ast.Column && !p.operandStars[e]:
 		case r.table == nil:
-			if r.query == nil && isWholeRow(e, column) && p.traits.WholeRows {
+			if r.query == nil && p.isWholeRow(e, column) && p.traits.WholeRows && (e.Kind == ast.Column || p.showsDomains()) {
 				p.fail(sqlerr.Refuse("cannot read whole rows of "+r.name+" here", "their type exists on one connection only", "list the columns"))
 			}
 		case column.column != "":
 			if len(e.Names) > 2 || p.groupsAsText(column) { // a derived table has no schema
 				c.edits.replace(e.Span, p.gathered(column))
 			}
-		case isWholeRow(e, column) && p.traits.WholeRows:
+		case p.isWholeRow(e, column) && p.traits.WholeRows:
 			c.edits.replace(e.Span, p.typedRow(r))
 		case (slices.Contains(storageColumns, e.Op) || lastName(e) == keyAlias) && !c.edits.covers(e.Span):
 			p.fail(sqlerr.Refuse("cannot read "+e.Op+" in a query that combines rows of several shards",
@@ -32,8 +32,10 @@ func (p *planner) restateColumns(c *context, r *relation) {
 	}
 }
 
-func isWholeRow(e *ast.Expr, r ref) bool {
-	return e.Kind == ast.Column && r.relation != nil && r.column == "" && slices.Equal(e.Names, []string{r.relation.name})
+// isWholeRow reports whether e is a relation's row as one value: r, or the r.* of f(r.*).
+func (p *planner) isWholeRow(e *ast.Expr, r ref) bool {
+	return r.relation != nil && r.column == "" &&
+		(e.Kind == ast.Column && slices.Equal(e.Names, []string{r.relation.name}) || p.operandStars[e] && lastName(e) == r.relation.name)
 }
 
 // isRowStar reports whether e is a relation's r.* inside an expression.

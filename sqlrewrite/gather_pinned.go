@@ -63,7 +63,7 @@ func (p *planner) loosenPinned(b *block, text func(ref) string) (changes edits) 
 				switch {
 				case slices.Contains(pinned, r):
 					changes.replace(name.Span, loosened(r))
-				case held >= 0 && isWholeRow(name, r):
+				case held >= 0 && p.isWholeRow(name, r):
 					changes.replace(name.Span, pick(p.typedRow(r.relation)))
 				case held >= 0:
 					p.refuseDependent(pinned[held])

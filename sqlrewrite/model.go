@@ -28,6 +28,8 @@ type planner struct {
 	views     []*relation
 	bracketed []*ast.Query // those that have an Inner
 	ctes      map[*ast.CTE]*cte
+	// operandStars are the r.* that stand for one value, and are not expanded to columns.
+	operandStars map[*ast.Expr]bool
 	// exists marks the subqueries of which one row is enough.
 	exists map[*ast.Query]bool
 	// sets marks the queries whose duplicate rows do not count.

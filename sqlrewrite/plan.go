@@ -192,7 +192,8 @@ func Make(request Request) (*Plan, error) {
 func read(request *Request, shape string) (*planner, error) {
 	p := &planner{Request: request, mode: request.Settings.Mode, text: shape, end: len(shape),
 		traits: request.Dialect.Traits(), quirks: request.Dialect.Quirks(request.Settings.Mode),
-		refs: map[*ast.Expr]ref{}, blocks: map[*ast.Query]*block{}, ctes: map[*ast.CTE]*cte{}, exists: map[*ast.Query]bool{},
+		refs: map[*ast.Expr]ref{}, operandStars: map[*ast.Expr]bool{},
+		blocks: map[*ast.Query]*block{}, ctes: map[*ast.CTE]*cte{}, exists: map[*ast.Query]bool{},
 		queryUses: map[*ast.Query]*uses{}, localities: map[*ast.Query]*locality{}, pagings: map[*ast.Query]*Paging{},
 		wholeInputs: map[*ast.Query]wholeInput{}, tableInputs: map[*relation]*Input{}}
 	p.functions, p.sets, p.compared = map[string]*uses{}, map[*ast.Query]bool{}, map[ast.Span]bool{}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"riffle/internal/ast"
-	"riffle/internal/db"
 	"riffle/internal/sqlerr"
 	"riffle/internal/sqltext"
 )
@@ -38,8 +37,8 @@ func (p *planner) checkViewText(r *relation) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(view.ViewSettings)) {
-		if value, known := p.setting(name); known && !slices.Contains(view.ViewSettings[name], value) {
-			refuse("its text would read otherwise while "+name+" is "+value, "reset "+name)
+		if value := p.Settings.Value(name); !slices.Contains(view.ViewSettings[name], value) {
+			refuse("its text would read otherwise while "+name+" is "+value, "set "+name+" to '"+view.ViewSettings[name][0]+"'")
 		}
 	}
 }
@@ -59,12 +58,3 @@ func (p *planner) joinsUsingFolded(q *ast.Query) bool {
 	return false
 }
 
-// setting gives the session's value of a setting, if the server reports it or the session has changed it.
-func (p *planner) setting(name string) (value string, known bool) {
-	for _, list := range [][]db.Setting{p.Settings.Reported, p.Settings.Changed} {
-		if i := slices.IndexFunc(list, func(s db.Setting) bool { return s.Name == name }); i >= 0 {
-			return list[i].Value, true
-		}
-	}
-	return "", false
-}

@@ -50,6 +50,8 @@ type Command struct {
 	// Creates are the tables and views that it makes; Temporary says that they last for the session.
 	Creates   []catalog.Name
 	Temporary bool
+	// Parents are those of Tables from which a new table inherits.
+	Parents []catalog.Name
 	// Drops says that it drops its Tables.
 	Drops bool
 	// Alters are the existing columns of Tables that it drops, renames or retypes; Renames says that it renames the tables.

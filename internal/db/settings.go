@@ -1,6 +1,7 @@
 package db
 
 import (
+	"slices"
 	"strings"
 
 	"riffle/internal/sqltext"
@@ -19,6 +20,8 @@ type Settings struct {
 	Startup  []Setting // what the client asked for at login, and RESET returns to
 	Changed  []Setting // all that differs from the server's defaults
 	Reported []Setting // what the engine tells its clients of
+	// Unreported has the further settings that a view's text depends on, whether the client or a default has set them.
+	Unreported []Setting
 
 	Mode       sqltext.Mode
 	Charset    string   // the client's
@@ -43,9 +46,9 @@ type Settings struct {
 	IDStep, IDOffset int
 }
 
-// Report gives the value of one of the Reported settings, or "".
-func (s *Settings) Report(name string) string {
-	for _, setting := range s.Reported {
+// Value gives that of a Reported or Unreported setting, or "".
+func (s *Settings) Value(name string) string {
+	for _, setting := range slices.Concat(s.Reported, s.Unreported) {
 		if setting.Name == name {
 			return setting.Value
 		}

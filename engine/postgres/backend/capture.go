@@ -32,7 +32,10 @@ UNION ALL
 SELECT 'hidden', nspname, '' FROM pg_catalog.pg_namespace WHERE nspname !~ '^pg_' AND NOT pg_catalog.has_schema_privilege(oid, 'USAGE')`
 
 // alwaysRead are the settings that Riffle needs, whether set or not, and that not every server reports.
-var alwaysRead = []string{settingSearchPath, settingRole, settingIsolation}
+var alwaysRead = append([]string{settingSearchPath, settingRole, settingIsolation}, readsLiterals...)
+
+// readsLiterals are those of them by which a view's text may read otherwise.
+var readsLiterals = []string{"array_nulls", "lc_monetary"}
 
 // reading is the state of a session, as its server tells it.
 type reading struct {

@@ -20,9 +20,9 @@ const (
 	noRole = "none"
 )
 
-// planSettings change how a statement is read, resolved or typed. Literals are read once, when it is prepared.
+// planSettings, like readsLiterals, change how a statement is read, resolved or typed. Literals are read once, when it is prepared.
 var planSettings = []string{
-	"array_nulls", "backslash_quote", settingEncoding, "datestyle", "intervalstyle", "lc_monetary", settingRole, settingUser,
+	"backslash_quote", settingEncoding, "datestyle", "intervalstyle", settingRole, settingUser,
 	"standard_conforming_strings", "timezone", "timezone_abbreviations", "transform_null_equals", "xmloption",
 }
 
@@ -54,6 +54,9 @@ func newSettings(startup []db.Setting, state *reading, reported map[string]strin
 	for _, name := range slices.Sorted(maps.Keys(reported)) {
 		s.Reported = append(s.Reported, db.Setting{Name: name, Value: reported[name]})
 	}
+	for _, name := range readsLiterals {
+		s.Unreported = append(s.Unreported, db.Setting{Name: name, Value: state.current[name]})
+	}
 	s.Isolation = db.IsolationNamed(state.current[settingIsolation])
 	user := state.current[settingRole]
 	if user == noRole {
@@ -71,7 +74,7 @@ func newSettings(startup []db.Setting, state *reading, reported map[string]strin
 	forPlans := slices.DeleteFunc(slices.Clone(s.Changed), func(s db.Setting) bool {
 		return !slices.Contains(planSettings, s.Name) || s == db.Setting{Name: settingEncoding, Value: "UTF8"}
 	})
-	s.PlanKey = encodeSettings(forPlans) + "\x00" + strings.Join(s.SearchPath, "\x00")
+	s.PlanKey = encodeSettings(forPlans) + encodeSettings(s.Unreported) + "\x00" + strings.Join(s.SearchPath, "\x00")
 	return s
 }
 

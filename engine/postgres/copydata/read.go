@@ -28,7 +28,7 @@ func (f *Format) Open(layout *db.Layout) (db.Splitter, error) {
 		r.watchers = r.watchers[:len(r.watchers)-1]
 	}
 	var version int
-	_, _ = fmt.Sscanf(layout.Settings.Report("server_version"), "%d", &version) // an unreadable one counts as old
+	_, _ = fmt.Sscanf(layout.Settings.Value("server_version"), "%d", &version) // an unreadable one counts as old
 	return newTextSplitter(r, version), f.checkEncoding(layout.Settings)
 }
 
@@ -66,7 +66,7 @@ func (r *reader) Defaults(watched, count int) *db.Query {
 
 func (r *reader) CanWrite(_ int, value []byte) bool {
 	f := r.format
-	return f.Binary || f.Encoding == "" || plainName(f.Encoding) == plainName(r.layout.Settings.Report("client_encoding")) || sqltext.IsASCII(value)
+	return f.Binary || f.Encoding == "" || plainName(f.Encoding) == plainName(r.layout.Settings.Value("client_encoding")) || sqltext.IsASCII(value)
 }
 
 func (r *reader) textScalar(value []byte) db.Scalar {

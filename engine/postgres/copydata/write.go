@@ -23,7 +23,7 @@ func (f *Format) Encoder(columns []db.Column, settings *db.Settings) (func(dst [
 	if f.Binary {
 		return appendBinaryRow, nil
 	}
-	if client := settings.Report("client_encoding"); f.Encoding != "" && plainName(f.Encoding) != plainName(client) {
+	if client := settings.Value("client_encoding"); f.Encoding != "" && plainName(f.Encoding) != plainName(client) {
 		return nil, sqlerr.Refuse("cannot COPY a query in another ENCODING than the client's", "its rows come from the shards in "+client,
 			"SET client_encoding instead")
 	}

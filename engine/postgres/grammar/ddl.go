@@ -21,8 +21,9 @@ func schemaChange(node *pg.Node, st *sqltext.Statement) (*ast.Command, error) {
 	case *pg.Node_CreateStmt:
 		creates(cmd, n.CreateStmt.Relation)
 		for _, parent := range n.CreateStmt.InhRelations {
-			cmd.Tables = append(cmd.Tables, nameOf(parent.GetRangeVar()))
+			cmd.Parents = append(cmd.Parents, nameOf(parent.GetRangeVar()))
 		}
+		cmd.Tables = cmd.Parents
 	case *pg.Node_CreateForeignTableStmt:
 		creates(cmd, n.CreateForeignTableStmt.BaseStmt.GetRelation())
 	case *pg.Node_ViewStmt:

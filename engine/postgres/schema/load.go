@@ -43,6 +43,7 @@ func Load(conn db.Conn, defaultPath []string, texts *Texts) (cat *catalog.Catalo
 				l.DefaultSchema = defaultPath[i]
 			}
 		})},
+		{printedUnderSQL, decoding(func(_ string, values map[string][]string) { l.printedUnder = values })},
 		{tablesSQL, decoding(l.addTable)},
 		{columnsSQL, decoding(l.addColumn)},
 		{indexesSQL, decoding(l.addIndex)},
@@ -93,14 +94,15 @@ func decoding[T any](add func(oid string, object T)) func(string, []byte) error 
 
 type loader struct {
 	catalog.Catalog
-	byOID     map[string]*catalog.Table
-	variables []string
-	texts     reading
+	byOID        map[string]*catalog.Table
+	variables    []string
+	texts        reading
+	printedUnder map[string][]string
 }
 
 func (l *loader) addTable(oid string, table *catalog.Table) {
 	if table.View = l.texts.text(table.View); table.View != "" {
-		noteViewNeeds(table)
+		l.noteViewNeeds(table)
 	}
 	l.Tables[table.Name], l.byOID[oid] = table, table
 }

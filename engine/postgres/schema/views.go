@@ -9,27 +9,27 @@ import (
 // impliedOperator finds the syntax in which the server prints a comparison without its operator, and so without that one's schema.
 var impliedOperator = regexp.MustCompile(`IS DISTINCT FROM|NULLIF\(|USING \(|CASE [^\n]|ROW\(| IN \(|\) OPERATOR\([^)]*\) A(NY|LL) \( SELECT`)
 
-// readingSettings are those that change what some text of the catalog means, with the values under which it was printed.
-var readingSettings = []struct {
-	name   string
-	text   *regexp.Regexp
-	values []string
-}{
-	{"standard_conforming_strings", regexp.MustCompile(`\\`), []string{"on"}},
-	{"array_nulls", regexp.MustCompile(`[{,]NULL[,}]`), []string{"on"}},
-	{"client_encoding", regexp.MustCompile(`[^[:ascii:]]`), []string{"UTF8", "SQL_ASCII"}},
-	{"lc_monetary", regexp.MustCompile(`'::money`), nil},
+// readingSettings are those that change what some text of the catalog means.
+var readingSettings = map[string]*regexp.Regexp{
+	"standard_conforming_strings": regexp.MustCompile(`\\`),
+	"array_nulls":                 regexp.MustCompile(`[{,]NULL[,}]`),
+	"client_encoding":             regexp.MustCompile(`[^[:ascii:]]`),
+	"lc_monetary":                 regexp.MustCompile(`'::money`),
 }
 
+// printedUnderSQL gives, for each of those, the values under which the text reads as it was printed.
+const printedUnderSQL = `SELECT '', json_build_object('standard_conforming_strings', ARRAY['on'], 'array_nulls', ARRAY['on'],
+	'client_encoding', ARRAY['UTF8', 'SQL_ASCII'], 'lc_monetary', ARRAY[current_setting('lc_monetary')])`
+
 // noteViewNeeds says what a session must have for a view's text to mean the view.
-func noteViewNeeds(view *catalog.Table) {
+func (l *loader) noteViewNeeds(view *catalog.Table) {
 	if !impliedOperator.MatchString(view.View) {
 		view.ViewPath = nil
 	}
 	view.ViewSettings = map[string][]string{}
-	for _, setting := range readingSettings {
-		if setting.text.MatchString(view.View) {
-			view.ViewSettings[setting.name] = setting.values
+	for name, text := range readingSettings {
+		if text.MatchString(view.View) {
+			view.ViewSettings[name] = l.printedUnder[name]
 		}
 	}
 }

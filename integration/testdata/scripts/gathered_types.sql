@@ -79,3 +79,16 @@ SET extra_float_digits = 0
 SELECT a.p[0] > 0.3, count(*) FROM drafts a JOIN drafts b ON b.g = a.g GROUP BY a.id
 RESET extra_float_digits
 DROP TABLE replies, drafts, rates
+
+# postgres: a star that is an operand has its row's type
+CREATE VIEW tally AS SELECT count(*) AS n, max(price) AS top FROM parcels
+SELECT pg_typeof(v.*)::text, pg_typeof(ARRAY[(v.*)])::text, pg_typeof(ROW(v.*))::text, ROW(v.*)::text FROM tally v
+SELECT (v.*)::text, COALESCE(v.*, NULL), v.* IS NULL, to_json(v.*), (v.*).n, (v.*).*, (v.*) FROM tally v
+SELECT array_agg(v.*), count(v.*) FROM customers c LEFT JOIN tally v ON v.n = c.id
+SELECT pg_typeof(public.tally.*)::text, to_json(public.tally.*) FROM tally
+SELECT pg_typeof(p.*)::text, to_json(p.*), count(*) OVER () FROM parcels p ORDER BY id LIMIT 1
+SELECT array_agg(p.*) OVER (ORDER BY id) FROM parcels p ORDER BY id LIMIT 1
+SELECT pg_typeof(c.*)::text, to_json(c.*), count(p.*) FROM customers c LEFT JOIN parcels p ON p.price = c.credit GROUP BY c.id ORDER BY c.id LIMIT 3
+SELECT pg_typeof(p.*)::text, p.* IS NULL, to_json(p.*) FROM customers c LEFT JOIN parcels p ON p.price = c.credit ORDER BY c.id, p.id LIMIT 30
+SELECT (SELECT pg_typeof(p.*)::text FROM customers c WHERE c.credit > p.price LIMIT 1) FROM parcels p ORDER BY p.id LIMIT 3
+DROP VIEW tally

@@ -27,3 +27,14 @@ INSERT INTO tokens VALUES (1, 12)
 SELECT id FROM tokens WHERE riffle_after('') ORDER BY id LIMIT 1 -- refused
 ROLLBACK
 DROP TABLE tokens
+
+# postgres: a temporary table may inherit only from one that lies with it
+CREATE TEMPORARY TABLE more_wallets () INHERITS (wallets) -- refused
+DO $$ BEGIN CREATE TEMPORARY TABLE more_wallets () INHERITS (wallets); END $$ -- refused
+CREATE TEMPORARY TABLE more_wallets (LIKE wallets INCLUDING CONSTRAINTS)
+ALTER TABLE more_wallets INHERIT wallets -- refused
+CREATE TEMPORARY TABLE first_kind (a int)
+CREATE TEMPORARY TABLE second_kind () INHERITS (first_kind)
+INSERT INTO second_kind VALUES (1)
+SELECT to_json(k.*), count(*) FROM first_kind k JOIN parcels p ON p.price > k.a GROUP BY k.*
+DROP TABLE first_kind, second_kind, more_wallets
