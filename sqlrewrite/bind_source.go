@@ -213,11 +213,7 @@ func (p *planner) joinFields(source *ast.Source, b *block, left, right names, re
 		merged := field{name: name}
 		if pair[0].relation != nil && pair[1].relation != nil {
 			b.conditions = append(b.conditions, condition{equal: &pair, restricts: restricts})
-			if source.Join == ast.RightJoin {
-				merged.ref = pair[1]
-			} else if source.Join != ast.FullJoin {
-				merged.ref = pair[0]
-			}
+			merged.ref = p.mergedColumn(source.Join, pair)
 		}
 		fields = append(fields, merged)
 	}
@@ -232,6 +228,22 @@ func (p *planner) joinFields(source *ast.Source, b *block, left, right names, re
 		}
 	}
 	return fields
+}
+
+// mergedColumn is that one of a pair in USING which the merged column is, in value and in type. Neither may be.
+func (p *planner) mergedColumn(join ast.JoinKind, pair [2]ref) ref {
+	for i, keeping := range []ast.JoinKind{ast.LeftJoin, ast.RightJoin} {
+		if (join == keeping || join == ast.InnerJoin) && (!p.traits.UsingConverts || p.hasCommonType(pair[i], pair[1-i])) {
+			return pair[i]
+		}
+	}
+	return ref{}
+}
+
+// hasCommonType reports whether a column is known to have the type and collation that it and another are converted to.
+func (p *planner) hasCommonType(column, other ref) bool {
+	a, b := p.baseOf(column).tableColumn(), p.baseOf(other).tableColumn()
+	return a != nil && b != nil && (a.Type == b.Type && a.Order == b.Order || a.Class == catalog.Integer && b.Class == catalog.Integer && a.Max > b.Max)
 }
 
 func hasBareStar(b *block) bool {

@@ -26,7 +26,7 @@ type namespace struct {
 	opaque []*relation
 }
 
-// A field is a column by its name. The merged column of a FULL JOIN … USING has no single ref.
+// A field is a column by its name. The merged column of a USING may have no single ref; see mergedColumn.
 type field struct {
 	name   string
 	ref    ref

@@ -31,6 +31,7 @@ func (*Engine) Traits() db.Traits {
 		ValuesLists:              true,
 		BigintLimits:             true,
 		BracketsShareClauses:     true,
+		UsingConverts:            true,
 		WholeRows:                true,
 		JSONIsText:               true,
 		SystemColumns:            true,

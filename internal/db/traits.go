@@ -57,6 +57,8 @@ type Traits struct {
 	AliasesInExpressions bool
 	// UsingReorders: * lists the columns of USING in the order of the side that the join keeps.
 	UsingReorders bool
+	// UsingConverts: a column of USING has the type that its two sides have in common.
+	UsingConverts bool
 	// TemporarySchema is the one schema by which temporary tables are known. If it is empty, they lie in any.
 	TemporarySchema string
 	// PreparedView, if there is one, is the system view of a connection's own prepared statements.

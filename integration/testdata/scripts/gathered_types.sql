@@ -92,3 +92,25 @@ SELECT pg_typeof(c.*)::text, to_json(c.*), count(p.*) FROM customers c LEFT JOIN
 SELECT pg_typeof(p.*)::text, p.* IS NULL, to_json(p.*) FROM customers c LEFT JOIN parcels p ON p.price = c.credit ORDER BY c.id, p.id LIMIT 30
 SELECT (SELECT pg_typeof(p.*)::text FROM customers c WHERE c.credit > p.price LIMIT 1) FROM parcels p ORDER BY p.id LIMIT 3
 DROP VIEW tally
+
+# postgres: a column of USING has its sides' common type
+CREATE TABLE drafts (id bigint PRIMARY KEY, n smallint, m int, word text COLLATE "C")
+CREATE TABLE replies (draft_id bigint, n bigint, m numeric, word text)
+INSERT INTO drafts VALUES (#{customer 0}, 30000, 1, 'a'), (#{customer 1}, 2, 3, 'B'), (#{customer 2}, 3, 5, 'c')
+INSERT INTO replies VALUES (#{customer 1}, 30000, 1, 'a'), (#{customer 2}, 2, 3, 'B'), (#{customer 3}, 4, 7, 'D')
+CREATE TABLE rates (n bigint, m numeric, word text)
+INSERT INTO rates VALUES (30000, 1, 'a'), (2, 3, 'B'), (4, 7, 'D')
+SELECT * FROM rates r NATURAL RIGHT JOIN (SELECT n, id FROM drafts) d WHERE EXISTS (SELECT FROM replies e WHERE e.n = r.n) ORDER BY d.id LIMIT 5
+SELECT n * n, m / 2 FROM drafts d JOIN rates r USING (n, m) WHERE EXISTS (SELECT FROM replies e WHERE e.n = r.n) ORDER BY d.id LIMIT 5
+SELECT n * n, m / 2 FROM drafts d LEFT JOIN rates r USING (n, m) WHERE d.n IN (SELECT n FROM replies) ORDER BY d.id LIMIT 5
+SELECT * FROM drafts JOIN rates USING (n, m, word) ORDER BY m LIMIT 5
+SELECT * FROM replies LEFT JOIN drafts USING (word) ORDER BY word
+SELECT * FROM replies JOIN (SELECT word FROM drafts) d USING (word) ORDER BY word LIMIT 5
+SELECT min(word), max(word), sum(m / 2), sum(n) FROM rates JOIN drafts USING (n, m, word)
+SELECT m, count(*) FROM drafts LEFT JOIN rates USING (m) GROUP BY m ORDER BY m
+SELECT DISTINCT * FROM drafts LEFT JOIN rates USING (m) ORDER BY id
+SELECT m / 2 FROM (SELECT * FROM drafts LEFT JOIN (VALUES (1.0), (3.0)) v (m) USING (m)) j ORDER BY 1
+SELECT id, n FROM drafts JOIN unnest(ARRAY[#{customer 0}, #{customer 2}]) u (id) USING (id) ORDER BY id LIMIT 2
+SELECT id, count(*) FROM drafts JOIN (VALUES (#{customer 0}), (#{customer 2})) v (id) USING (id) GROUP BY id ORDER BY id LIMIT 2
+UPDATE drafts SET n = 1 WHERE id IN (SELECT id FROM drafts JOIN (VALUES (#{customer 0})) v (id) USING (id))
+DROP TABLE drafts, replies, rates
