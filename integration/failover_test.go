@@ -113,15 +113,41 @@ func TestReplicasAndPromotion(t *testing.T) {
 	})
 }
 
+func behindRelays(t *testing.T, engine testbed.Engine) (cluster *testbed.Cluster, relays []*testbed.Relay) {
+	cluster = testbed.Private(t, engine, localdb.Options{})
+	for i, shard := range cluster.Shards {
+		relays = append(relays, testbed.StartRelay(t, shard.Server.Address()))
+		cluster.Shards[i].URL = strings.Replace(shard.URL, shard.Server.Address(), relays[i].Address, 1)
+	}
+	return cluster, relays
+}
+
+func TestKeyedWriteIsRunAgainFromTheSameState(t *testing.T) {
+	onlyOn(t, testbed.MySQL, func(t *testing.T) {
+		cluster, relays := behindRelays(t, testbed.MySQL)
+		r := cluster.StartRiffle(t)
+		openWallets(r.Connect(t))
+		// A commit has two phases only if the key's hash leads to the other shard.
+		cutCommit := func(work func(*testbed.Conn)) {
+			relays[1].LoseReply("XA PREPARE")
+			testbed.Eventually(t, "a commit is cut", func() bool {
+				work(r.Connect(t))
+				return relays[1].Sprung()
+			})
+		}
+		cutCommit(func(c *testbed.Conn) {
+			c.Exec("DELETE FROM messages WHERE customer_id = #{customer 2}", "SELECT LAST_INSERT_ID(7)",
+				newKey()+"INSERT INTO messages (customer_id, body) VALUES (#{customer 2}, CONCAT_WS(' ', LAST_INSERT_ID(), ROW_COUNT()))")
+			c.WantValue("SELECT body FROM messages", "7 -1")
+			c.WantValue("SELECT LAST_INSERT_ID()", c.Value("SELECT id FROM messages"))
+		})
+	})
+}
+
 func TestCutAndStalledConnections(t *testing.T) {
 	testbed.NeedsRiffle(t)
 	testbed.EachEngine(t, func(t *testing.T, engine testbed.Engine) {
-		cluster := testbed.Private(t, engine, localdb.Options{})
-		var relays []*testbed.Relay
-		for i, shard := range cluster.Shards {
-			relays = append(relays, testbed.StartRelay(t, shard.Server.Address()))
-			cluster.Shards[i].URL = strings.Replace(shard.URL, shard.Server.Address(), relays[i].Address, 1)
-		}
+		cluster, relays := behindRelays(t, engine)
 		r := cluster.StartRiffle(t, "shard_timeout: 1500ms")
 		c, relay := r.Connect(t), relays[1]
 		openWallets(c)

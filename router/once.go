@@ -131,6 +131,7 @@ func (k *keyedRun) typedArgs() []db.Value {
 // try makes one attempt. again says that it has left no trace, and that another may succeed.
 func (k *keyedRun) try() (reply once.Reply, again bool, err error) {
 	k.txn.NoteAttempt()
+	numbers := k.runner.sessionNumbers
 	k.owns = k.txn.Enclose(k.options)
 	guarded := !k.owns && !k.proxy.traits.ErrorFailsTransaction
 	if guarded {
@@ -154,6 +155,9 @@ func (k *keyedRun) try() (reply once.Reply, again bool, err error) {
 			_ = k.txn.RollbackTo(keyedSavepoint)
 		}
 		_ = k.txn.Release(keyedSavepoint)
+	}
+	if err != nil {
+		k.runner.sessionNumbers = numbers // if it has committed after all, a replay sets them
 	}
 	if fresh || err != nil {
 		return reply, again && k.owns, err

@@ -18,14 +18,16 @@ type runner struct {
 	key   []byte
 	spare *run
 	ids   [4]int64 // room for a small INSERT's
-	// These are what the session's functions of the same names give.
-	lastInsertID, foundRows, rowCount int64
-	generated                         lastValues
+	sessionNumbers
+	generated lastValues
 	// lendsCursors says that stored code may have opened a cursor on the first shard.
 	lendsCursors bool
 	// overtaken says that the write which has just failed is to be run again by keys; see prefersKeys.
 	overtaken bool
 }
+
+// sessionNumbers are what the session's functions of the same names give.
+type sessionNumbers struct{ lastInsertID, foundRows, rowCount int64 }
 
 // A run is one execution of a plan. Once started it is the reply, and Close frees it for the next statement.
 type run struct {
