@@ -123,23 +123,38 @@ func behindRelays(t *testing.T, engine testbed.Engine) (cluster *testbed.Cluster
 }
 
 func TestKeyedWriteIsRunAgainFromTheSameState(t *testing.T) {
-	onlyOn(t, testbed.MySQL, func(t *testing.T) {
-		cluster, relays := behindRelays(t, testbed.MySQL)
+	testbed.NeedsRiffle(t)
+	testbed.EachEngine(t, func(t *testing.T, engine testbed.Engine) {
+		cluster, relays := behindRelays(t, engine)
 		r := cluster.StartRiffle(t)
 		openWallets(r.Connect(t))
 		// A commit has two phases only if the key's hash leads to the other shard.
 		cutCommit := func(work func(*testbed.Conn)) {
-			relays[1].LoseReply("XA PREPARE")
+			relays[1].LoseReply(engine.Pick("PREPARE TRANSACTION", "XA PREPARE"))
 			testbed.Eventually(t, "a commit is cut", func() bool {
 				work(r.Connect(t))
 				return relays[1].Sprung()
 			})
+		}
+		if engine == testbed.Postgres {
+			cutCommit(func(c *testbed.Conn) {
+				c.Run(newKey()+"INSERT INTO journal VALUES (1, pg_try_advisory_lock(5))", testbed.Plain)
+				c.Exec("DELETE FROM journal", "SELECT pg_advisory_unlock(5)")
+				c.WantValue("SELECT pg_advisory_unlock(5)", "f")
+			})
+			return
 		}
 		cutCommit(func(c *testbed.Conn) {
 			c.Exec("DELETE FROM messages WHERE customer_id = #{customer 2}", "SELECT LAST_INSERT_ID(7)",
 				newKey()+"INSERT INTO messages (customer_id, body) VALUES (#{customer 2}, CONCAT_WS(' ', LAST_INSERT_ID(), ROW_COUNT()))")
 			c.WantValue("SELECT body FROM messages", "7 -1")
 			c.WantValue("SELECT LAST_INSERT_ID()", c.Value("SELECT id FROM messages"))
+		})
+		cutCommit(func(c *testbed.Conn) {
+			c.Exec("SET @n = 0")
+			if c.Run(newKey()+onWallet("UPDATE wallets SET coins = (@n := @n + 1)", 2), testbed.Plain).Err == nil {
+				c.WantValue(coinsOf(2), "1")
+			}
 		})
 	})
 }

@@ -59,10 +59,20 @@ func (s *session) runKeyedSafely(st *sqltext.Statement, prepared client.Prepared
 	if err != nil && s.followsDefaults(err) {
 		rows, err = s.runKeyed(st, prepared, args, o)
 	}
-	if err == nil || !alone {
+	if err == nil || !alone || s.outlastsRollback(st.WithoutKey()) {
 		return rows, err
 	}
 	return s.retrying(err, func() (db.Rows, error) { return s.runKeyed(st, prepared, args, o) })
+}
+
+// outlastsRollback reports whether a statement may change the session in a way that no rollback undoes.
+func (s *session) outlastsRollback(st *sqltext.Statement) bool {
+	lasting := catalog.Pins
+	if !s.proxy.traits.TransactionalSettings {
+		lasting |= catalog.SetsSettings
+	}
+	p, err := s.plan(st)
+	return err == nil && p.Effects&lasting != 0
 }
 
 // leavesTraces are the effects for which a query cannot be run twice.
