@@ -163,6 +163,19 @@ func TestKeysAreSpentOnlyByTheirCommit(t *testing.T) {
 	})
 }
 
+func TestKeysNeedTablesThatRollBack(t *testing.T) {
+	onlyOn(t, testbed.MySQL, func(t *testing.T) {
+		c := testbed.Private(t, testbed.MySQL, localdb.Options{}).StartRiffle(t).Connect(t)
+		c.Exec("CREATE TABLE visits (n int) ENGINE=MyISAM", "INSERT INTO visits VALUES (1)",
+			newKey()+"INSERT INTO journal (n) SELECT n FROM visits",
+			"CREATE TRIGGER noted AFTER DELETE ON journal FOR EACH ROW INSERT INTO visits VALUES (OLD.n)")
+		for _, sql := range []string{"INSERT INTO visits VALUES (2)", "UPDATE shop.`visits` SET n = n + 1", "DELETE FROM journal"} {
+			c.WantState(newKey()+sql, "0A000")
+		}
+		c.WantValue("SELECT sum(n) FROM visits", "1")
+	})
+}
+
 func TestRepeatsWaitForTheFirst(t *testing.T) {
 	testbed.NeedsRiffle(t)
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {

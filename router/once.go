@@ -1,11 +1,13 @@
 package router
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"riffle/internal/catalog"
 	"riffle/internal/client"
 	"riffle/internal/db"
 	"riffle/internal/metrics"
@@ -205,6 +207,9 @@ func (s *session) writeOwn(shard int, write func(conn db.Conn, cancelled <-chan 
 // runFirst runs the statement, and stores its reply beside its key.
 func (k *keyedRun) runFirst() (reply once.Reply, err error) {
 	var rows db.Rows
+	if err = k.checkStorage(); err != nil {
+		return reply, err
+	}
 	earlierID := k.runner.lastInsertID
 	if k.prepared != nil {
 		rows, err = k.prepared.Run(k.args, k.options)
@@ -235,6 +240,28 @@ func (k *keyedRun) runFirst() (reply once.Reply, err error) {
 		k.keepPending(once.Record{Request: k.request, Reply: encoded})
 	}
 	return reply, err
+}
+
+// checkStorage refuses a write that would stay if its key were rolled back.
+func (k *keyedRun) checkStorage() error {
+	p, err := k.plan(k.statement)
+	if err != nil {
+		return nil // running it gives the error
+	}
+	for _, table := range p.reach.Used {
+		if table.ForeignStorage == "" {
+			continue
+		}
+		changes := catalog.ReadChanges(k.statement.SQL, k.Settings().Mode)
+		maps.Copy(changes, p.reach.Changes)
+		for change := range changes {
+			if strings.EqualFold(change.Table, table.Name.Name) {
+				return sqlerr.Refuse("cannot use an idempotency key to write to "+table.Name.Name+", whose storage engine is "+table.ForeignStorage,
+					"the write could not commit together with the key", "use ALTER TABLE … ENGINE=InnoDB")
+			}
+		}
+	}
+	return nil
 }
 
 // pendingKeys are those of the open transaction, which no other connection can read yet.
