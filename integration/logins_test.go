@@ -112,6 +112,21 @@ func TestStatementRunAgainKeepsSetTransaction(t *testing.T) {
 	})
 }
 
+func TestQueryPlannedAgainKeepsSetTransaction(t *testing.T) {
+	onlyOn(t, testbed.MySQL, func(t *testing.T) {
+		c := testbed.Private(t, testbed.MySQL, localdb.Options{}).StartRiffle(t).Connect(t)
+		openWallets(c)
+		// The first plan would send these rows to the shards, and finds them too many.
+		var rows []string
+		for n := range 1500 {
+			rows = append(rows, fmt.Sprintf("(%d, '2020-01-01', %d, 'a', 1)", testbed.ID(n%1024, n+1), n+1))
+		}
+		c.Exec("INSERT INTO ledger VALUES "+strings.Join(rows, ", "),
+			"SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE", "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+		c.WantValue(countWallets+" WHERE coins NOT IN (SELECT score FROM ledger)", "1")
+	})
+}
+
 func TestPostgresLoginChangesReachPooledConnections(t *testing.T) {
 	onPostgres(t, func(t *testing.T) {
 		cluster, admin, url := withClerk(t, testbed.Postgres)

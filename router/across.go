@@ -82,6 +82,7 @@ func (r *run) readAcross() (db.Rows, error) {
 		if err = r.leaveShards(nil); err != nil {
 			return nil, err
 		}
+		r.txn.NoteAttempt()
 		if again.options.Isolated && r.Private {
 			if err = r.describeTemporary(plan.Read.Temporary); err != nil {
 				return nil, err
