@@ -159,6 +159,20 @@ func TestKeyedWriteIsRunAgainFromTheSameState(t *testing.T) {
 	})
 }
 
+func TestReadThatIsRunAgainWarnsOnce(t *testing.T) {
+	onlyOn(t, testbed.MySQL, func(t *testing.T) {
+		cluster, relays := behindRelays(t, testbed.MySQL)
+		c := cluster.StartRiffle(t).Connect(t)
+		openWallets(c)
+		relays[1].LoseReply("CONCAT(coins")
+		c.WantValue("SELECT sum(CONCAT(coins, 'x') + 0) FROM wallets", "6")
+		c.WantValue("SHOW COUNT(*) WARNINGS", "4")
+		if !relays[1].Sprung() {
+			t.Error("no reply was lost")
+		}
+	})
+}
+
 func TestCutAndStalledConnections(t *testing.T) {
 	testbed.NeedsRiffle(t)
 	testbed.EachEngine(t, func(t *testing.T, engine testbed.Engine) {

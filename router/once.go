@@ -42,6 +42,7 @@ type keyedRun struct {
 	// statement is without its key.
 	statement *sqltext.Statement
 	prepared  *preparedQuery // nil in a plain statement
+	planned   *planned       // nil if it has no plan; running it then gives the error, or runs a command
 	args      []db.Value
 	options   client.Options
 
@@ -72,6 +73,11 @@ func (s *session) runKeyed(st *sqltext.Statement, prepared client.Prepared, args
 		keyless.statement, k.prepared = k.statement, &keyless
 		args = k.typedArgs()
 	}
+	if st.Plannable {
+		if k.planned, err = s.plan(k.statement); sqlerr.Is(err, sqlerr.ShardDown) {
+			return nil, err
+		}
+	}
 	k.request = once.Fingerprint(st, args, s.Settings(), nil, s.proxy.engine)
 	if ofPolicies := k.policySettings(); ofPolicies != nil {
 		k.request, k.unbound = once.Fingerprint(st, args, s.Settings(), ofPolicies, s.proxy.engine), k.request
@@ -91,13 +97,9 @@ func (s *session) runKeyed(st *sqltext.Statement, prepared client.Prepared, args
 
 // policySettings are the custom settings that decide which rows the statement may see. Those that the session has not set are empty.
 func (k *keyedRun) policySettings() (settings []db.Setting) {
-	schema, err := k.schema()
-	if err != nil || !schema.Catalog.HasPolicies() {
+	p := k.planned
+	if p == nil {
 		return nil
-	}
-	p, err := k.plan(k.statement)
-	if err != nil {
-		return nil // running it gives the error
 	}
 	var names []string
 	for _, table := range p.reach.Used {
@@ -244,9 +246,9 @@ func (k *keyedRun) runFirst() (reply once.Reply, err error) {
 
 // checkStorage refuses a write that would stay if its key were rolled back.
 func (k *keyedRun) checkStorage() error {
-	p, err := k.plan(k.statement)
-	if err != nil {
-		return nil // running it gives the error
+	p := k.planned
+	if p == nil {
+		return nil
 	}
 	for _, table := range p.reach.Used {
 		if table.ForeignStorage == "" {

@@ -82,16 +82,6 @@ type Table struct {
 	AsInvoker bool
 }
 
-// HasPolicies reports whether any table has a row security policy in force.
-func (c *Catalog) HasPolicies() bool {
-	for _, table := range c.Tables {
-		if table.Policies != nil {
-			return true
-		}
-	}
-	return false
-}
-
 // Condition is the USING or the WITH CHECK of a row security policy.
 type Condition struct {
 	Policy string

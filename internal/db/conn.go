@@ -109,6 +109,12 @@ type Listener interface {
 	Notify(raw []byte)
 }
 
+// HoldingListener is a Listener that keeps notices until the client asks for them.
+type HoldingListener interface {
+	// Retract forgets those of the running statement.
+	Retract()
+}
+
 // Conn is a connection to a shard, used by one goroutine at a time; Cancel and Close may come from any.
 //
 // Requests are buffered until Flush, or until a reply is waited for, so that several share one write.

@@ -30,16 +30,6 @@ func (s *Session) SetTransaction(options db.TxOptions, o client.Options) error {
 	return err
 }
 
-// NoteStatement comes before each statement that the client sends.
-func (s *Session) NoteStatement() { s.nextAtStatement = s.next }
-
-// NoteAttempt comes before each attempt at it, and gives back what SET TRANSACTION chose if an earlier one used that up.
-func (s *Session) NoteAttempt() {
-	if s.tx.extent == noTransaction {
-		s.next = s.nextAtStatement
-	}
-}
-
 // change alters the characteristics of the open transaction.
 func (s *Session) change(o db.TxOptions) error {
 	t := &s.tx

@@ -39,7 +39,7 @@ type Session struct {
 	traces            []string // see db.Conn.Traces
 	autocommit        bool
 	next              db.TxOptions // from SET TRANSACTION, for the next transaction
-	nextAtStatement   db.TxOptions
+	attempts          attempts
 	listening         bool
 	// orphaned is set once a pinned connection is lost. The client's locks and temporary tables went with it.
 	orphaned error

@@ -81,6 +81,13 @@ func (d *diagnostics) addError(e *sqlerr.Error) {
 // Notice implements db.Listener. A shard's notice has its level as Raw.
 func (d *diagnostics) Notice(e *sqlerr.Error) { d.add(cmp.Or(string(e.Raw), "Warning"), e) }
 
+// Retract implements db.HoldingListener.
+func (d *diagnostics) Retract() {
+	if !d.outdated {
+		d.clear()
+	}
+}
+
 // Notify implements db.Listener.
 func (*diagnostics) Notify([]byte) {}
 
