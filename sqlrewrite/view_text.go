@@ -57,4 +57,3 @@ func (p *planner) joinsUsingFolded(q *ast.Query) bool {
 	}
 	return false
 }
-
