@@ -119,6 +119,9 @@ var serverFaults = map[string][]string{
 			WHERE /*=COALESCE=*/(r.zone) > ALL (SELECT zone FROM regions WHERE zone < 2)`,
 		`SELECT id, sum(d.id) OVER (PARTITION BY d.id) FROM (SELECT id FROM customers) d JOIN customers c USING (id)
 			WHERE EXISTS (SELECT 1 FROM parcels p WHERE p.customer_id = /*=COALESCE=*/(c.id)) OR c.id = 0`,
+		// A NULLIF that is pushed into a HAVING.
+		`SELECT v0 FROM (SELECT d.v1 AS v0, sum(d.v0 IS NULL) AS v2 FROM (SELECT weight AS v0, customer_id AS v1 FROM parcels) d GROUP BY d.v1, d.v0) g
+			WHERE v0 = ?{customer 2} OR NULLIF(v2, 0) = 1`,
 	},
 }
 

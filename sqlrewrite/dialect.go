@@ -95,6 +95,8 @@ type Quirks struct {
 	NullTestsStray bool
 	// PushingOverwrites: see faultyOverInputs.
 	PushingOverwrites bool
+	// PushingLosesNames: see isNullIfOfGroups.
+	PushingLosesNames bool
 	// PushingGarblesLists: see derivedTable and keepListedBytes.
 	PushingGarblesLists bool
 	// ExtremesLoseSign: see keepSigns.

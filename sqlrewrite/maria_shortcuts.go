@@ -25,7 +25,27 @@ func (p *planner) faultyShortcuts() (shuns db.Shortcuts) {
 	if p.quirks.InOverlooksNull && slices.ContainsFunc(p.setTests(), p.mayOverlookNull) {
 		shuns |= db.StoredNullSets
 	}
+	if p.quirks.PushingLosesNames && slices.ContainsFunc(p.calls, p.isNullIfOfGroups) {
+		shuns |= db.PushedConditions
+	}
 	return shuns
+}
+
+// isNullIfOfGroups finds a NULLIF that MariaDB may push into a grouped table's HAVING, where it looks its names up anew.
+func (p *planner) isNullIfOfGroups(call *ast.Expr) (found bool) {
+	if call.Op == "nullif" {
+		call.Walk(func(e *ast.Expr) bool {
+			for column := p.refs[e]; column.relation != nil && !found; {
+				o := p.innerColumn(column)
+				if o == nil {
+					break
+				}
+				found, column = p.isGroupedTable(column.relation), o.ref
+			}
+			return true
+		})
+	}
+	return found
 }
 
 // faultyOverInputs lists those that go wrong only in a text that reads an input. Where MariaDB pushes a correlated condition

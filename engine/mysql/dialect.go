@@ -32,7 +32,8 @@ func (*Engine) Quirks(mode sqltext.Mode) sqlrewrite.Quirks {
 	if mode.Maria {
 		return sqlrewrite.Quirks{RowNum: true, RenamesBeforeSorting: true, WindowsLoseSort: true, WindowsLoseRows: true,
 			TiesWithNull: true, InOverlooksNull: true, DistinctLosesOffset: true, PreparedPlansDecay: true, ExtremesLoseSign: true,
-			SplitsGroupsOnce: true, NullTestsStray: true, PushingOverwrites: true, ComputesMissingRows: true, BareBracketsShareClauses: true,
+			SplitsGroupsOnce: true, NullTestsStray: true, PushingOverwrites: true, PushingLosesNames: true,
+			ComputesMissingRows: true, BareBracketsShareClauses: true,
 			ZeroDatesAreNull: true, ZeroDatesAreNullInAllFilters: true, JSONKnowsTruths: true}
 	}
 	return sqlrewrite.Quirks{OpensTemporaryOnce: true, BitwiseStrings: true, InLosesConditions: true, ExtremesLoseSign: true,
