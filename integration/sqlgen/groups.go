@@ -91,11 +91,12 @@ func (g *Generator) grouped(s source, where string, _ int) selection {
 
 // groupOrder gives directions to the sort keys of a grouped query. For a DISTINCT aggregate MariaDB groups
 // sorted rows, and by itself adds the NULL group of a computed decimal to the one before it. So such a key rises, with NULL first.
+// An integer may be one, if it comes of a sum.
 func (g *Generator) groupOrder(order []string, keys []column, sql string) string {
 	directed := g.directed(order)
 	for _, key := range keys {
 		i := slices.Index(order, key.sql)
-		if i >= 0 && g.mariaDB() && key.computed && key.kind == decimal && strings.Contains(sql, "(DISTINCT ") {
+		if i >= 0 && g.mariaDB() && key.computed && key.number() && strings.Contains(sql, "(DISTINCT ") {
 			directed[i] = key.sql
 		}
 	}
