@@ -151,6 +151,11 @@ func TestKeyedWriteIsRunAgainFromTheSameState(t *testing.T) {
 			c.WantValue("SELECT LAST_INSERT_ID()", c.Value("SELECT id FROM messages"))
 		})
 		cutCommit(func(c *testbed.Conn) {
+			c.Exec("CREATE TEMPORARY TABLE scratch (n int) ENGINE = MyISAM")
+			c.Run(newKey()+"INSERT INTO scratch VALUES (1)", testbed.Plain)
+			c.WantValue("SELECT count(*) FROM scratch", "1")
+		})
+		cutCommit(func(c *testbed.Conn) {
 			c.Exec("SET @n = 0")
 			if c.Run(newKey()+onWallet("UPDATE wallets SET coins = (@n := @n + 1)", 2), testbed.Plain).Err == nil {
 				c.WantValue(coinsOf(2), "1")

@@ -72,7 +72,7 @@ func (s *session) outlastsRollback(st *sqltext.Statement) bool {
 		lasting |= catalog.SetsSettings
 	}
 	p, err := s.plan(st)
-	return err == nil && p.Effects&lasting != 0
+	return err == nil && (p.Effects&lasting != 0 || p.Private) // no catalog shows a temporary table's storage engine
 }
 
 // leavesTraces are the effects for which a query cannot be run twice.
