@@ -233,17 +233,23 @@ func (p *planner) joinFields(source *ast.Source, b *block, left, right names, re
 // mergedColumn is that one of a pair in USING which the merged column is, in value and in type. Neither may be.
 func (p *planner) mergedColumn(join ast.JoinKind, pair [2]ref) ref {
 	for i, keeping := range []ast.JoinKind{ast.LeftJoin, ast.RightJoin} {
-		if (join == keeping || join == ast.InnerJoin) && (!p.traits.UsingConverts || p.hasCommonType(pair[i], pair[1-i])) {
+		if (join == keeping || join == ast.InnerJoin) && (!p.traits.UsingConverts || p.hasCommonType(pair, i)) {
 			return pair[i]
 		}
 	}
 	return ref{}
 }
 
-// hasCommonType reports whether a column is known to have the type and collation that it and another are converted to.
-func (p *planner) hasCommonType(column, other ref) bool {
-	a, b := p.baseOf(column).tableColumn(), p.baseOf(other).tableColumn()
-	return a != nil && b != nil && (a.Type == b.Type && a.Order == b.Order || a.Class == catalog.Integer && b.Class == catalog.Integer && a.Max > b.Max)
+// hasCommonType reports whether one side of a pair is known to have the type and collation that both are converted to.
+func (p *planner) hasCommonType(pair [2]ref, side int) bool {
+	own, other := p.baseOf(pair[side]).tableColumn(), p.baseOf(pair[1-side]).tableColumn()
+	switch {
+	case own == nil || other == nil || own.Class != other.Class || own.Order != other.Order:
+		return false
+	case own.Class == catalog.Integer && own.Max > other.Max:
+		return true
+	}
+	return own.Type == other.Type || side == 0 && own.Type == "text" // of two kinds of string, the left one wins
 }
 
 func hasBareStar(b *block) bool {

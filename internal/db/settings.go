@@ -48,9 +48,9 @@ type Settings struct {
 
 // Value gives that of a Reported or Unreported setting, or "".
 func (s *Settings) Value(name string) string {
-	for _, setting := range slices.Concat(s.Reported, s.Unreported) {
-		if setting.Name == name {
-			return setting.Value
+	for _, list := range [...][]Setting{s.Reported, s.Unreported} {
+		if i := slices.IndexFunc(list, func(setting Setting) bool { return setting.Name == name }); i >= 0 {
+			return list[i].Value
 		}
 	}
 	return ""

@@ -112,5 +112,8 @@ SELECT DISTINCT * FROM drafts LEFT JOIN rates USING (m) ORDER BY id
 SELECT m / 2 FROM (SELECT * FROM drafts LEFT JOIN (VALUES (1.0), (3.0)) v (m) USING (m)) j ORDER BY 1
 SELECT id, n FROM drafts JOIN unnest(ARRAY[#{customer 0}, #{customer 2}]) u (id) USING (id) ORDER BY id LIMIT 2
 SELECT id, count(*) FROM drafts JOIN (VALUES (#{customer 0}), (#{customer 2})) v (id) USING (id) GROUP BY id ORDER BY id LIMIT 2
+ALTER TABLE rates ALTER word TYPE varchar(5)
+SELECT * FROM rates r RIGHT JOIN (SELECT word, draft_id FROM replies) e USING (word) WHERE EXISTS (SELECT FROM drafts d WHERE d.n = r.n) ORDER BY draft_id LIMIT 5
+SELECT * FROM (SELECT word, draft_id FROM replies) e LEFT JOIN rates r USING (word) WHERE EXISTS (SELECT FROM drafts d WHERE d.n = r.n) ORDER BY draft_id LIMIT 5
 UPDATE drafts SET n = 1 WHERE id IN (SELECT id FROM drafts JOIN (VALUES (#{customer 0})) v (id) USING (id))
 DROP TABLE drafts, replies, rates
